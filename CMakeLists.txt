@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.18)
+project(brisk C)
+
+# release: optimised and portable. check: quick to build, with every assertion. asan (which
+# includes UBSan) and tsan: the same under the sanitizers.
+set(BRISK_FLAVOUR release CACHE STRING "release, check, asan or tsan")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-unused-parameter -Wno-missing-field-initializers
+                    -ffp-contract=off -ffile-prefix-map=${CMAKE_SOURCE_DIR}=.)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  # These judge branches of inlined code that can't be taken, and differently in each release of
+  # GCC. clang-tidy's analyser and the sanitizers cover the same ground.
+  add_compile_options(-Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread
+                      -Wno-maybe-uninitialized)
+  add_link_options(-Wno-stringop-overflow -Wno-stringop-overread)
+endif()
+include_directories(src)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET liburing libxxhash liblzf openssl luajit)
+link_libraries(Threads::Threads m)
+
+if(BRISK_FLAVOUR STREQUAL "release")
+  add_compile_options(-O2 -g -fno-plt -fstack-protector-strong)
+  add_compile_definitions(NDEBUG)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+elseif(BRISK_FLAVOUR STREQUAL "check")
+  add_compile_options(-O1 -g1)
+elseif(BRISK_FLAVOUR STREQUAL "asan")
+  set(SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all)
+elseif(BRISK_FLAVOUR STREQUAL "tsan")
+  set(SANITIZE -fsanitize=thread)
+else()
+  message(FATAL_ERROR "BRISK_FLAVOUR must be release, check, asan or tsan")
+endif()
+
+# An object library, not an archive: nothing refers to a family of commands or settings by name.
+file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
+list(FILTER SOURCES EXCLUDE REGEX "src/server/main.c$")
+add_library(brisk OBJECT ${SOURCES})
+target_link_libraries(brisk PUBLIC PkgConfig::LIBRARIES)
+
+if(SANITIZE)
+  target_compile_options(brisk PUBLIC -O1 -g1 -fno-omit-frame-pointer ${SANITIZE})
+  target_link_options(brisk PUBLIC ${SANITIZE})
+else()
+  pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(brisk PUBLIC PkgConfig::JEMALLOC)
+  target_compile_definitions(brisk PUBLIC BRISK_JEMALLOC)
+endif()
+
+add_executable(brisk-server src/server/main.c)
+target_link_libraries(brisk-server brisk)
+install(TARGETS brisk-server)
+
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(CMOCKA_FOUND)
+  file(GLOB_RECURSE UNIT_TESTS CONFIGURE_DEPENDS tests/unit/*.c)
+  add_executable(brisk-unit-tests EXCLUDE_FROM_ALL ${UNIT_TESTS})
+  target_include_directories(brisk-unit-tests PRIVATE tests)
+  target_link_libraries(brisk-unit-tests brisk PkgConfig::CMOCKA)
+endif()
+
+if(EXISTS ${CMAKE_SOURCE_DIR}/bench/CMakeLists.txt)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
+endif()

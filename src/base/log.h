@@ -1,0 +1,20 @@
+/* The server's log, in the line format that Redis tools read. It takes no lock, so any thread and
+ * the child of a fork may write to it. Control characters in a message are escaped. */
+#pragma once
+
+#include "base/compiler.h"
+
+typedef enum LogLevel { LOG_DEBUG, LOG_VERBOSE, LOG_NOTICE, LOG_WARNING, LOG_NOTHING } LogLevel;
+
+/* NULL or "" is standard output. The path must outlive the log. False if it can't be written. */
+bool log_set_file(const char *path);
+void log_set_level(LogLevel level);
+
+/* 'M' for a primary, 'S' for a replica, 'C' for a child. */
+void log_set_role(char role);
+
+PRINTF_LIKE(2) void log_at(LogLevel level, const char *format, ...);
+
+#define log_verbose(...) log_at(LOG_VERBOSE, __VA_ARGS__)
+#define log_notice(...) log_at(LOG_NOTICE, __VA_ARGS__)
+#define log_warning(...) log_at(LOG_WARNING, __VA_ARGS__)

@@ -1,0 +1,215 @@
+#include "base/memory.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/check.h"
+#include "base/slab.h"
+
+#ifdef BRISK_JEMALLOC
+#include <jemalloc/jemalloc.h>
+const char *malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
+#endif
+
+/* AddressSanitizer can only watch blocks that come from its own malloc. */
+#ifdef __SANITIZE_ADDRESS__
+static const bool use_slabs = false;
+#else
+static const bool use_slabs = true;
+#endif
+
+enum { BIN_BYTES = 32 * 1024, BIN_FEWEST = 4, BIN_MOST = 64 };
+
+/* One thread's free blocks of one class. */
+typedef struct Bin {
+    void *chain;
+    uint32_t count;
+    uint32_t limit; /* zero until the thread first uses the class */
+} Bin;
+
+static _Thread_local Bin bins[SLAB_CLASS_LIMIT];
+static _Thread_local int64_t unpublished;
+static _Atomic int64_t published;
+static _Atomic int64_t in_large_blocks;
+static _Atomic size_t peak;
+
+void mem_init(void) {
+    slab_init();
+}
+
+void mem_publish(void) {
+    if (!unpublished) return;
+    atomic_fetch_add_explicit(&published, unpublished, memory_order_relaxed);
+    unpublished = 0;
+}
+
+void mem_thread_done(void) {
+    for (unsigned size_class = 0; size_class < SLAB_CLASS_LIMIT; size_class++) {
+        Bin *bin = &bins[size_class];
+        if (bin->count) slab_give(size_class, bin->count, bin->chain);
+        *bin = (Bin){0};
+    }
+    mem_publish();
+}
+
+/* Counts a block from malloc, or the change from its `former` size. */
+static void *count_large(void *block, size_t size, size_t former) {
+    if (!block && size) panic("out of memory allocating %zu bytes", size);
+    int64_t change = (int64_t)(block ? malloc_usable_size(block) : 0) - (int64_t)former;
+    atomic_fetch_add_explicit(&in_large_blocks, change, memory_order_relaxed);
+    unpublished += change;
+    mem_publish();
+    return block;
+}
+
+static NOINLINE void *alloc_large(size_t size) {
+    size = MAX(size, 1);
+    return count_large(malloc(size), size, 0);
+}
+
+static NOINLINE void free_large(void *block) {
+    count_large(NULL, 0, malloc_usable_size(block));
+    free(block);
+}
+
+static void set_bin_limit(unsigned size_class) {
+    uint32_t blocks = BIN_BYTES / slab_index.class_size[size_class];
+    bins[size_class].limit = MIN(MAX(blocks, BIN_FEWEST), BIN_MOST);
+}
+
+static NOINLINE bool refill_bin(unsigned size_class) {
+    Bin *bin = &bins[size_class];
+    set_bin_limit(size_class);
+    bin->count = slab_take(size_class, bin->limit / 2, &bin->chain);
+    mem_publish();
+    return bin->count > 0;
+}
+
+static NOINLINE void drain_bin(unsigned size_class) {
+    Bin *bin = &bins[size_class];
+    set_bin_limit(size_class);
+    if (bin->count <= bin->limit) return;
+    uint32_t surplus = bin->count - bin->limit / 2;
+    bin->chain = slab_give(size_class, surplus, bin->chain);
+    bin->count -= surplus;
+    mem_publish();
+}
+
+void *mem_alloc_packed(size_t size) {
+    if (!use_slabs || UNLIKELY(size > SLAB_LARGEST)) return alloc_large(size);
+    unsigned size_class = slab_class_for(size);
+    Bin *bin = &bins[size_class];
+    if (UNLIKELY(!bin->chain) && !refill_bin(size_class)) return alloc_large(size);
+    void *block = bin->chain;
+    bin->chain = slab_next(block);
+    bin->count--;
+    unpublished += slab_index.class_size[size_class];
+    return block;
+}
+
+void mem_free(void *block) {
+    if (UNLIKELY(!pages_contain(block))) {
+        if (block) free_large(block);
+        return;
+    }
+    unsigned size_class = slab_class_of(block);
+    Bin *bin = &bins[size_class];
+    slab_link(block, bin->chain);
+    bin->chain = block;
+    unpublished -= slab_index.class_size[size_class];
+    if (UNLIKELY(++bin->count > bin->limit)) drain_bin(size_class);
+}
+
+size_t mem_size(const void *block) {
+    if (LIKELY(pages_contain(block))) return slab_index.class_size[slab_class_of(block)];
+    return block ? malloc_usable_size((void *)block) : 0;
+}
+
+void *mem_resize_packed(void *block, size_t size) {
+    if (!block) return mem_alloc_packed(size);
+    size_t former = mem_size(block);
+    if (pages_contain(block)) {
+        if (size <= SLAB_LARGEST && slab_class_for(size) == slab_class_of(block)) return block;
+    } else if (size > SLAB_LARGEST) {
+        return count_large(realloc(block, size), size, former);
+    }
+    void *moved = mem_alloc_packed(size);
+    memcpy(moved, block, MIN(former, size));
+    mem_free(block);
+    return moved;
+}
+
+void *mem_alloc_zeroed(size_t size) {
+    if (size > SLAB_LARGEST) return count_large(calloc(1, size), size, 0);
+    return memset(mem_alloc(size), 0, size);
+}
+
+char *mem_copy_text(Slice text) {
+    char *copy = mem_alloc(text.length + 1);
+    *slice_copy(copy, text) = '\0';
+    return copy;
+}
+
+Slice *mem_copy_slices(const Slice *slices, size_t count) {
+    size_t size = count * sizeof(Slice);
+    for (size_t i = 0; i < count; i++) size += slices[i].length;
+    Slice *copies = mem_alloc(size);
+    char *bytes = (char *)(copies + count);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = (Slice){bytes, slices[i].length};
+        bytes = slice_copy(bytes, slices[i]);
+    }
+    return copies;
+}
+
+size_t mem_used(void) {
+    int64_t used = atomic_load_explicit(&published, memory_order_relaxed) + unpublished;
+    return (size_t)MAX(used, 0);
+}
+
+size_t mem_sample_peak(void) {
+    size_t used = mem_used();
+    size_t highest = atomic_load(&peak);
+    while (used > highest && !atomic_compare_exchange_weak(&peak, &highest, used)) continue;
+    return MAX(used, highest);
+}
+
+void mem_reset_peak(void) {
+    atomic_store(&peak, 0);
+}
+
+size_t mem_resident(void) {
+    char text[128] = "";
+    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return 0;
+    ssize_t length = read(fd, text, sizeof text - 1);
+    close(fd);
+    const char *second_field = length > 0 ? strchr(text, ' ') : NULL;
+    return second_field ? strtoull(second_field, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) : 0;
+}
+
+void mem_purge(bool all) {
+    pages_purge(all);
+#ifdef BRISK_JEMALLOC
+    char request[32];
+    snprintf(request, sizeof request, "arena.%d.purge", MALLCTL_ARENAS_ALL);
+    if (all) mallctl(request, NULL, NULL, NULL, 0);
+#endif
+}
+
+AllocatorUse mem_allocator_use(void) {
+    size_t large = (size_t)atomic_load(&in_large_blocks);
+    return (AllocatorUse){mem_used(), pages_bytes_in_use() + large, pages_bytes_resident() + large};
+}
+
+const char *mem_allocator_name(void) {
+#ifdef BRISK_JEMALLOC
+    return "slabs+jemalloc";
+#else
+    return use_slabs ? "slabs+libc" : "libc";
+#endif
+}

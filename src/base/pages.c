@@ -1,0 +1,161 @@
+#include "base/pages.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/check.h"
+#include "base/lock.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
+enum {
+    SEGMENT_PAGES = 32,
+    SEGMENT_BYTES = SEGMENT_PAGES * PAGE_BYTES, /* one huge page */
+    PLAIN_SEGMENTS = 2, /* the first ones stay on small pages, so that a small server is small */
+};
+
+/* One bit per page in each mask. */
+typedef struct Segment {
+    uint32_t free;
+    uint32_t purged; /* free, and returned to the system */
+    uint32_t idle;   /* free ever since the last purge */
+} Segment;
+
+PageRange page_range;
+
+static struct {
+    Lock lock;
+    Segment *segments;
+    size_t segment_count; /* opened so far */
+    size_t first_free;    /* no earlier segment has a free page */
+    size_t in_use, resident;
+    bool huge;
+} pool;
+
+void *pages_map_sparse(size_t bytes) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (memory == MAP_FAILED) panic("out of memory mapping %zu bytes", bytes);
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_register_root_region(memory, bytes);
+#endif
+    return memory;
+}
+
+void pages_init(void) {
+    size_t bytes = 2 * (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    char *start;
+    while ((start = mmap(NULL, bytes, PROT_NONE, flags, -1, 0)) == MAP_FAILED) {
+        bytes /= 2;
+        if (bytes < 2 * (size_t)SEGMENT_BYTES) panic("no address space for data");
+    }
+    size_t segments = bytes / SEGMENT_BYTES - 1;
+    page_range.start = start + (-(uintptr_t)start & (SEGMENT_BYTES - 1));
+    page_range.bytes = segments * SEGMENT_BYTES;
+    pool.segments = pages_map_sparse(segments * sizeof(Segment));
+}
+
+void pages_use_huge(bool enabled) {
+    POKE(pool.huge, enabled);
+}
+
+static void advise_huge(size_t segment, bool huge) {
+    if (!PEEK(pool.huge) || segment < PLAIN_SEGMENTS) return;
+    char *start = page_start(segment * SEGMENT_PAGES);
+    madvise(start, SEGMENT_BYTES, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+static bool open_segment(void) {
+    size_t segment = pool.segment_count;
+    if (segment == page_range.bytes / SEGMENT_BYTES) return false;
+    char *start = page_start(segment * SEGMENT_PAGES);
+    if (mprotect(start, SEGMENT_BYTES, PROT_READ | PROT_WRITE) != 0) return false;
+    pool.segments[segment] = (Segment){.free = UINT32_MAX, .purged = UINT32_MAX};
+    pool.segment_count++;
+    return true;
+}
+
+/* A segment is huge while it has no purged page. One that is wholly purged comes back whole. */
+static void make_resident(size_t index, uint32_t page_bit) {
+    Segment *segment = &pool.segments[index];
+    bool whole = segment->purged == UINT32_MAX && PEEK(pool.huge) && index >= PLAIN_SEGMENTS;
+    segment->purged = whole ? 0 : segment->purged & ~page_bit;
+    BUMP(pool.resident, whole ? SEGMENT_PAGES : 1);
+    if (!segment->purged) advise_huge(index, true);
+}
+
+size_t pages_take(void) {
+    size_t page = PAGE_NONE;
+    lock_acquire(&pool.lock);
+    size_t index = pool.first_free;
+    while (index < pool.segment_count && !pool.segments[index].free) index++;
+    pool.first_free = index;
+    if (index < pool.segment_count || open_segment()) {
+        Segment *segment = &pool.segments[index];
+        unsigned bit = (unsigned)__builtin_ctz(segment->free);
+        if (segment->purged & (1U << bit)) make_resident(index, 1U << bit);
+        segment->free &= ~(1U << bit);
+        segment->idle &= ~(1U << bit);
+        BUMP(pool.in_use, 1);
+        page = index * SEGMENT_PAGES + bit;
+    }
+    lock_release(&pool.lock);
+    return page;
+}
+
+void pages_give(size_t page) {
+    size_t index = page / SEGMENT_PAGES;
+    lock_acquire(&pool.lock);
+    pool.segments[index].free |= 1U << (page % SEGMENT_PAGES);
+    pool.first_free = MIN(pool.first_free, index);
+    BUMP(pool.in_use, -1);
+    lock_release(&pool.lock);
+}
+
+static void purge_segment(size_t index, bool all) {
+    Segment *segment = &pool.segments[index];
+    uint64_t doomed = (all ? segment->free : segment->idle) & ~segment->purged;
+    segment->idle = segment->free;
+    if (!doomed) return;
+    /* Otherwise the kernel would fill the holes again to rebuild its huge page. */
+    if (!segment->purged) advise_huge(index, false);
+    segment->purged |= (uint32_t)doomed;
+    BUMP(pool.resident, -(size_t)__builtin_popcountll(doomed));
+    while (doomed) {
+        size_t first = (size_t)__builtin_ctzll(doomed);
+        size_t run = (size_t)__builtin_ctzll(~(doomed >> first));
+        madvise(page_start(index * SEGMENT_PAGES + first), run * PAGE_BYTES, MADV_DONTNEED);
+        doomed &= UINT64_MAX << (first + run);
+    }
+}
+
+void pages_purge(bool all) {
+    /* The lock is taken anew for each segment, so that allocation never waits long. */
+    bool more = true;
+    for (size_t index = 0; more; index++) {
+        lock_acquire(&pool.lock);
+        index = MAX(index, pool.first_free);
+        more = index < pool.segment_count;
+        if (more) purge_segment(index, all);
+        lock_release(&pool.lock);
+    }
+}
+
+size_t pages_bytes_in_use(void) {
+    return PEEK(pool.in_use) * PAGE_BYTES;
+}
+
+size_t pages_bytes_resident(void) {
+    return PEEK(pool.resident) * PAGE_BYTES;
+}
+
+void pages_lock(void) {
+    lock_acquire(&pool.lock);
+}
+
+void pages_unlock(void) {
+    lock_release(&pool.lock);
+}

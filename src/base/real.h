@@ -1,0 +1,19 @@
+/* Floating-point numbers to and from text. */
+#pragma once
+
+#include "base/slice.h"
+
+enum { DOUBLE_TEXT_SIZE = 32, LONG_DOUBLE_TEXT_SIZE = 5120 };
+
+/* These accept infinities, and refuse NaN, spaces and values too large or small for the type. */
+bool parse_double(Slice text, double *value);
+bool parse_long_double(Slice text, long double *value);
+
+/* The shortest text that reads back as the same value. */
+Slice double_text(char storage[DOUBLE_TEXT_SIZE], double value);
+
+/* The value as a slice that lives until the enclosing block ends. */
+#define DOUBLE_TEXT(value) double_text((char[DOUBLE_TEXT_SIZE]){0}, (value))
+
+/* As INCRBYFLOAT stores a finite value: up to 17 decimals, no exponent, no trailing zeros. */
+Slice long_double_text(char storage[LONG_DOUBLE_TEXT_SIZE], long double value);

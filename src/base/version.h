@@ -1,0 +1,6 @@
+/* Brisk's version, and the ones it answers with where clients gate features on a number. */
+#pragma once
+
+#define BRISK_VERSION "0.1.0"
+#define REDIS_COMPATIBLE_VERSION "7.2.4"
+#define VALKEY_COMPATIBLE_VERSION "9.1.0"

@@ -1,0 +1,71 @@
+/* Arguments that many commands share. Each parser replies with Valkey's error and returns false
+ * when the argument is bad. */
+#pragma once
+
+#include "engine/call.h"
+
+#define ERROR_NOT_POSITIVE "ERR value is out of range, must be positive"
+
+/* `error` replaces the usual messages unless it is NULL. */
+bool arg_between(Call *call, Slice text, int64_t lowest, int64_t highest, const char *error,
+                 int64_t *value);
+
+static inline bool arg_integer(Call *call, Slice text, int64_t *value) {
+    return parse_int64(text, value) || call_fail(call, ERROR_NOT_INTEGER);
+}
+
+/* Zero or more. */
+static inline bool arg_count(Call *call, Slice text, int64_t *value) {
+    return arg_between(call, text, 0, INT64_MAX, ERROR_NOT_POSITIVE, value);
+}
+
+bool arg_double(Call *call, Slice text, double *value);
+bool arg_database(Call *call, Slice text, int *db);
+
+/* A blocking command's timeout, in seconds with a fraction or in whole milliseconds. */
+bool arg_timeout_seconds(Call *call, Slice text, int64_t *milliseconds);
+bool arg_timeout_ms(Call *call, Slice text, int64_t *milliseconds);
+
+/* How an expiry is given: EX, PX, EXAT or PXAT. */
+typedef enum ExpiryForm {
+    EXPIRY_SECONDS = 0,
+    EXPIRY_MILLISECONDS = 1 << 0,
+    EXPIRY_ABSOLUTE = 1 << 1,
+    EXPIRY_UNIX_SECONDS = EXPIRY_ABSOLUTE,
+    EXPIRY_UNIX_MILLISECONDS = EXPIRY_ABSOLUTE | EXPIRY_MILLISECONDS,
+} ExpiryForm;
+
+/* Is the word one of those four options? Replies nothing. */
+bool is_expiry_option(Slice word, ExpiryForm *form);
+
+/* Makes a deadline of a time that must be at least `lowest`. One before 1970 becomes zero. */
+bool arg_deadline(Call *call, Slice text, ExpiryForm form, int64_t lowest, int64_t *deadline);
+
+/* What TTL and its kin answer for a deadline. */
+int64_t deadline_in_form(const Call *call, int64_t deadline, ExpiryForm form);
+
+/* The NX, XX, GT and LT of the EXPIRE family. */
+enum ExpiryConditions { EXPIRE_NX = 1, EXPIRE_XX = 2, EXPIRE_GT = 4, EXPIRE_LT = 8 };
+
+bool arg_expiry_conditions(Call *call, const Slice *words, size_t count, unsigned *conditions);
+
+/* `current` may be NO_DEADLINE. */
+bool expiry_conditions_allow(unsigned conditions, int64_t current, int64_t deadline);
+
+/* Some consecutive elements of a sequence. */
+typedef struct Span {
+    size_t first, count;
+} Span;
+
+/* An inclusive range in which negative indexes count from the end, as LRANGE takes it. */
+Span span_of_range(int64_t start, int64_t stop, size_t length);
+
+/* Answers a container's HELP from its subcommands' rows. */
+void command_help(Call *call);
+
+/* clang-format off */
+#define HELP_ROW(container, categories, since) \
+    {container "|help", command_help, 2, CMD_ANYTIME, (categories), NO_KEYS, (since), "", \
+     "Lists these subcommands."}
+#define CONTAINER_ROW(name, since, summary) {(name), NULL, -2, 0, 0, NO_KEYS, (since), "", (summary)}
+/* clang-format on */

@@ -1,0 +1,142 @@
+/* CONFIG: reading and changing settings while the server runs. */
+#include "base/glob.h"
+#include "commands/arguments.h"
+#include "config/general.h"
+#include "config/setting.h"
+#include "engine/admission.h"
+#include "engine/stats.h"
+
+/* Adds the setting under this name if a pattern asks for it. Returns whether it did. */
+static bool reply_if_wanted(Call *call, const Setting *setting, const char *name) {
+    for (size_t i = 2; name && i < call->argc; i++) {
+        Slice pattern = call->argv[i];
+        if (!glob_match_nocase(pattern, slice_of(name))) continue;
+        Buffer value = {0};
+        setting_print(setting, &value);
+        reply_bulk(call->reply, glob_is_literal(pattern) ? pattern : slice_of(name));
+        reply_bulk(call->reply, buffer_slice(&value));
+        buffer_free(&value);
+        return true;
+    }
+    return false;
+}
+
+static void config_get(Call *call) {
+    ReplyGap header = reply_leave_gap(call->reply);
+    size_t pairs = 0;
+    for (size_t i = 0; i < setting_count(); i++) {
+        const Setting *setting = setting_at(i);
+        pairs += reply_if_wanted(call, setting, setting->name);
+        pairs += reply_if_wanted(call, setting, setting->alias);
+    }
+    reply_fill_map(call->reply, header, pairs);
+}
+
+typedef struct Change {
+    const Setting *setting;
+    Slice name, value;
+    Buffer former;
+} Change;
+
+static bool refuse(Call *call, const Change *change, const char *reason) {
+    reply_errorf(call->reply, "ERR CONFIG SET failed (possibly related to argument '%.*s') - %s",
+                 SLICE_PRINT(change->name), reason);
+    return false;
+}
+
+static bool check_change(Call *call, const Change *changes, size_t index) {
+    const Change *change = &changes[index];
+    const Setting *setting = change->setting;
+    if (!setting) {
+        reply_errorf(call->reply,
+                     "ERR Unknown option or number of arguments for CONFIG SET - '%.*s'",
+                     SLICE_PRINT(change->name));
+        return false;
+    }
+    if (setting->traits & SETTING_IMMUTABLE)
+        return refuse(call, change, "can't set immutable config");
+    if ((setting->traits & SETTING_PROTECTED) &&
+        !admission_permits(general_settings.protected_settings, call->client)) {
+        return refuse(call, change, "can't set protected config");
+    }
+    for (size_t i = 0; i < index; i++) {
+        if (changes[i].setting == setting) return refuse(call, change, "duplicate parameter");
+    }
+    return true;
+}
+
+static bool has_changed(const Change *change) {
+    Buffer current = {0};
+    setting_print(change->setting, &current);
+    bool changed = !slice_equal(buffer_slice(&current), buffer_slice(&change->former));
+    buffer_free(&current);
+    return changed;
+}
+
+static void undo(const Change *changes, size_t stored, size_t applied) {
+    for (size_t i = 0; i < stored; i++)
+        setting_parse(changes[i].setting, buffer_slice(&changes[i].former));
+    for (size_t i = 0; i < applied; i++) {
+        SettingApply apply = setting_applier(changes[i].setting);
+        if (apply) apply();
+    }
+}
+
+/* All values are stored before any takes effect, since some only make sense together. */
+static bool make_changes(Call *call, Change *changes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        setting_print(changes[i].setting, &changes[i].former);
+        const char *reason = setting_parse(changes[i].setting, changes[i].value);
+        if (!reason) continue;
+        refuse(call, &changes[i], reason);
+        undo(changes, i, 0);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        SettingApply apply = setting_applier(changes[i].setting);
+        const char *reason = apply && has_changed(&changes[i]) ? apply() : NULL;
+        if (!reason) continue;
+        refuse(call, &changes[i], reason);
+        undo(changes, count, i + 1);
+        return false;
+    }
+    return true;
+}
+
+static void config_set(Call *call) {
+    size_t count = (call->argc - 2) / 2;
+    Change *changes = mem_alloc_zeroed(count * sizeof *changes);
+    for (size_t i = 0; i < count; i++) {
+        const Slice *pair = &call->argv[2 + 2 * i];
+        changes[i] = (Change){setting_find(pair[0]), pair[0], pair[1]};
+        if (changes[i].setting && (changes[i].setting->traits & SETTING_SECRET))
+            call_hide(call, 3 + 2 * i);
+    }
+    bool good = call->argc % 2 == 0 || call_fail(call, ERROR_SYNTAX);
+    for (size_t i = 0; good && i < count; i++) good = check_change(call, changes, i);
+    if (good && make_changes(call, changes, count)) reply_ok(call->reply);
+    for (size_t i = 0; i < count; i++) buffer_free(&changes[i].former);
+    mem_free(changes);
+}
+
+static void config_resetstat(Call *call) {
+    stats_reset();
+    reply_ok(call->reply);
+}
+
+/* clang-format off */
+#define MANAGES (CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE)
+#define EVERYWHERE TIP_ROUTE("all_nodes", "all_succeeded")
+
+static Command rows[] = {
+    CONTAINER_ROW("config", "2.0.0", "Reads and changes settings."),
+    {"config|get", config_get, -3, MANAGES, 0, NO_KEYS, "2.0.0", "pattern ...",
+     "Shows the settings whose names match."},
+    {"config|set", config_set, -4, MANAGES, 0, NO_KEYS, "2.0.0", "<name value> ...",
+     "Changes all of these settings, or none.", .tips = EVERYWHERE},
+    {"config|resetstat", config_resetstat, 2, MANAGES, 0, NO_KEYS, "2.0.0", "",
+     "Starts INFO's statistics again from zero.", .tips = EVERYWHERE},
+    HELP_ROW("config", 0, "5.0.0"),
+};
+/* clang-format on */
+COMMAND_FAMILY("server", rows);

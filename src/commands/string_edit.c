@@ -1,0 +1,144 @@
+/* Strings as counters, and as bytes to read or change in part. */
+#include <math.h>
+
+#include "base/real.h"
+#include "commands/strings.h"
+
+static void add(Call *call, int64_t increment) {
+    Key key;
+    int64_t value = 0;
+    if (!call_write(call, &key, call->argv[1], TYPE_STRING)) return;
+    if (key.object && !arg_integer(call, string_value(key.object), &value)) return;
+    if (__builtin_add_overflow(value, increment, &value)) {
+        reply_error(call->reply, "ERR increment or decrement would overflow");
+        return;
+    }
+    key_update_string(&key, INTEGER_TEXT(value));
+    key_changed(&key, EVENT_STRING, "incrby");
+    reply_integer(call->reply, value);
+}
+
+static void incr(Call *call) {
+    add(call, 1);
+}
+
+static void decr(Call *call) {
+    add(call, -1);
+}
+
+static void incrby(Call *call) {
+    int64_t increment;
+    if (arg_integer(call, call->argv[2], &increment)) add(call, increment);
+}
+
+static void decrby(Call *call) {
+    int64_t decrement;
+    if (!arg_integer(call, call->argv[2], &decrement)) return;
+    if (decrement == INT64_MIN) {
+        reply_error(call->reply, "ERR decrement would overflow");
+    } else {
+        add(call, -decrement);
+    }
+}
+
+static void incrbyfloat(Call *call) {
+    Key key;
+    long double value = 0, increment;
+    if (!call_write(call, &key, call->argv[1], TYPE_STRING)) return;
+    if ((key.object && !parse_long_double(string_value(key.object), &value)) ||
+        !parse_long_double(call->argv[2], &increment)) {
+        reply_error(call->reply, ERROR_NOT_FLOAT);
+        return;
+    }
+    if (!isfinite(value + increment)) {
+        reply_error(call->reply, "ERR increment would produce NaN or Infinity");
+        return;
+    }
+    char storage[LONG_DOUBLE_TEXT_SIZE];
+    Slice text = long_double_text(storage, value + increment);
+    key_update_string(&key, text);
+    key.object->layout = STRING_INLINE_TEXT;
+    key_changed(&key, EVENT_STRING, "incrbyfloat");
+    reply_bulk(call->reply, text);
+    REPLICATE_AS(call, S("SET"), key.name, text, S("KEEPTTL"));
+}
+
+static size_t length_of(const Key *key) {
+    return key->object ? string_value(key->object).length : 0;
+}
+
+static void append(Call *call) {
+    Key key;
+    Slice addition = call->argv[2];
+    if (!call_write(call, &key, call->argv[1], TYPE_STRING)) return;
+    size_t length = length_of(&key);
+    if (!check_string_length(call, length + addition.length)) return;
+    if (key.object) {
+        slice_copy(key_edit_string(&key, length + addition.length) + length, addition);
+    } else {
+        key_put_string(&key, addition, NO_DEADLINE);
+    }
+    key_changed(&key, EVENT_STRING, "append");
+    reply_integer(call->reply, (int64_t)(length + addition.length));
+}
+
+static void setrange(Call *call) {
+    int64_t offset;
+    Key key;
+    Slice patch = call->argv[3];
+    if (!arg_integer(call, call->argv[2], &offset)) return;
+    if (offset < 0) {
+        reply_error(call->reply, "ERR offset is out of range");
+        return;
+    }
+    if (!call_write(call, &key, call->argv[1], TYPE_STRING)) return;
+    if (patch.length) {
+        if (!check_string_length(call, (uint64_t)offset + patch.length)) return;
+        slice_copy(key_edit_string(&key, (size_t)offset + patch.length) + offset, patch);
+        key_changed(&key, EVENT_STRING, "setrange");
+    }
+    reply_integer(call->reply, (int64_t)length_of(&key));
+}
+
+static void getrange(Call *call) {
+    int64_t start, stop;
+    Key key;
+    if (!arg_integer(call, call->argv[2], &start) || !arg_integer(call, call->argv[3], &stop))
+        return;
+    if (!call_read(call, &key, call->argv[1], TYPE_STRING)) return;
+    Slice value = key.object ? string_value(key.object) : S("");
+    /* Unlike in LRANGE, an end before the beginning means the first byte. */
+    bool backwards = start < 0 && stop < 0 && start > stop;
+    if (stop < -(int64_t)value.length) stop = 0;
+    Span span = backwards ? (Span){0} : span_of_range(start, stop, value.length);
+    reply_string_part(call->reply, key.object, (Slice){value.data + span.first, span.count});
+}
+
+static void string_length(Call *call) {
+    Key key;
+    if (!call_read(call, &key, call->argv[1], TYPE_STRING)) return;
+    reply_integer(call->reply, (int64_t)length_of(&key));
+}
+
+/* clang-format off */
+#define COUNTS CMD_WRITE | CMD_DENYOOM | CMD_FAST, ACL_STRING, {KEY_AT(1, USE_RW | USE_ACCESS | USE_UPDATE)}
+#define READS CMD_READONLY | CMD_SAMPLED, ACL_STRING, {KEY_AT(1, USE_RO | USE_ACCESS)}
+
+static Command rows[] = {
+    {"incr", incr, 2, COUNTS, "1.0.0", "key", "Adds one to a counter, which starts at zero."},
+    {"decr", decr, 2, COUNTS, "1.0.0", "key", "Takes one from a counter, which starts at zero."},
+    {"incrby", incrby, 3, COUNTS, "1.0.0", "key increment", "Adds a whole number to a counter."},
+    {"decrby", decrby, 3, COUNTS, "1.0.0", "key decrement", "Takes a whole number from a counter."},
+    {"incrbyfloat", incrbyfloat, 3, COUNTS, "2.6.0", "key increment",
+     "Adds a number that may have a fraction to a counter."},
+    {"append", append, 3, CMD_WRITE | CMD_DENYOOM | CMD_FAST | CMD_TIMED, ACL_STRING,
+     {KEY_AT(1, USE_RW | USE_INSERT)}, "2.0.0", "key value", "Adds bytes to the end of a string."},
+    {"setrange", setrange, 4, CMD_WRITE | CMD_DENYOOM, ACL_STRING, {KEY_AT(1, USE_RW | USE_UPDATE)},
+     "2.2.0", "key offset value", "Writes bytes into a string, padding it with zeros to reach them."},
+    {"getrange", getrange, 4, READS, "2.4.0", "key start end", "Reads part of a string."},
+    {"substr", getrange, 4, READS, "1.0.0", "key start end", "The old name of GETRANGE."},
+    {"strlen", string_length, 2, CMD_READONLY | CMD_FAST, ACL_STRING, {KEY_AT(1, USE_RO)},
+     "2.2.0", "key", "Tells how many bytes a string has."},
+};
+/* clang-format on */
+COMMAND_FAMILY("string", rows);

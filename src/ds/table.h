@@ -1,0 +1,140 @@
+/* The hash table behind keys, hashes, sets and sorted sets.
+ *
+ * It holds pointers to items that contain their own keys. A bucket is one cache line of eight
+ * items with a byte of each one's hash, so a lookup usually reads one bucket and one item. It
+ * resizes a few buckets at a time, as items come and go; lookups never change it. Callers pass
+ * hash_bytes() of the key. A zeroed table is empty and owns nothing. */
+#pragma once
+
+#include "base/slice.h"
+
+enum { BUCKET_SLOTS = 8, BUCKET_OVERFLOW = BUCKET_SLOTS };
+
+/* Addresses have 48 bits, which is what fits nine of them: the items, and the next bucket. */
+typedef struct Bucket {
+    uint8_t tags[BUCKET_SLOTS]; /* zero for an empty slot */
+#ifdef __SANITIZE_ADDRESS__     /* the leak checker follows only whole pointers */
+    uint64_t address_low[BUCKET_SLOTS + 1];
+#else
+    uint32_t address_low[BUCKET_SLOTS + 1];
+#endif
+    uint16_t address_high[BUCKET_SLOTS + 1];
+    uint8_t marks; /* a bit for each slot, for the owner's use */
+} Bucket;
+
+typedef struct Table {
+    Bucket *buckets;
+    Bucket *retiring; /* during a resize, the former buckets */
+    size_t count;
+    uint32_t mask, retiring_mask;
+    uint32_t retired;   /* former buckets below this have been moved */
+    uint32_t overflows; /* buckets chained to others */
+} Table;
+
+typedef Slice (*TableKeyOf)(const void *item);
+typedef void (*TableVisit)(void *item, void *context);
+
+static inline void *bucket_address(const Bucket *bucket, unsigned slot) {
+    uintptr_t address = (uintptr_t)bucket->address_high[slot] << 32 | bucket->address_low[slot];
+    return (void *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline uint8_t table_tag(uint64_t hash) {
+    uint8_t tag = (uint8_t)(hash >> 56);
+    return tag + !tag;
+}
+
+/* Compares all eight tags at once: the top bit of each byte of the result marks a match. */
+static inline uint64_t bucket_match(const Bucket *bucket, uint8_t tag) {
+    const uint64_t low_bits = 0x7f7f7f7f7f7f7f7f;
+    uint64_t difference = load64(bucket->tags) ^ (tag * 0x0101010101010101U);
+    return ~(((difference & low_bits) + low_bits) | difference | low_bits);
+}
+
+static inline unsigned bucket_first_match(uint64_t matches) {
+    return (unsigned)__builtin_ctzll(matches) / 8;
+}
+
+/* The one chain in which this hash can be, or NULL if the table has no buckets. */
+static inline Bucket *table_home(const Table *table, uint64_t hash) {
+    if (UNLIKELY(table->retiring) && (hash & table->retiring_mask) >= table->retired) {
+        return &table->retiring[hash & table->retiring_mask];
+    }
+    return table->buckets ? &table->buckets[hash & table->mask] : NULL;
+}
+
+/* Inlined, so that `key_of` is too. */
+static ALWAYS_INLINE void *table_find(const Table *table, uint64_t hash, Slice key,
+                                      TableKeyOf key_of) {
+    const Bucket *bucket = table_home(table, hash);
+    for (; bucket; bucket = bucket_address(bucket, BUCKET_OVERFLOW)) {
+        uint64_t matches = bucket_match(bucket, table_tag(hash));
+        for (; matches; matches &= matches - 1) {
+            void *item = bucket_address(bucket, bucket_first_match(matches));
+            if (LIKELY(slice_equal(key_of(item), key))) return item;
+        }
+    }
+    return NULL;
+}
+
+/* First stage of a prefetch. It follows no pointer, so it needs no lock. */
+static inline void table_prefetch_bucket(const Table *table, uint64_t hash) {
+    uintptr_t address =
+        (uintptr_t)PEEK(table->buckets) + (hash & PEEK(table->mask)) * sizeof(Bucket);
+    __builtin_prefetch((void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Second stage: starts loading the likely item and returns it, or else the next bucket and
+ * returns NULL. It reads the bucket, so the table must not be changing. */
+static inline void *table_prefetch_item(const Table *table, uint64_t hash) {
+    const Bucket *bucket = table_home(table, hash);
+    if (!bucket) return NULL;
+    uint64_t matches = bucket_match(bucket, table_tag(hash));
+    char *next = bucket_address(bucket, matches ? bucket_first_match(matches) : BUCKET_OVERFLOW);
+    __builtin_prefetch(next);
+    if (!matches) return NULL;
+    __builtin_prefetch(next + CACHE_LINE / 2); /* a small item often straddles two lines */
+    return next;
+}
+
+/* The key must be absent. */
+void table_insert(Table *table, uint64_t hash, void *item, TableKeyOf key_of);
+
+/* In these three the item must be present. They compare addresses and never read it. */
+void table_remove(Table *table, uint64_t hash, const void *item, TableKeyOf key_of);
+void table_replace(Table *table, uint64_t hash, const void *item, void *replacement);
+void table_mark(Table *table, uint64_t hash, const void *item, bool marked);
+
+/* Sizes an empty table for so many items. */
+void table_reserve(Table *table, size_t count);
+
+/* Takes a resize one step further, for tables whose writes may have stopped. */
+void table_step(Table *table, TableKeyOf key_of);
+
+/* Empties the table, passing each item to `free_item` unless that is NULL. */
+void table_free(Table *table, void (*free_item)(void *));
+
+/* The memory of the buckets. */
+size_t table_bytes(const Table *table);
+
+/* Visits a few items and returns the next cursor; start with zero and stop at zero. Every item
+ * that is present throughout is visited, however the table resizes between calls. `visit` must
+ * not change the table. Cursors fit in 32 bits. */
+uint32_t table_scan(const Table *table, uint32_t cursor, TableVisit visit, void *context);
+
+/* The same, for marked items only. The others are not even read. */
+uint32_t table_scan_marked(const Table *table, uint32_t cursor, TableVisit visit, void *context);
+
+/* A nearly uniform choice, or NULL from an empty table. */
+void *table_random(const Table *table);
+
+/* Walks a table that does not change meanwhile: `TableWalk walk = {.table = table};` */
+typedef struct TableWalk {
+    const Table *table;
+    const Bucket *bucket;
+    uint64_t unvisited;
+    size_t next_chain;
+} TableWalk;
+
+/* NULL at the end. */
+void *table_next(TableWalk *walk);

@@ -1,0 +1,146 @@
+/* A client, as the engine sees it. Only its own worker writes to it or closes it; others post
+ * letters to its address. From behind the exclusive gate they may also read it: fields that the
+ * owner writes outside the gate are marked "gauge", and are read with PEEK. */
+#pragma once
+
+#include "config/network.h"
+#include "engine/command.h"
+#include "engine/executor.h"
+#include "resp/input.h"
+#include "resp/reply.h"
+
+/* What sets a client apart. Any of these sends its commands down the observed path. */
+enum ClientStates {
+    CLIENT_PARKED = 1 << 0,    /* in a blocking command */
+    CLIENT_POSTPONED = 1 << 1, /* its next command waits for a pause to end */
+    CLIENT_HELD = 1 << 2,      /* its command is running, further up the stack */
+    CLIENT_LEAVING = 1 << 3,   /* to be closed once its replies are sent */
+    CLIENT_DROPPED = 1 << 4,   /* to be closed at once */
+    CLIENT_IN_MULTI = 1 << 5,
+    CLIENT_SUBSCRIBED = 1 << 6,
+    CLIENT_TRACKING = 1 << 7,
+    CLIENT_MONITOR = 1 << 8,
+    CLIENT_REPLY_OFF = 1 << 9,
+    CLIENT_REPLY_SKIP = 1 << 10,
+    CLIENT_NO_TOUCH = 1 << 11,
+    CLIENT_IMPORT_SOURCE = 1 << 12,
+    CLIENT_UNAUTHENTICATED = 1 << 13,
+    CLIENT_RESTRICTED = 1 << 14, /* its user may not do everything */
+    CLIENT_REPLICA = 1 << 15,    /* it gets the journal, and no replies */
+    CLIENT_PRIMARY = 1 << 16,    /* its writes are replayed unquestioned, and get no replies */
+    CLIENT_RESUMING = 1 << 17,   /* answered, but what it sent next must be parsed afresh */
+
+    CLIENT_CLOSING = CLIENT_LEAVING | CLIENT_DROPPED,
+    CLIENT_STALLED =
+        CLIENT_PARKED | CLIENT_POSTPONED | CLIENT_RESUMING | CLIENT_HELD | CLIENT_CLOSING,
+};
+
+/* What sets it apart at no cost to its commands. */
+enum ClientTraits {
+    CLIENT_LOCAL = 1 << 0,
+    CLIENT_UNIX_SOCKET = 1 << 1,
+    CLIENT_NO_EVICT = 1 << 2,
+    CLIENT_REDIRECTABLE = 1 << 3,    /* CLIENT CAPA REDIRECT */
+    CLIENT_REDIRECT_TARGET = 1 << 4, /* it receives another's invalidations */
+};
+
+typedef struct ClientAddress {
+    Executor *executor;
+    uint64_t id;
+} ClientAddress;
+
+typedef struct Client {
+    unsigned states; /* gauge; see client_set() */
+    int db;
+    const Command *last_command;
+    uint64_t command_count;
+    Reply reply;
+    Input input;
+    ListNode runnable, touched, postponed;
+
+    ClientAddress address;
+    unsigned traits;
+    int fd;
+    bool doomed;       /* another client has killed it, and the letter is on its way */
+    bool watch_broken; /* written, with POKE, by whoever changes a watched key */
+    char *name, *library_name, *library_version; /* NULL if unset */
+    char *peer_name, *local_name;
+    struct User *user;
+    struct Transaction *transaction;
+    struct Watcher *watchers;
+    struct Subscriptions *subscriptions;
+    struct Tracker *tracker;
+    struct Parking *parking;
+    ListNode monitoring;
+
+    /* Gauges. Times are monotonic milliseconds. */
+    int64_t created_at, active_at;
+    size_t input_bytes, input_capacity, output_bytes;
+    uint64_t total_input, total_output;
+} Client;
+
+/* For the owner. */
+static inline void client_set(Client *client, unsigned states) {
+    POKE(client->states, client->states | states);
+}
+
+static inline void client_clear(Client *client, unsigned states) {
+    POKE(client->states, client->states & ~states);
+}
+
+/* For anybody. */
+static inline bool client_is(const Client *client, unsigned states) {
+    return PEEK(client->states) & states;
+}
+
+static inline ClientClass client_class(const Client *client) {
+    if (client_is(client, CLIENT_REPLICA)) return CLASS_REPLICA;
+    return client_is(client, CLIENT_SUBSCRIBED) ? CLASS_PUBSUB : CLASS_NORMAL;
+}
+
+uint64_t client_next_id(void);
+
+/* Inside the gate: makes a zeroed client one of this worker's. */
+void client_open(Client *client, uint64_t id);
+
+/* Inside the gate, holding no partition: undoes everything but the reply, which may be in flight.
+ */
+void client_close(Client *client);
+
+/* Behind the exclusive gate: back to how it connected, as RESET does. */
+void client_reset(Client *client);
+
+/* Has the worker look at its output and its closing before the turn ends. */
+static inline void client_touch(Client *client) {
+    if (!list_is_linked(&client->touched)) list_append(&this_executor->touched, &client->touched);
+}
+
+/* The same, after running whatever commands it has. */
+static inline void client_schedule(Client *client) {
+    if (!list_is_linked(&client->runnable))
+        list_append(&this_executor->runnable, &client->runnable);
+    client_touch(client);
+}
+
+/* For the owner: closes it before the turn ends, without sending what it is owed. */
+void client_drop(Client *client);
+
+/* One of this worker's clients, or NULL if it has gone. */
+Client *client_of_this_worker(uint64_t id);
+
+/* These need the exclusive gate. */
+Client *client_find(uint64_t id);
+void clients_visit(void (*visit)(Client *client, void *context), void *context);
+
+/* No further command of its runs. One that kills itself still gets its reply. */
+void client_kill(Client *client);
+
+/* Sets one of its names; an empty text unsets it. */
+void client_set_label(char **label, Slice text);
+
+/* Its line in CLIENT LIST, without the newline. For its own worker or the exclusive gate. */
+void client_describe(const Client *client, Buffer *out);
+void client_describe_flags(const Client *client, Buffer *out);
+
+/* What it takes up in buffers. */
+size_t client_memory(const Client *client);

@@ -1,0 +1,300 @@
+#include "engine/dispatch.h"
+
+#include "engine/blocking.h"
+#include "engine/commandlog.h"
+#include "engine/monitor.h"
+#include "engine/pause.h"
+#include "engine/pubsub.h"
+#include "engine/push.h"
+#include "engine/stats.h"
+#include "engine/tracking.h"
+#include "engine/transaction.h"
+#include "engine/watch.h"
+
+static void key_was_changed(const Key *key) {
+    watch_key_changed(key);
+    tracking_key_changed(key);
+    blocking_key_changed(key);
+}
+
+static void database_is_replaced(Scope *scope, int db, int source) {
+    watch_database_replaced(db, source);
+    blocking_database_replaced(scope, db);
+}
+
+void dispatch_init(void) {
+    keyspace_hooks.changed = key_was_changed;
+    keyspace_hooks.announce = pubsub_announce;
+    keyspace_hooks.replacing = database_is_replaced;
+    keyspace_hooks.finish = dispatch_finish;
+    reply_error_hook = stats_count_error;
+    commandlog_init();
+    pubsub_init();
+}
+
+/* The handler, counted and perhaps timed. */
+
+static NOINLINE void invoke_timed(Call *call, size_t reply_start) {
+    int64_t started = clock_monotonic_ns();
+    call->command->run(call);
+    int64_t duration = clock_monotonic_ns() - started;
+    stats_add_timed(call->command, duration);
+    commandlog_consider(call, duration, reply_position(call->reply) - reply_start);
+    if (UNLIKELY(duration >= NS_PER_MS / 4)) clock_advance();
+}
+
+/* An untimed command wrote a lot. The reply writer knows since when, if that took any copying. */
+static NOINLINE void consider_heavy_reply(const Call *call, size_t reply_start) {
+    const Reply *reply = call->reply;
+    bool copied = reply->large_for == reply_start && reply->large_since_ns;
+    commandlog_consider(call, copied ? clock_monotonic_ns() - reply->large_since_ns : 0,
+                        reply_position(reply) - reply_start);
+}
+
+static ALWAYS_INLINE void invoke(Call *call) {
+    const Command *command = call->command;
+    CommandStats *stats = stats_of(command);
+    Reply *reply = call->reply;
+    size_t reply_start = reply->command_start = reply_position(reply);
+    if (UNLIKELY(stats->calls >= stats->next_timed || call->raw.length >= heavy_sizes.request)) {
+        invoke_timed(call, reply_start);
+        return;
+    }
+    command->run(call);
+    BUMP(stats->calls, 1);
+    if (UNLIKELY(reply_position(reply) - reply_start >= heavy_sizes.reply)) {
+        consider_heavy_reply(call, reply_start);
+    }
+}
+
+/* What follows a write. */
+
+static unsigned audience_of(const Scope *scope) {
+    return scope->traits & SCOPE_FILE_ONLY ? FOR_FILE : FOR_ALL;
+}
+
+static void record_if_changed(Call *call) {
+    Scope *scope = call->scope;
+    if (!(scope->effects & EFFECT_CHANGED)) return;
+    scope->effects &= ~(unsigned)EFFECT_CHANGED;
+    if (!(call->flags & CALL_REWRITTEN)) call_record(call, scope->db, FOR_ALL);
+}
+
+void dispatch_finish(Scope *scope) {
+    batch_commit(&scope->batch, audience_of(scope));
+    if (scope->effects & EFFECT_KEYS_READY) {
+        while (blocking_serve(scope)) batch_commit(&scope->batch, audience_of(scope));
+    }
+    push_end_turn(scope);
+    scope->effects = 0;
+}
+
+static NOINLINE void finish_command(Call *call) {
+    Scope *scope = call->scope;
+    /* The usual write goes straight from the read buffer to the journal. */
+    if (scope->effects == EFFECT_CHANGED && !(call->flags & (CALL_REWRITTEN | CALL_INLINE))) {
+        journal_append(&(Records){call->raw, scope->db, scope->db, audience_of(scope)});
+        scope->effects = 0;
+        return;
+    }
+    record_if_changed(call);
+    dispatch_finish(scope);
+}
+
+static void tell_observers(const Call *call) {
+    if ((server_detours & DETOUR_MONITORS) && !(call->command->flags & CMD_SKIP_MONITOR)) {
+        monitor_show(call);
+    }
+    if (call->client->tracker) tracking_remember(call);
+}
+
+void dispatch_nested(Call *call) {
+    Call *outer = this_executor->call;
+    this_executor->call = call;
+    invoke(call);
+    record_if_changed(call);
+    tell_observers(call);
+    call->client->command_count++;
+    this_executor->call = outer;
+}
+
+void dispatch_retry(Call *call) {
+    Call *outer = this_executor->call;
+    unsigned traits = call->scope->traits;
+    this_executor->call = call;
+    call->scope->traits &= SCOPE_FILE_ONLY;
+    call->command->run(call);
+    record_if_changed(call);
+    batch_commit(&call->scope->batch, audience_of(call->scope));
+    if (call->client->tracker) tracking_remember(call);
+    call->scope->traits = traits;
+    this_executor->call = outer;
+}
+
+/* A client's command, with its locks held. */
+
+static ALWAYS_INLINE void consume(const Call *call) {
+    Client *client = call->client;
+    client->input.cursor = call->raw.data + call->raw.length;
+    client->last_command = call->command;
+}
+
+static ALWAYS_INLINE void begin(Call *call) {
+    consume(call);
+    call->scope->now = clock_now();
+    call->scope->db = call->client->db;
+}
+
+static ALWAYS_INLINE void execute_plain(Call *call) {
+    begin(call);
+    invoke(call);
+    call->client->command_count++;
+    if (UNLIKELY(call->scope->effects)) finish_command(call);
+}
+
+static unsigned scope_traits_of(const Client *client) {
+    return (client_is(client, CLIENT_NO_TOUCH) ? SCOPE_NO_TOUCH : 0) |
+           (client_is(client, CLIENT_PRIMARY) ? SCOPE_REPLAY | SCOPE_FILE_ONLY : 0) |
+           (client_is(client, CLIENT_IMPORT_SOURCE) && data_settings.import_mode ? SCOPE_REPLAY
+                                                                                 : 0);
+}
+
+static void execute_observed(Call *call) {
+    Client *client = call->client;
+    /* What was posted under the locks it now holds must reach it before this reply does. */
+    if (client_is(client, CLIENT_SUBSCRIBED | CLIENT_TRACKING | CLIENT_MONITOR)) {
+        mailbox_read(&this_executor->letters);
+    }
+    bool was_caching = client->tracker && client->tracker->caching;
+    begin(call);
+    call->scope->traits = scope_traits_of(client);
+    invoke(call);
+    client->command_count++;
+    tell_observers(call);
+    if (call->scope->effects) finish_command(call);
+    call->scope->traits = 0;
+    if (was_caching && client->tracker && !client->transaction) client->tracker->caching = false;
+}
+
+/* Locks. */
+
+static bool has_wide_waiters(const PartitionSet *set) {
+    for (unsigned word = 0; word < COUNT_OF(set->bits); word++) {
+        for (uint64_t bits = set->bits[word]; bits; bits &= bits - 1) {
+            if (wide_waiters[word * 64 + (unsigned)__builtin_ctzll(bits)]) return true;
+        }
+    }
+    return false;
+}
+
+static bool execute_with_plan(Call *call, void (*execute)(Call *)) {
+    const Transaction *transaction = call->client->transaction;
+    unsigned flags = call->command->flags;
+    LockPlan plan = {0};
+    if ((flags & CMD_COMMITS) && transaction) {
+        plan = transaction->plan;
+        flags = transaction->any_flags;
+        watch_add_partitions(call->client, &plan.partitions);
+    }
+    lockplan_add(&plan, call->command, call->argv, call->argc);
+    if (plan.exclusive) return false;
+    partition_set_lock(&plan.partitions);
+    bool confined = !(flags & CMD_WRITE) || !gauge_value(GAUGE_BLOCKING_KEYS) ||
+                    !has_wide_waiters(&plan.partitions);
+    if (confined) execute(call);
+    partition_set_unlock(&plan.partitions);
+    return confined;
+}
+
+/* Returns false, having done nothing, if the command must run exclusively. */
+static bool execute_locked(Call *call, void (*execute)(Call *)) {
+    switch (call->command->lock_mode) {
+    case LOCK_ONE_KEY: {
+        unsigned partition = partition_of(call->hash);
+        lock_acquire(partition_lock(partition));
+        bool confined = !(call->command->flags & CMD_WRITE) || !wide_waiters[partition];
+        if (LIKELY(confined)) execute(call);
+        lock_release(partition_lock(partition));
+        return confined;
+    }
+    case LOCK_NOTHING: execute(call); return true;
+    case LOCK_KEYS: return execute_with_plan(call, execute);
+    default: return false;
+    }
+}
+
+/* The observed path. */
+
+static bool admit_and_execute(Call *call) {
+    Client *client = call->client;
+    const Command *command = call->command;
+    Verdict verdict = admission_judge(call);
+    if (verdict == VERDICT_POSTPONE) {
+        pause_postpone(client);
+    } else if (verdict == VERDICT_REJECTED) {
+        consume(call);
+    } else if (client->transaction && !(command->flags & CMD_UNQUEUED)) {
+        consume(call);
+        transaction_queue(call);
+        reply_raw(call->reply, S("+QUEUED\r\n"));
+    } else if (call->scope->exclusive) {
+        execute_observed(call);
+    } else {
+        return execute_locked(call, execute_observed);
+    }
+    return true;
+}
+
+static NOINLINE bool run_observed(Call *call) {
+    enum { SILENT = CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_PRIMARY | CLIENT_REPLICA };
+    Client *client = call->client;
+    if (client_is(client, CLIENT_STALLED)) return true;
+    if (!client_is(client, SILENT)) return admit_and_execute(call);
+
+    bool skips_this_one = client_is(client, CLIENT_REPLY_SKIP);
+    Reply unheard = {.protocol = client->reply.protocol};
+    call->reply = &unheard;
+    bool done = admit_and_execute(call);
+    call->reply = &client->reply;
+    reply_clear(&unheard);
+    if (done && skips_this_one && !client_is(client, CLIENT_POSTPONED)) {
+        client_clear(client, CLIENT_REPLY_SKIP);
+    }
+    return done;
+}
+
+static void execute_plain_outlined(Call *call) {
+    execute_plain(call);
+}
+
+static ALWAYS_INLINE bool run(Call *call) {
+    if (UNLIKELY(call->client->states | server_detours | call->command->detours)) {
+        return run_observed(call);
+    }
+    if (!call->scope->exclusive) return execute_locked(call, execute_plain_outlined);
+    execute_plain(call);
+    return true;
+}
+
+/* A lock is never upgraded: a command that needs the gate closed starts again behind it. The gate
+ * then stays closed for the rest of the window. */
+void dispatch_window(Window *window) {
+    if (!window->count) return;
+    Executor *executor = this_executor;
+    executor_enter();
+    mailbox_read(&executor->letters);
+    window_prefetch(window);
+    /* The count is read anew each time: a long command may give up the rest of its window. */
+    for (size_t i = 0; i < window->count;) {
+        executor->call = &window->calls[i];
+        if (LIKELY(run(&window->calls[i]))) {
+            i++;
+        } else {
+            executor_enter_exclusive();
+            mailbox_read(&executor->letters);
+        }
+    }
+    executor->call = NULL;
+    executor_leave();
+    window->count = window->arguments_used = 0;
+}

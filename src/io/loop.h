@@ -1,0 +1,90 @@
+/* One worker's event loop. Both back ends report completions: bytes that were received, into the
+ * loop's buffers, and bytes that were sent. All but loop_wake() is for the loop's own thread. */
+#pragma once
+
+#include <sys/uio.h>
+
+#include "base/compiler.h"
+
+typedef enum LoopBackend { LOOP_AUTO, LOOP_IO_URING, LOOP_EPOLL } LoopBackend;
+
+enum {
+    LOOP_HEADROOM = 1984, /* free bytes before received data, where an earlier tail can go */
+    LOOP_MOST_EVENTS = 256,
+    LOOP_MOST_VECTORS = 64,
+};
+
+typedef struct Loop Loop;
+
+/* A connected, non-blocking socket, embedded in its owner. The rest belongs to the loop. */
+typedef struct Link {
+    int fd;
+    bool sending; /* a send is unfinished, and EVENT_SENT will follow */
+    bool ended;   /* nothing more will be received */
+    bool closing;
+    bool throttled;
+    uint8_t operations; /* that the kernel has yet to complete */
+    uint8_t burst;      /* buffers filled in a row */
+    struct Link *next_released;
+} Link;
+
+typedef enum EventKind {
+    EVENT_RECEIVED,
+    EVENT_SENT,     /* `length` more bytes, perhaps none, have left; the link can send again */
+    EVENT_ENDED,    /* the peer sends no more, though it may still listen */
+    EVENT_FAILED,   /* the link is of no more use */
+    EVENT_RELEASED, /* after loop_close(): the link and what it was sending may be freed */
+} EventKind;
+
+typedef struct Event {
+    EventKind kind;
+    Link *link;
+    char *data;
+    size_t length;
+} Event;
+
+/* What one poll found. A poll from inside another's turn uses a batch of its own. */
+typedef struct EventBatch {
+    size_t count;
+    bool watches_ready;
+    char *arena; /* read buffers, for a back end that has none of its own */
+    Event events[LOOP_MOST_EVENTS];
+} EventBatch;
+
+/* Any other descriptor whose readability matters, such as a listener. Level-triggered. */
+typedef struct Watch {
+    int fd;
+    void (*readable)(struct Watch *watch);
+} Watch;
+
+/* Returns NULL, with errno set, if the back end can't be used here. */
+Loop *loop_new(LoopBackend backend);
+const char *loop_backend_name(const Loop *loop);
+
+/* Submits what was queued and waits for an event, a wake-up or the timeout. */
+void loop_poll(Loop *loop, EventBatch *batch, int timeout_ms);
+
+/* Submits what was queued, for when no poll will follow soon. */
+void loop_submit(Loop *loop);
+
+/* Gives the batch's buffers back. Its received bytes are valid until then. */
+void loop_recycle(Loop *loop, EventBatch *batch);
+
+/* Ends the current or next poll. Any thread, or a signal handler, may call it. */
+void loop_wake(Loop *loop);
+
+/* Takes over the socket and starts receiving. False, with errno set, leaves it the caller's. */
+bool loop_attach(Loop *loop, Link *link, int fd);
+
+/* Returns how many bytes left at once, or -1 if the link failed. If `link->sending` is set
+ * afterwards, the bytes must stay where they are, and the link waits for EVENT_SENT. */
+ssize_t loop_send(Loop *loop, Link *link, const struct iovec *vectors, size_t count);
+
+/* Closes the socket. Of later polls, only an EVENT_RELEASED names the link. */
+void loop_close(Loop *loop, Link *link);
+
+bool loop_watch(Loop *loop, Watch *watch);
+void loop_unwatch(Loop *loop, Watch *watch);
+
+/* Calls the watches that are readable; for when a batch has `watches_ready`. */
+void loop_run_watches(Loop *loop);

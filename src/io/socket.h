@@ -1,0 +1,25 @@
+/* Listening sockets, and the options and addresses of connected ones. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/compiler.h"
+
+enum { SOCKET_NAME_SIZE = 128 };
+
+/* These return a non-blocking listener, or -1 with errno set. "*" and "::*" are every IPv4 and
+ * every IPv6 address; a name that does not resolve sets EADDRNOTAVAIL. */
+int socket_listen_tcp(const char *address, int port, int backlog);
+int socket_listen_unix(const char *path, mode_t permissions, int backlog);
+
+/* Turns off Nagle's delay, and probes a silent peer after `keepalive` seconds unless zero.
+ * Returns false for a socket that is not TCP. */
+bool socket_tune_tcp(int fd, int keepalive);
+
+typedef enum SocketEnd { SOCKET_PEER, SOCKET_LOCAL } SocketEnd;
+
+/* "1.2.3.4:5", "[::1]:5", or for both ends of a Unix socket "path:0". */
+void socket_name(int fd, SocketEnd end, char name[SOCKET_NAME_SIZE]);
+
+/* Is the peer on the loopback interface or a Unix socket? */
+bool socket_is_local(int fd);

@@ -1,0 +1,247 @@
+/* The io_uring back end. A receive stays armed on every socket and picks from the loop's buffers,
+ * and a turn's sends go in with the next wait, so a busy worker makes one system call a turn. */
+#include <errno.h>
+#include <liburing.h>
+#include <poll.h>
+#include <sys/mman.h>
+
+#include "base/check.h"
+#include "base/slice.h"
+#include "io/backend.h"
+
+enum {
+    SUBMISSION_SLOTS = 256,
+    COMPLETION_SLOTS = 4096,
+    BUFFER_COUNT = 128,
+    BUFFER_BYTES = 32 * 1024,
+    BUFFER_STRIDE = LOOP_HEADROOM + BUFFER_BYTES,
+    BUFFER_RING_BYTES = 4096,
+    MAPPING_BYTES = BUFFER_RING_BYTES + BUFFER_COUNT * BUFFER_STRIDE,
+    /* A link that fills so many buffers in a row gets one a turn, so that it starves no other. */
+    BURST_LIMIT = 4,
+    VECTOR_SLOTS = 1024,
+};
+
+/* The low bits of a request's user data; the rest is the link's address. */
+typedef enum Operation { RECEIVE, SEND, CANCEL, WAKE, WATCHES, OPERATION_MASK = 7 } Operation;
+
+typedef struct UringLoop {
+    Loop loop;
+    struct io_uring ring;
+    struct io_uring_buf_ring *free_buffers;
+    char *buffers;
+    /* What gathered sends describe, which the kernel reads as it takes the submission. */
+    size_t message_count, vector_count;
+    struct msghdr messages[SUBMISSION_SLOTS];
+    struct iovec vectors[VECTOR_SLOTS];
+} UringLoop;
+
+static void submit(UringLoop *self) {
+    while (io_uring_sq_ready(&self->ring)) {
+        int result = io_uring_submit(&self->ring);
+        if (result < 0 && result != -EINTR && result != -EAGAIN) {
+            panic("io_uring refused a submission: %s", strerror(-result));
+        }
+    }
+    self->message_count = self->vector_count = 0;
+}
+
+static struct io_uring_sqe *next_request(UringLoop *self) {
+    if (UNLIKELY(!io_uring_sq_space_left(&self->ring))) submit(self);
+    return io_uring_get_sqe(&self->ring);
+}
+
+static void label(struct io_uring_sqe *request, Link *link, Operation operation) {
+    request->user_data = (uintptr_t)link | operation;
+    if (link) link->operations++;
+}
+
+static void arm_receive(UringLoop *self, Link *link) {
+    struct io_uring_sqe *request = next_request(self);
+    io_uring_prep_recv(request, link->fd, NULL, 0, 0);
+    if (!link->throttled) request->ioprio |= IORING_RECV_MULTISHOT;
+    request->flags |= IOSQE_BUFFER_SELECT;
+    request->buf_group = 0;
+    label(request, link, RECEIVE);
+}
+
+/* The eventfd's poll fires on every write, so it is never read. The watches' poll fires once and
+ * is armed again, which makes it level-triggered. */
+static void arm_poll(UringLoop *self, Operation operation) {
+    struct io_uring_sqe *request = next_request(self);
+    if (operation == WAKE) {
+        io_uring_prep_poll_multishot(request, self->loop.wake_fd, POLLIN);
+    } else {
+        io_uring_prep_poll_add(request, self->loop.watch_fd, POLLIN);
+    }
+    label(request, NULL, operation);
+}
+
+static void cancel(UringLoop *self, Link *link, Operation operation) {
+    struct io_uring_sqe *request = next_request(self);
+    io_uring_prep_cancel64(request, (uintptr_t)link | operation, 0);
+    label(request, link, CANCEL);
+}
+
+static char *buffer_at(const UringLoop *self, size_t id) {
+    return self->buffers + id * BUFFER_STRIDE + LOOP_HEADROOM;
+}
+
+static void offer_buffer(UringLoop *self, size_t id) {
+    io_uring_buf_ring_add(self->free_buffers, buffer_at(self, id), BUFFER_BYTES, (unsigned short)id,
+                          BUFFER_COUNT - 1, 0);
+    io_uring_buf_ring_advance(self->free_buffers, 1);
+}
+
+static void uring_stop(Loop *loop) {
+    UringLoop *self = (UringLoop *)loop;
+    io_uring_queue_exit(&self->ring);
+    if (self->free_buffers) munmap(self->free_buffers, MAPPING_BYTES);
+}
+
+static int register_buffers(UringLoop *self) {
+    char *mapping =
+        mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) return -errno;
+    madvise(mapping, MAPPING_BYTES, MADV_DONTFORK);
+    self->free_buffers = (struct io_uring_buf_ring *)mapping;
+    self->buffers = mapping + BUFFER_RING_BYTES;
+    for (size_t id = 0; id < BUFFER_COUNT; id++) offer_buffer(self, id);
+    struct io_uring_buf_reg area = {.ring_addr = (uintptr_t)mapping, .ring_entries = BUFFER_COUNT};
+    return io_uring_register_buf_ring(&self->ring, &area, 0);
+}
+
+/* Deferred task work came with Linux 6.1, after everything else that is used here. */
+static bool uring_start(Loop *loop) {
+    UringLoop *self = (UringLoop *)loop;
+    struct io_uring_params parameters = {
+        .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_SUBMIT_ALL |
+                 IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_CQSIZE,
+        .cq_entries = COMPLETION_SLOTS,
+    };
+    int result = io_uring_queue_init_params(SUBMISSION_SLOTS, &self->ring, &parameters);
+    if (result == 0 && (result = register_buffers(self)) != 0) uring_stop(loop);
+    errno = -result;
+    if (result != 0) return false;
+    io_uring_ring_dontfork(&self->ring);
+    arm_poll(self, WAKE);
+    arm_poll(self, WATCHES);
+    return true;
+}
+
+static void pace(UringLoop *self, Link *link, bool filled_buffer, bool still_armed) {
+    link->burst = filled_buffer ? MIN(link->burst + 1, BURST_LIMIT) : 0;
+    bool flooding = link->burst == BURST_LIMIT;
+    if (flooding && still_armed && !link->throttled) cancel(self, link, RECEIVE);
+    if (flooding || !still_armed) link->throttled = flooding;
+}
+
+static void complete_receive(UringLoop *self, EventBatch *batch, Link *link,
+                             const struct io_uring_cqe *completion) {
+    int result = completion->res;
+    bool still_armed = completion->flags & IORING_CQE_F_MORE;
+    size_t id = completion->flags >> IORING_CQE_BUFFER_SHIFT;
+    if (LIKELY(result > 0 && !link->closing)) {
+        batch_add(batch, (Event){EVENT_RECEIVED, link, buffer_at(self, id), (size_t)result});
+        pace(self, link, result == BUFFER_BYTES, still_armed);
+    } else {
+        if (completion->flags & IORING_CQE_F_BUFFER) offer_buffer(self, id);
+        if (link->closing) return;
+        link->ended = result != -ENOBUFS && result != -ECANCELED && result != -EINTR;
+        EventKind kind = result == 0 ? EVENT_ENDED : EVENT_FAILED;
+        if (link->ended) batch_add(batch, (Event){.kind = kind, .link = link});
+    }
+    if (!still_armed && !link->ended) arm_receive(self, link);
+}
+
+static void complete(UringLoop *self, EventBatch *batch, const struct io_uring_cqe *completion) {
+    Operation operation = completion->user_data & OPERATION_MASK;
+    Link *link = (Link *)(completion->user_data - operation); // NOLINT(performance-no-int-to-ptr)
+    bool finished = !(completion->flags & IORING_CQE_F_MORE);
+    if (!link) {
+        batch->watches_ready |= operation == WATCHES;
+        if (finished) arm_poll(self, operation);
+        return;
+    }
+    link->operations -= finished;
+    if (operation == RECEIVE) complete_receive(self, batch, link, completion);
+    if (operation == SEND) {
+        link->sending = false;
+        EventKind kind = completion->res < 0 ? EVENT_FAILED : EVENT_SENT;
+        if (!link->closing) batch_add(batch, (Event){kind, link, NULL, (size_t)completion->res});
+    }
+    if (UNLIKELY(link->closing) && !link->operations) backend_release(&self->loop, link);
+}
+
+static void uring_poll(Loop *loop, EventBatch *batch, int timeout_ms) {
+    UringLoop *self = (UringLoop *)loop;
+    struct io_uring_cqe *completion;
+    if (timeout_ms == 0 || io_uring_cq_ready(&self->ring)) {
+        io_uring_submit_and_get_events(&self->ring);
+    } else {
+        struct __kernel_timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000LL};
+        io_uring_submit_and_wait_timeout(&self->ring, &completion, 1, &timeout, NULL);
+    }
+    submit(self);
+    unsigned head, seen = 0;
+    io_uring_for_each_cqe(&self->ring, head, completion) {
+        if (batch->count == LOOP_MOST_EVENTS) break;
+        complete(self, batch, completion);
+        seen++;
+    }
+    io_uring_cq_advance(&self->ring, seen);
+}
+
+static void uring_submit(Loop *loop) {
+    submit((UringLoop *)loop);
+}
+
+static void uring_recycle(Loop *loop, EventBatch *batch) {
+    UringLoop *self = (UringLoop *)loop;
+    for (size_t i = 0; i < batch->count; i++) {
+        const char *data = batch->events[i].data;
+        if (data) offer_buffer(self, (size_t)(data - self->buffers) / BUFFER_STRIDE);
+    }
+}
+
+static bool uring_attach(Loop *loop, Link *link) {
+    arm_receive((UringLoop *)loop, link);
+    return true;
+}
+
+static ssize_t uring_send(Loop *loop, Link *link, const struct iovec *vectors, size_t count) {
+    UringLoop *self = (UringLoop *)loop;
+    if (UNLIKELY(self->vector_count + count > VECTOR_SLOTS)) submit(self);
+    struct io_uring_sqe *request = next_request(self);
+    if (LIKELY(count == 1)) {
+        io_uring_prep_send(request, link->fd, vectors->iov_base, vectors->iov_len, MSG_NOSIGNAL);
+    } else {
+        struct msghdr *message = &self->messages[self->message_count++];
+        *message =
+            (struct msghdr){.msg_iov = self->vectors + self->vector_count, .msg_iovlen = count};
+        memcpy(message->msg_iov, vectors, count * sizeof *vectors);
+        self->vector_count += count;
+        io_uring_prep_sendmsg(request, link->fd, message, MSG_NOSIGNAL);
+    }
+    label(request, link, SEND);
+    link->sending = true;
+    return 0;
+}
+
+static void uring_close(Loop *loop, Link *link) {
+    if (!link->ended) cancel((UringLoop *)loop, link, RECEIVE);
+    if (link->sending) cancel((UringLoop *)loop, link, SEND);
+    if (!link->operations) backend_release(loop, link);
+}
+
+const Backend uring_backend = {
+    .name = "io_uring",
+    .size = sizeof(UringLoop),
+    .start = uring_start,
+    .poll = uring_poll,
+    .submit = uring_submit,
+    .recycle = uring_recycle,
+    .attach = uring_attach,
+    .send = uring_send,
+    .close = uring_close,
+};

@@ -1,0 +1,24 @@
+/* The records of one command, transaction or script, gathered so that they enter the journal as one
+ * block. A zeroed batch is empty. */
+#pragma once
+
+#include "base/buffer.h"
+#include "journal/journal.h"
+
+typedef struct JournalBatch {
+    Buffer bytes;
+    size_t count;
+    int first_db, last_db;
+    unsigned audience; /* of any of its records */
+} JournalBatch;
+
+/* Adds a command. `db` may be ANY_DB. */
+void batch_add_command(JournalBatch *batch, int db, Audience audience, const Slice *argv,
+                       size_t argc);
+
+/* Adds a command that is in RESP already. */
+void batch_add_encoded(JournalBatch *batch, int db, Audience audience, Slice record);
+
+/* Appends the records, for no more than `audience`, inside MULTI and EXEC if there are several.
+ * Leaves the batch empty. */
+void batch_commit(JournalBatch *batch, unsigned audience);

@@ -1,0 +1,60 @@
+/* The one ordered log of writes. The backlog, each replica and the append-only file read it through
+ * cursors of their own, and a block is freed once every cursor has passed it. With no cursor open,
+ * nothing is written. Any thread may call these; the journal has its own lock. */
+#pragma once
+
+#include "base/blob.h"
+
+typedef enum Audience {
+    FOR_REPLICAS = 1 << 0,
+    FOR_FILE = 1 << 1,
+    FOR_ALL = FOR_REPLICAS | FOR_FILE,
+} Audience;
+
+/* For records that need no SELECT. */
+enum { ANY_DB = -1 };
+
+/* The audiences that have an open cursor. A first cursor opens only behind the exclusive gate. */
+extern _Atomic unsigned journal_readers;
+
+static inline bool journal_is_read(void) {
+    return atomic_load_explicit(&journal_readers, memory_order_relaxed) != 0;
+}
+
+/* Whole records in RESP. The first runs in `first_db`, and they leave `last_db` selected. */
+typedef struct Records {
+    Slice bytes;
+    int first_db, last_db;
+    unsigned audience;
+    bool as_transaction;
+} Records;
+
+/* The caller holds the locks that ordered the write. A SELECT is added where one is needed. */
+void journal_append(const Records *records);
+
+/* Makes the next record that needs a database select it, for a reader that starts there. */
+void journal_forget_db(Audience audience);
+
+/* How many bytes one audience has been given. The replicas' count is the replication offset. */
+uint64_t journal_offset(Audience audience);
+
+/* Only while that audience has no cursor. */
+void journal_set_offset(Audience audience, uint64_t offset);
+
+typedef struct JournalBlock JournalBlock;
+
+typedef struct JournalCursor {
+    JournalBlock *block; /* NULL while closed */
+    size_t position, run;
+    uint64_t offset; /* of the next byte, counted as journal_offset() does */
+    Audience audience;
+} JournalCursor;
+
+/* Opens a cursor at the end, for one audience. */
+void journal_open(JournalCursor *cursor, Audience audience);
+void journal_open_copy(JournalCursor *cursor, const JournalCursor *original);
+void journal_close(JournalCursor *cursor);
+
+/* Moves past up to `most` contiguous bytes, which may end within a record, and returns them; none
+ * at the end. They are valid until the cursor next moves, or while `*holder` is pinned. */
+Slice journal_read(JournalCursor *cursor, size_t most, Blob **holder);

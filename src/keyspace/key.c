@@ -1,0 +1,129 @@
+#include "keyspace/key.h"
+
+KeyspaceHooks keyspace_hooks;
+CACHE_ALIGNED _Atomic int64_t keyspace_listeners;
+unsigned expiry_holds;
+
+static Shard *shard_of(const Key *key) {
+    return CONTAINER_OF(key->ref.table, Shard, table);
+}
+
+void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent) {
+    key_open_hashed(key, scope, db, name, hash_bytes(name), intent);
+}
+
+static void expect_expiry(Shard *shard, int64_t deadline) {
+    deadline = MAX(deadline, 1);
+    if (!shard->earliest || deadline < shard->earliest) POKE(shard->earliest, deadline);
+}
+
+static void count_deadline(Shard *shard, int64_t deadline) {
+    if (deadline == NO_DEADLINE) return;
+    shard->with_deadline++;
+    shard->deadline_sum += deadline_summand(deadline);
+    expect_expiry(shard, deadline);
+}
+
+static void discount_deadline(Shard *shard, int64_t deadline) {
+    if (deadline == NO_DEADLINE) return;
+    shard->with_deadline--;
+    shard->deadline_sum -= deadline_summand(deadline);
+}
+
+static bool expires(const Object *object) {
+    return object->has_deadline || object->has_timers;
+}
+
+static void update_mark(const Key *key, bool was_marked) {
+    if (expires(key->object) == was_marked) return;
+    table_mark(key->ref.table, key->ref.hash, key->object, !was_marked);
+}
+
+static void count_timers(Shard *shard, Object *object) {
+    int64_t next = object->type == TYPE_STRING ? NO_DEADLINE : object_next_timer(object);
+    object->has_timers = next != NO_DEADLINE;
+    shard->with_timers += object->has_timers;
+    if (object->has_timers) expect_expiry(shard, next);
+}
+
+static void discount(Shard *shard, const Object *object) {
+    discount_deadline(shard, object_deadline(object));
+    shard->with_timers -= object->has_timers;
+}
+
+static void dispose(Object *object, bool lazily) {
+    (lazily ? object_free_lazily : object_free)(object);
+}
+
+void key_store(Key *key, Object *object) {
+    ASSERT((key->intent & KEY_WRITABLE) && slice_equal(object_key(object), key->name));
+    Shard *shard = shard_of(key);
+    Object *former = key->object;
+    key->object = object;
+    count_deadline(shard, object_deadline(object));
+    count_timers(shard, object);
+    if (former) {
+        object->usage = former->usage;
+        table_replace(&shard->table, key->ref.hash, former, object);
+        update_mark(key, expires(former));
+        discount(shard, former);
+        dispose(former, data_settings.lazy_server_delete);
+        return;
+    }
+    usage_start(object, key->scope->now);
+    if (UNLIKELY(!PEEK(databases[key->db]->used))) POKE(databases[key->db]->used, true);
+    table_insert(&shard->table, key->ref.hash, object, object_table_key);
+    update_mark(key, false);
+    key_announce(key, EVENT_NEW, "new");
+}
+
+Object *key_detach(Key *key) {
+    Object *object = key->object;
+    discount(shard_of(key), object);
+    table_remove(key->ref.table, key->ref.hash, object, object_table_key);
+    key->object = NULL;
+    return object;
+}
+
+void key_remove(Key *key, bool lazily) {
+    dispose(key_detach(key), lazily);
+}
+
+void key_delete(Key *key) {
+    key_remove(key, data_settings.lazy_server_delete);
+}
+
+void key_delete_emptied(Key *key) {
+    key_delete(key);
+    key_announce(key, EVENT_GENERIC, "del");
+}
+
+void key_set_deadline(Key *key, int64_t deadline) {
+    ASSERT(key->intent & KEY_WRITABLE);
+    bool was_marked = expires(key->object);
+    discount_deadline(shard_of(key), object_deadline(key->object));
+    count_deadline(shard_of(key), deadline);
+    object_set_deadline(&key->ref, deadline);
+    update_mark(key, was_marked);
+}
+
+void key_track_timers(Key *key) {
+    bool was_marked = expires(key->object);
+    shard_of(key)->with_timers -= key->object->has_timers;
+    count_timers(shard_of(key), key->object);
+    update_mark(key, was_marked);
+}
+
+void key_expire(Key *key) {
+    /* A write must find the place empty, even where reads only look past the key. */
+    if (!expiry_may_delete() && !(key->intent & KEY_WRITABLE)) {
+        key->object = NULL;
+        return;
+    }
+    Object *object = key_detach(key); /* freed last: the key's name may lie in it */
+    Slice record[] = {data_settings.lazy_expire ? S("UNLINK") : S("DEL"), key->name};
+    scope_record(key->scope, key->db, record, COUNT_OF(record));
+    counter_add(COUNT_EXPIRED_KEYS, 1);
+    key_changed_by_server(key, EVENT_EXPIRED, "expired");
+    dispose(object, data_settings.lazy_expire);
+}

@@ -1,0 +1,158 @@
+/* Finding keys and changing them. The caller holds the key's partition or the exclusive gate.
+ *
+ * Every change passes through the change gate. It is entered, before the change, by opening the key
+ * with KEY_WRITE. It is left through key_changed(), which is all that WATCH, tracking, waiters,
+ * keyspace events, the dirty count and the journal need; a write that turns out to change nothing
+ * just doesn't call it. */
+#pragma once
+
+#include "base/check.h"
+#include "base/counters.h"
+#include "base/hashing.h"
+#include "config/data.h"
+#include "keyspace/database.h"
+#include "keyspace/usage.h"
+
+typedef enum KeyIntent {
+    KEY_COUNTED = 1 << 0,  /* as a hit or a miss */
+    KEY_TOUCHED = 1 << 1,  /* as a use of the key */
+    KEY_WRITABLE = 1 << 2, /* it may be changed */
+
+    KEY_QUIET = 0,
+    KEY_INSPECT = KEY_COUNTED, /* TYPE, TTL, EXISTS */
+    KEY_READ = KEY_COUNTED | KEY_TOUCHED,
+    KEY_WRITE = KEY_WRITABLE | KEY_TOUCHED,
+    KEY_READ_WRITE = KEY_READ | KEY_WRITE, /* a read that then writes: GETDEL, GETEX */
+} KeyIntent;
+
+/* An open key. Changing a key outdates any other Key that is open on the same name. */
+typedef struct Key {
+    union {
+        ObjectRef ref;
+        Object *object; /* NULL while the key does not exist */
+    };
+    Slice name;
+    Scope *scope;
+    int db;
+    KeyIntent intent;
+} Key;
+
+/* How the keyspace tells the layers above it. */
+typedef struct KeyspaceHooks {
+    /* These two are called only while somebody listens. */
+    void (*changed)(const Key *key);
+    void (*announce)(const Key *key, EventClass class, const char *event);
+    /* All of `db` is about to be replaced: by database `source`, or by nothing if ANY_DB. */
+    void (*replacing)(Scope *scope, int db, int source);
+    /* Ends a piece of work that is no client's command, before its partition is unlocked. */
+    void (*finish)(Scope *scope);
+    /* Removes the parts of a value whose timers have run out. It may delete the key. */
+    void (*reclaim_parts)(Key *key);
+} KeyspaceHooks;
+
+extern KeyspaceHooks keyspace_hooks;
+
+/* How many things want to hear of changes: watched, tracked and awaited keys, and events. One that
+ * concerns a key is counted while that key's partition is held, so its writers see it. */
+extern _Atomic int64_t keyspace_listeners;
+
+static inline bool keyspace_has_listeners(void) {
+    return atomic_load_explicit(&keyspace_listeners, memory_order_relaxed) != 0;
+}
+
+/* Reasons for which expired keys are hidden but stay. They change behind the exclusive gate. */
+enum ExpiryHolds { HOLD_REPLICA = 1 << 0, HOLD_PAUSE = 1 << 1, HOLD_LOADING = 1 << 2 };
+extern unsigned expiry_holds;
+
+/* May what has expired be removed now, or must it only be hidden? */
+static inline bool expiry_may_delete(void) {
+    return !expiry_holds && !data_settings.import_mode;
+}
+
+/* Has something with this deadline, which is not NO_DEADLINE, expired for this scope? */
+static inline bool scope_has_passed(const Scope *scope, int64_t deadline) {
+    return deadline < scope->now && !(scope->traits & SCOPE_REPLAY);
+}
+
+static inline bool scope_sees_expired(const Scope *scope, const Object *object) {
+    return object->has_deadline && scope_has_passed(scope, object_deadline(object));
+}
+
+/* Should a command that is given this deadline delete at once instead of storing it? */
+static inline bool scope_deletes_at(const Scope *scope, int64_t deadline) {
+    return deadline <= scope->now && !(scope->traits & SCOPE_REPLAY) && expiry_may_delete();
+}
+
+/* Hides or deletes a key whose deadline has passed. */
+void key_expire(Key *key);
+
+/* Publishes a keyspace event, for a change that has more than the one of key_changed(). */
+static inline void key_announce(const Key *key, EventClass class, const char *event) {
+    if (UNLIKELY(data_settings.events & class)) keyspace_hooks.announce(key, class, event);
+}
+
+static ALWAYS_INLINE void key_open_hashed(Key *key, Scope *scope, int db, Slice name, uint64_t hash,
+                                          KeyIntent intent) {
+    ASSERT(scope->exclusive || lock_is_held(partition_lock(partition_of(hash))));
+    Table *table = &database_shard(db, hash)->table;
+    Object *object = table_find(table, hash, name, object_table_key);
+    *key = (Key){{{object, table, hash}}, name, scope, db, intent};
+    if (object && UNLIKELY(scope_sees_expired(scope, object))) {
+        key_expire(key);
+        object = NULL;
+    }
+    if (intent & KEY_COUNTED) counter_add(object ? COUNT_KEYSPACE_HITS : COUNT_KEYSPACE_MISSES, 1);
+    if (!object) {
+        if (intent & KEY_COUNTED) key_announce(key, EVENT_MISS, "keymiss");
+    } else if ((intent & KEY_TOUCHED) && LIKELY(!(scope->traits & SCOPE_NO_TOUCH))) {
+        usage_touch(object, scope->now);
+    }
+}
+
+void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent);
+
+/* Puts an object that bears the key's name in place of whatever is there, deadline and all. */
+void key_store(Key *key, Object *object);
+
+/* Takes the object out of the keyspace and gives it to the caller. */
+Object *key_detach(Key *key);
+
+/* A large value is freed in the background if `lazily`, or for key_delete() if so configured. */
+void key_remove(Key *key, bool lazily);
+void key_delete(Key *key);
+
+/* NO_DEADLINE removes it. */
+void key_set_deadline(Key *key, int64_t deadline);
+
+/* Call after changing when parts of the value expire, so that they are reclaimed untouched. */
+void key_track_timers(Key *key);
+
+/* A change that concerns no one key, or that must replicate without waking a key's listeners. */
+static inline void scope_changed(Scope *scope, size_t changes) {
+    counter_add(COUNT_CHANGES, changes);
+    if (journal_is_read()) scope->effects |= EFFECT_CHANGED;
+}
+
+/* Tells the listeners of a change that the server made, and has recorded itself: an expiry, an
+ * eviction. `event` may be NULL. */
+static ALWAYS_INLINE void key_changed_by_server(const Key *key, EventClass class,
+                                                const char *event) {
+    if (LIKELY(!keyspace_has_listeners())) return;
+    keyspace_hooks.changed(key);
+    if (event) key_announce(key, class, event);
+}
+
+/* The way out of the change gate, after a command has changed so many elements. */
+static ALWAYS_INLINE void key_changed_by(const Key *key, size_t changes, EventClass class,
+                                         const char *event) {
+    ASSERT(key->intent & KEY_WRITABLE);
+    scope_changed(key->scope, changes);
+    key_changed_by_server(key, class, event);
+}
+
+static ALWAYS_INLINE void key_changed(const Key *key, EventClass class, const char *event) {
+    key_changed_by(key, 1, class, event);
+}
+
+/* After key_changed(), for a collection that lost its last element: deletes it and says so. */
+void key_delete_emptied(Key *key);

@@ -1,0 +1,46 @@
+/* What the keyspace knows of the command, transaction or script that is running. */
+#pragma once
+
+#include "journal/batch.h"
+#include "keyspace/partition.h"
+
+enum ScopeTraits {
+    SCOPE_NO_TOUCH = 1 << 0, /* reading a key is not using it */
+    /* It repeats writes from a primary or a file, which decide for themselves when a key has
+     * expired: nothing expires, and a deadline in the past is stored as any other. */
+    SCOPE_REPLAY = 1 << 1,
+    SCOPE_FILE_ONLY = 1 << 2, /* its records are not for replicas, which get the primary's bytes */
+};
+
+/* What is left to do when it ends, so that the dispatcher has one word to test. */
+enum ScopeEffects {
+    EFFECT_CHANGED = 1 << 0,    /* the current command wrote, and the journal is being read */
+    EFFECT_RECORDED = 1 << 1,   /* the batch has records */
+    EFFECT_KEYS_READY = 1 << 2, /* a key that has waiters was written */
+    EFFECT_PUBLISHING = 1 << 3, /* it holds the lock that orders messages */
+};
+
+typedef struct Scope {
+    int64_t now; /* frozen while it runs */
+    int db;
+    unsigned traits;
+    unsigned effects;
+    bool exclusive; /* no other worker is running, so it needs no lock */
+    JournalBatch batch;
+} Scope;
+
+/* Records a write that is no client's command, such as the deletion of an expired key. */
+static inline void scope_record(Scope *scope, int db, const Slice *argv, size_t argc) {
+    if (!journal_is_read()) return;
+    batch_add_command(&scope->batch, db, FOR_ALL, argv, argc);
+    scope->effects |= EFFECT_RECORDED;
+}
+
+/* For work that visits partitions one at a time, and holds no other. */
+static inline void scope_lock(const Scope *scope, unsigned partition) {
+    if (!scope->exclusive) lock_acquire(partition_lock(partition));
+}
+
+static inline void scope_unlock(const Scope *scope, unsigned partition) {
+    if (!scope->exclusive) lock_release(partition_lock(partition));
+}

@@ -1,0 +1,79 @@
+/* The request parser. It works by cursor: arguments are slices of the input, and nothing moves. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum { CRLF = '\r' | '\n' << 8 };
+
+static inline bool is_crlf(const char *at) {
+    uint16_t pair;
+    memcpy(&pair, at, sizeof pair);
+    return pair == CRLF;
+}
+
+/* Reads "<marker><up to five digits>\r\n", or returns NULL. Every limit lies above five digits. */
+static ALWAYS_INLINE const char *request_quick_length(const char *at, const char *end, char marker,
+                                                      size_t *length) {
+    if (UNLIKELY(end - at < 4 || at[0] != marker)) return NULL;
+    size_t value = (size_t)(at[1] - '0');
+    if (UNLIKELY(value > 9)) return NULL;
+    for (at += 2; !is_crlf(at); at++) {
+        size_t digit = (size_t)(*at - '0');
+        if (UNLIKELY(digit > 9 || value - 1 >= 9999 || end - at < 3)) return NULL;
+        value = value * 10 + digit;
+    }
+    *length = value;
+    return at + 2;
+}
+
+/* Parses the usual request: a whole, well-formed array of 1 to `room` arguments of modest size.
+ * Returns where it ends, or NULL for anything else, which request_parse() then decides. */
+static ALWAYS_INLINE const char *request_parse_quick(const char *at, const char *end, Slice *argv,
+                                                     size_t room, size_t *argc) {
+    size_t count;
+    at = request_quick_length(at, end, '*', &count);
+    if (UNLIKELY(!at || count - 1 >= room)) return NULL;
+    for (size_t i = 0; i < count; i++) {
+        size_t length;
+        at = request_quick_length(at, end, '$', &length);
+        if (UNLIKELY(!at || (size_t)(end - at) < length + 2 || !is_crlf(at + length))) return NULL;
+        argv[i] = (Slice){at, length};
+        at += length + 2;
+    }
+    *argc = count;
+    return at;
+}
+
+typedef enum ParseStatus { PARSE_DONE, PARSE_INCOMPLETE, PARSE_ERROR } ParseStatus;
+
+typedef struct RequestLimits {
+    size_t longest_argument;
+    bool unauthenticated; /* allows only the few short arguments that logging in takes */
+} RequestLimits;
+
+/* How much of an incomplete request has been checked, so that one arriving in many pieces costs
+ * no more than one arriving whole. Zeroed at the start of a request. */
+typedef struct RequestProgress {
+    size_t checked;
+    size_t arguments_left;
+} RequestProgress;
+
+/* Reusable; request_free() releases what it has gathered. */
+typedef struct Request {
+    SliceList arguments; /* none for a blank line or an empty array */
+    size_t size;         /* bytes of input taken */
+    bool is_inline;
+    char error[48]; /* after PARSE_ERROR: the words that follow "Protocol error: " */
+    Buffer unquoted;
+} Request;
+
+/* Parses the request at the start of `input`, whatever its form. A declared length reserves no
+ * memory: the arguments are gathered only once all of them have arrived. */
+ParseStatus request_parse(Request *request, Slice input, RequestLimits limits,
+                          RequestProgress *progress);
+
+void request_free(Request *request);
+
+/* The size of a command as an array of bulk strings, and the writing of it. */
+size_t request_size(const Slice *argv, size_t argc);
+void request_write(Buffer *out, const Slice *argv, size_t argc);

@@ -1,0 +1,200 @@
+#include "server/connection.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "config/general.h"
+#include "engine/access.h"
+#include "engine/transaction.h"
+#include "io/socket.h"
+
+enum { UNAUTHENTICATED_INPUT_BYTES = 1024 * 1024 };
+
+/* Closed, and waiting for the kernel to let go of them. */
+static _Thread_local ListNode closed;
+
+static char *name_of(int fd, SocketEnd end) {
+    char name[SOCKET_NAME_SIZE];
+    socket_name(fd, end, name);
+    return mem_copy_text(slice_of(name));
+}
+
+static void refuse_stranger(Client *client) {
+    reply_error(
+        &client->reply,
+        "DENIED Brisk is running in protected mode, and serves only this machine, because "
+        "the default user has no password. To let others in, set a password with "
+        "requirepass or ACL SETUSER, or, if the network is trusted, set protected-mode no.");
+    counter_add(COUNT_REJECTED_CONNECTIONS, 1);
+    client_set(client, CLIENT_LEAVING);
+    client_touch(client);
+}
+
+Connection *connection_open(int fd, uint64_t id) {
+    Connection *connection = NEW(Connection);
+    if (!loop_attach(this_executor->loop, &connection->link, fd)) {
+        log_warning("Can't serve a new client: %s", strerror(errno));
+        gauge_add(GAUGE_CLIENTS, -1);
+        close(fd);
+        mem_free(connection);
+        return NULL;
+    }
+    Client *client = &connection->client;
+    client->fd = fd;
+    client->peer_name = name_of(fd, SOCKET_PEER);
+    client->local_name = name_of(fd, SOCKET_LOCAL);
+    if (socket_is_local(fd)) client->traits |= CLIENT_LOCAL;
+    if (!socket_tune_tcp(fd, (int)PEEK(network_settings.tcp_keepalive))) {
+        client->traits |= CLIENT_UNIX_SOCKET;
+    }
+    executor_enter();
+    client_open(client, id);
+    if (network_settings.protected_mode && !access_has_password() &&
+        !(client->traits & CLIENT_LOCAL)) {
+        refuse_stranger(client);
+    } else {
+        counter_add(COUNT_CONNECTIONS, 1);
+    }
+    executor_leave();
+    return connection;
+}
+
+static const OutputLimit *output_limit_of(const Client *client) {
+    return &network_settings.output_limits[client_class(client)];
+}
+
+static void receive(Client *client, char *data, size_t length, int64_t now_ms) {
+    counter_add(COUNT_READS, 1);
+    counter_add(client_is(client, CLIENT_PRIMARY) ? COUNT_REPL_INPUT_BYTES : COUNT_INPUT_BYTES,
+                length);
+    BUMP(client->total_input, length);
+    POKE(client->active_at, now_ms);
+    if (UNLIKELY(client_is(client, CLIENT_CLOSING))) return;
+    client->reply.limit = (size_t)PEEK(output_limit_of(client)->hard);
+    input_add(&client->input, data, length, LOOP_HEADROOM);
+    client_schedule(client);
+}
+
+static void count_sent(Client *client, size_t length) {
+    reply_advance(&client->reply, length);
+    counter_add(client_is(client, CLIENT_REPLICA) ? COUNT_REPL_OUTPUT_BYTES : COUNT_OUTPUT_BYTES,
+                length);
+    BUMP(client->total_output, length);
+    POKE(client->output_bytes, reply_unsent(&client->reply));
+}
+
+void connection_handle(const Event *event, int64_t now_ms) {
+    Connection *connection = CONTAINER_OF(event->link, Connection, link);
+    Client *client = &connection->client;
+    switch (event->kind) {
+    case EVENT_RECEIVED: receive(client, event->data, event->length, now_ms); break;
+    case EVENT_SENT:
+        count_sent(client, event->length);
+        POKE(client->active_at, now_ms);
+        if (client->output_bytes || client_is(client, CLIENT_LEAVING)) client_touch(client);
+        break;
+    case EVENT_FAILED: connection->failed = true; /* fall through */
+    case EVENT_ENDED: client_touch(client); break;
+    case EVENT_RELEASED:
+        list_remove(&client->touched);
+        reply_clear(&client->reply);
+        mem_free(connection);
+        break;
+    }
+}
+
+static COLD void drop_for_limit(Client *client, Counter counter, const char *setting) {
+    log_warning("Closing client %s: it passed %s", client->peer_name, setting);
+    counter_add(counter, 1);
+    client_set(client, CLIENT_DROPPED);
+}
+
+static void enforce_limits(Client *client) {
+    size_t input = input_pending(&client->input).length;
+    POKE(client->input_bytes, input);
+    POKE(client->input_capacity, client->input.kept.capacity);
+    size_t input_limit = client_is(client, CLIENT_UNAUTHENTICATED)
+                             ? UNAUTHENTICATED_INPUT_BYTES
+                             : (size_t)PEEK(network_settings.query_buffer_limit);
+    size_t output_limit = (size_t)PEEK(output_limit_of(client)->hard);
+    if (input + transaction_bytes(client) > input_limit && !client_is(client, CLIENT_PRIMARY)) {
+        drop_for_limit(client, COUNT_INPUT_LIMIT_DISCONNECTIONS, "client-query-buffer-limit");
+    } else if (client->reply.overflowed ||
+               (output_limit && reply_unsent(&client->reply) > output_limit)) {
+        drop_for_limit(client, COUNT_OUTPUT_LIMIT_DISCONNECTIONS, "client-output-buffer-limit");
+    }
+}
+
+static void send_replies(Connection *connection) {
+    Client *client = &connection->client;
+    while (!connection->link.sending && reply_unsent(&client->reply)) {
+        struct iovec vectors[LOOP_MOST_VECTORS];
+        size_t count = reply_gather(&client->reply, vectors, COUNT_OF(vectors));
+        ssize_t sent = loop_send(this_executor->loop, &connection->link, vectors, count);
+        counter_add(COUNT_WRITES, 1);
+        if (sent < 0) {
+            connection->failed = true;
+            return;
+        }
+        if (sent) count_sent(client, (size_t)sent);
+    }
+    POKE(client->output_bytes, reply_unsent(&client->reply));
+}
+
+static NOINLINE void close_connection(Connection *connection) {
+    executor_enter();
+    client_close(&connection->client);
+    gauge_add(GAUGE_CLIENTS, -1);
+    executor_leave();
+    list_append(&closed, &connection->client.touched);
+    loop_close(this_executor->loop, &connection->link);
+}
+
+void connection_settle(Client *client) {
+    Connection *connection = CONTAINER_OF(client, Connection, client);
+    input_keep(&client->input);
+    if (UNLIKELY(client_is(client, CLIENT_HELD))) return;
+    /* A peer that has stopped sending still gets what it is owed, but nothing is waited for. */
+    if (UNLIKELY(connection->link.ended) && !list_is_linked(&client->runnable)) {
+        bool waiting = client_is(client, CLIENT_PARKED | CLIENT_POSTPONED);
+        client_set(client, waiting ? CLIENT_DROPPED : CLIENT_LEAVING);
+    }
+    if (!client_is(client, CLIENT_DROPPED)) enforce_limits(client);
+    if (!client_is(client, CLIENT_DROPPED) && !connection->failed) send_replies(connection);
+    if (UNLIKELY(connection->failed || client_is(client, CLIENT_DROPPED) ||
+                 (client_is(client, CLIENT_LEAVING) && !reply_unsent(&client->reply)))) {
+        close_connection(connection);
+    }
+}
+
+static void review(Connection *connection, int64_t now_ms) {
+    enum {
+        NEVER_IDLE = CLIENT_PARKED | CLIENT_POSTPONED | CLIENT_HELD | CLIENT_SUBSCRIBED |
+                     CLIENT_MONITOR | CLIENT_REPLICA | CLIENT_PRIMARY
+    };
+    Client *client = &connection->client;
+    int64_t timeout = network_settings.timeout * MS_PER_SECOND;
+    if (timeout && !client_is(client, NEVER_IDLE) && now_ms - client->active_at > timeout) {
+        log_verbose("Closing idle client %s", client->peer_name);
+        client_drop(client);
+    }
+    const OutputLimit *limit = output_limit_of(client);
+    if (!limit->soft || client->output_bytes <= (size_t)limit->soft) {
+        connection->over_soft_limit_since = 0;
+    } else if (!connection->over_soft_limit_since) {
+        connection->over_soft_limit_since = now_ms;
+    } else if ((now_ms - connection->over_soft_limit_since) / MS_PER_SECOND >=
+               limit->soft_seconds) {
+        drop_for_limit(client, COUNT_OUTPUT_LIMIT_DISCONNECTIONS, "client-output-buffer-limit");
+        client_touch(client);
+    }
+}
+
+void connections_review(int64_t now_ms) {
+    TableWalk walk = {.table = &this_executor->clients};
+    for (Client *client; (client = table_next(&walk));) {
+        if (!client_is(client, CLIENT_DROPPED))
+            review(CONTAINER_OF(client, Connection, client), now_ms);
+    }
+}

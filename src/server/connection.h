@@ -1,0 +1,23 @@
+/* A client on a socket: moves bytes between the loop and the engine, and holds it to its limits. */
+#pragma once
+
+#include "engine/client.h"
+
+typedef struct Connection {
+    Client client;
+    Link link;
+    bool failed;
+    int64_t over_soft_limit_since; /* monotonic milliseconds, or zero */
+} Connection;
+
+/* On the worker that will own it, outside the gate. The socket has been counted in GAUGE_CLIENTS,
+ * and is closed if this returns NULL. */
+Connection *connection_open(int fd, uint64_t id);
+
+void connection_handle(const Event *event, int64_t now_ms);
+
+/* Ends a touched client's turn, outside the gate: keeps its unread input, and sends or closes. */
+void connection_settle(Client *client);
+
+/* Once a second, inside the gate: drops this worker's clients that are idle or lag for too long. */
+void connections_review(int64_t now_ms);

@@ -1,0 +1,119 @@
+#include "server/feeder.h"
+
+#include "base/log.h"
+#include "engine/dispatch.h"
+
+/* The window is run once it has less room than this, so that most commands fit what is left. */
+enum { ARGUMENT_RESERVE = 256 };
+
+void feeder_interrupt(Feeder *feeder) {
+    if (feeder->interrupted) return;
+    feeder->interrupted = true;
+    if (feeder->window.count) {
+        feeder->held = this_executor->call->client;
+        feeder->held_bytes = input_detach(&feeder->held->input);
+        client_set(feeder->held, CLIENT_HELD);
+        feeder->window.count = 0;
+    }
+    LIST_FOR_EACH (node, &this_executor->touched)
+        client_schedule(CONTAINER_OF(node, Client, touched));
+}
+
+/* Returns false after an interruption, when any client may have gone or moved on. */
+static bool run_window(Feeder *feeder) {
+    feeder->interrupted = false;
+    dispatch_window(&feeder->window);
+    if (LIKELY(!feeder->held)) return true;
+    client_clear(feeder->held, CLIENT_HELD);
+    client_schedule(feeder->held);
+    mem_free(feeder->held_bytes);
+    feeder->held = NULL;
+    return false;
+}
+
+static bool run_and_go_on(Feeder *feeder, const Client *client) {
+    return run_window(feeder) && !client_is(client, CLIENT_STALLED);
+}
+
+static COLD void refuse_protocol(Client *client, const char *reason) {
+    log_verbose("Protocol error from client %s: %s", client->peer_name, reason);
+    executor_enter();
+    if (!client_is(client, CLIENT_PRIMARY | CLIENT_REPLICA)) {
+        reply_errorf(&client->reply, "ERR Protocol error: %s", reason);
+    }
+    executor_leave();
+    client_set(client, CLIENT_LEAVING);
+}
+
+/* Deals with a request that the quick parser would not take. Returns whether to go on with this
+ * client, from its input's cursor. */
+static NOINLINE bool feed_one_carefully(Feeder *feeder, Client *client, const char *cursor) {
+    Input *input = &client->input;
+    Request *request = &feeder->request;
+    Slice rest = {cursor, (size_t)(input->end - cursor)};
+    RequestLimits limits = {
+        client_is(client, CLIENT_PRIMARY) ? INT64_MAX
+                                          : (size_t)PEEK(network_settings.max_bulk_length),
+        client_is(client, CLIENT_UNAUTHENTICATED),
+    };
+    /* The client's earlier commands come first; and until they have run, this is not its next. */
+    if (cursor != input->cursor) {
+        ParseStatus status = request_parse(request, rest, limits, &(RequestProgress){0});
+        return status != PARSE_INCOMPLETE && run_and_go_on(feeder, client);
+    }
+    ParseStatus status = request_parse(request, rest, limits, &input->progress);
+    if (status == PARSE_ERROR) refuse_protocol(client, request->error);
+    if (status != PARSE_DONE) return false;
+    if (!request->arguments.count) {
+        input->cursor += request->size;
+        return true;
+    }
+    window_add(&feeder->window, client, request->arguments.items, request->arguments.count,
+               slice_head(rest, request->size), request->is_inline ? CALL_INLINE : 0);
+    bool go_on = run_and_go_on(feeder, client);
+    if (request->arguments.capacity > WINDOW_ARGUMENTS * 8) request_free(request);
+    return go_on;
+}
+
+static void feed(Feeder *feeder, Client *client) {
+    Window *window = &feeder->window;
+    const char *cursor = client->input.cursor;
+    const char *end = client->input.end;
+    while (cursor != end) {
+        Slice *argv = window->arguments + window->arguments_used;
+        size_t argc;
+        const char *next = NULL;
+        if (LIKELY(!(client->input.progress.checked | (client->states & CLIENT_UNAUTHENTICATED)))) {
+            next = request_parse_quick(cursor, end, argv, WINDOW_ARGUMENTS - window->arguments_used,
+                                       &argc);
+        }
+        if (UNLIKELY(!next)) {
+            if (!feed_one_carefully(feeder, client, cursor)) return;
+            cursor = client->input.cursor;
+            continue;
+        }
+        window_add(window, client, argv, argc, (Slice){cursor, (size_t)(next - cursor)}, 0);
+        window->arguments_used += argc;
+        cursor = next;
+        bool full = window->count == WINDOW_CALLS ||
+                    window->arguments_used > WINDOW_ARGUMENTS - ARGUMENT_RESERVE;
+        if (UNLIKELY(full) && !run_and_go_on(feeder, client)) return;
+    }
+}
+
+void feeder_run(Feeder *feeder) {
+    Executor *executor = this_executor;
+    do {
+        for (ListNode *node; (node = list_pop(&executor->runnable));) {
+            Client *client = CONTAINER_OF(node, Client, runnable);
+            client_clear(client, CLIENT_RESUMING);
+            if (!client_is(client, CLIENT_STALLED)) feed(feeder, client);
+        }
+        run_window(feeder);
+        if (mailbox_has_letters(&executor->letters)) {
+            executor_enter();
+            mailbox_read(&executor->letters);
+            executor_leave();
+        }
+    } while (!list_is_empty(&executor->runnable));
+}

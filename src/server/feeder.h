@@ -1,0 +1,19 @@
+/* Parses the input of a worker's runnable clients into windows, and has them run. */
+#pragma once
+
+#include "engine/window.h"
+
+typedef struct Feeder {
+    Window window;
+    Request request;
+    bool interrupted;
+    Client *held;     /* whose command was running at the interruption */
+    void *held_bytes; /* which that command's arguments may lie in */
+} Feeder;
+
+/* Outside the gate. Returns when no client has anything left to run. */
+void feeder_run(Feeder *feeder);
+
+/* From inside a long command, before another feeder takes over: gives up the rest of the window,
+ * and sets the running client aside until its command returns. */
+void feeder_interrupt(Feeder *feeder);

@@ -1,0 +1,4 @@
+#include "server/info.h"
+
+void info_init(void) {
+}

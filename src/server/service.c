@@ -1,0 +1,46 @@
+#include "server/service.h"
+
+__attribute__((weak)) extern const Service access_service, scripting_service, memory_service,
+    persistence_service, aof_service, replication_service, metrics_service, process_service;
+
+static const Service *const services[] = {
+    &access_service, &scripting_service,   &memory_service,  &persistence_service,
+    &aof_service,    &replication_service, &metrics_service, &process_service,
+};
+
+bool services_start(void) {
+    for (size_t i = 0; i < COUNT_OF(services); i++) {
+        if (services[i] && services[i]->start && !services[i]->start()) return false;
+    }
+    return true;
+}
+
+void services_tick(void) {
+    for (size_t i = 0; i < COUNT_OF(services); i++) {
+        if (services[i] && services[i]->tick) services[i]->tick();
+    }
+}
+
+void services_before_send(void) {
+    for (size_t i = 0; i < COUNT_OF(services); i++) {
+        if (services[i] && services[i]->before_send) services[i]->before_send();
+    }
+}
+
+bool services_stop(unsigned options) {
+    for (size_t i = 0; i < COUNT_OF(services); i++) {
+        if (services[i] && services[i]->stop && !services[i]->stop(options)) return false;
+    }
+    return true;
+}
+
+bool services_write_info(const char *section, Buffer *out) {
+    size_t before = out->length;
+    for (size_t i = 0; i < COUNT_OF(services); i++) {
+        const Service *service = services[i];
+        if (service && service->section && strcmp(service->section, section) == 0) {
+            service->write_info(out);
+        }
+    }
+    return out->length > before;
+}

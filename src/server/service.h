@@ -1,0 +1,28 @@
+/* A feature's part in the server's life. server/service.c lists them in the order they start. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Every member is optional. */
+typedef struct Service {
+    /* On worker 0, behind the exclusive gate, once the listeners are open. False, after logging
+     * why, stops the start. */
+    bool (*start)(void);
+    /* On worker 0, outside the gate, `hz` times a second. */
+    void (*tick)(void);
+    /* On every worker, outside the gate, after a turn's commands and before their replies leave. */
+    void (*before_send)(void);
+    /* Behind the exclusive gate, given ShutdownOptions. False, after logging why, refuses. */
+    bool (*stop)(unsigned options);
+    /* Appends its lines of the INFO section of this name, behind the exclusive gate. */
+    const char *section;
+    void (*write_info)(Buffer *out);
+} Service;
+
+bool services_start(void);
+void services_tick(void);
+void services_before_send(void);
+bool services_stop(unsigned options);
+
+/* Returns false if no service has lines for the section. */
+bool services_write_info(const char *section, Buffer *out);

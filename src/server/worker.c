@@ -1,0 +1,164 @@
+#include "server/worker.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "config/general.h"
+#include "engine/pause.h"
+#include "engine/stats.h"
+#include "engine/tracking.h"
+#include "keyspace/sweep.h"
+#include "server/connection.h"
+#include "server/feeder.h"
+#include "server/housekeeping.h"
+#include "server/service.h"
+
+enum {
+    MOST_TICKS_A_SECOND = 500,
+    SWEEP_REST_MS =
+        2, /* between slices of a millisecond: expiry takes at most a third of the time */
+};
+
+/* What one turn of the loop works with. A turn inside a long command has its own. */
+typedef struct Turn {
+    EventBatch events;
+    Feeder feeder;
+} Turn;
+
+typedef struct Worker {
+    Scope scope;
+    Turn turn;
+    Turn *inner_turn;
+    Sweeper sweeper;
+    Timer sweep_timer;
+    int64_t next_tick, next_review; /* monotonic milliseconds */
+} Worker;
+
+static _Thread_local Worker *this_worker;
+static pthread_barrier_t all_started;
+
+static void sweep_keys(Timer *timer) {
+    if (server_is_busy()) return;
+    if (sweep(&this_worker->sweeper, this_executor->scope))
+        timer_start(timer, SWEEP_REST_MS, sweep_keys);
+    this_executor->stale_share = this_worker->sweeper.stale_share;
+}
+
+static void tick(Worker *worker, int64_t now_ms) {
+    bool first = this_executor->index == 0;
+    executor_enter();
+    worker->next_tick =
+        now_ms + MS_PER_SECOND / MIN(MAX(general_settings.hz, 1), MOST_TICKS_A_SECOND);
+    stats_restart_sampling(this_executor);
+    if (!worker->sweep_timer.node.position) sweep_keys(&worker->sweep_timer);
+    if (now_ms >= worker->next_review) {
+        worker->next_review = now_ms + MS_PER_SECOND;
+        connections_review(now_ms);
+    }
+    if (first) tracking_enforce_limit(this_executor->scope);
+    pause_review();
+    bool busy = server_is_busy();
+    executor_leave();
+    mem_publish();
+    if (first) housekeeping_tick(now_ms);
+    if (first && !busy) services_tick();
+}
+
+static void wait_for_events(Worker *worker, Turn *turn, int64_t now_ms) {
+    Executor *executor = this_executor;
+    int64_t timeout = MAX(MIN(worker->next_tick, timers_next()) - now_ms, 0);
+    executor->sleeping = true;
+    if (mailbox_has_letters(&executor->letters) || mailbox_has_letters(&executor->tasks) ||
+        !list_is_empty(&executor->runnable)) {
+        timeout = 0;
+    }
+    loop_poll(executor->loop, &turn->events, (int)timeout);
+    atomic_store_explicit(&executor->sleeping, false, memory_order_relaxed);
+}
+
+/* Takes in what arrived, runs all that can run, and submits the replies together. */
+static void take_turn(Worker *worker, Turn *turn, int64_t now_ms) {
+    Executor *executor = this_executor;
+    for (size_t i = 0; i < turn->events.count; i++)
+        connection_handle(&turn->events.events[i], now_ms);
+    if (turn->events.watches_ready) loop_run_watches(executor->loop);
+    mailbox_read(&executor->tasks);
+    timers_fire(now_ms);
+    if (now_ms >= worker->next_tick) tick(worker, now_ms);
+    feeder_run(&turn->feeder);
+    services_before_send();
+    for (ListNode *node; (node = list_pop(&executor->touched));) {
+        connection_settle(CONTAINER_OF(node, Client, touched));
+    }
+    loop_recycle(executor->loop, &turn->events);
+}
+
+void worker_serve(void) {
+    Worker *worker = this_worker;
+    for (int64_t now = clock_monotonic_ns();;) {
+        wait_for_events(worker, &worker->turn, now / NS_PER_MS);
+        int64_t woke = clock_monotonic_ns();
+        take_turn(worker, &worker->turn, woke / NS_PER_MS);
+        now = clock_monotonic_ns();
+        counter_add(COUNT_LOOP_CYCLES, 1);
+        counter_add(COUNT_LOOP_BUSY_NS, (uint64_t)(now - woke));
+    }
+}
+
+static void serve_while_busy(void) {
+    Worker *worker = this_worker;
+    if (!worker->inner_turn) worker->inner_turn = NEW(Turn);
+    feeder_interrupt(&worker->turn.feeder);
+    this_executor->call = NULL;
+    loop_poll(this_executor->loop, &worker->inner_turn->events, 0);
+    take_turn(worker, worker->inner_turn, clock_monotonic_ms());
+    /* The replies just queued must not wait for the next look. */
+    loop_submit(this_executor->loop);
+}
+
+/* A ring belongs to the thread that made it, so each worker makes its own. */
+static bool become_worker(Executor *executor) {
+    Loop *loop = loop_new((LoopBackend)network_settings.backend);
+    if (!loop) {
+        log_warning("Can't start the event loop: %s%s", strerror(errno),
+                    network_settings.backend == LOOP_IO_URING
+                        ? ". io_uring needs Linux 6.1 and may be blocked here; try io-backend auto"
+                        : "");
+        return false;
+    }
+    this_worker = NEW(Worker);
+    this_worker->sweeper = (Sweeper){(unsigned)executor->index, (unsigned)executor_count()};
+    executor_start(executor, loop, &this_worker->scope);
+    return true;
+}
+
+static void *run_worker(void *executor) {
+    if (!become_worker(executor)) panic("a worker could not start");
+    char name[16];
+    snprintf(name, sizeof name, "brisk-%zu", this_executor->index);
+    pthread_setname_np(pthread_self(), name);
+    /* Worker 0 closes the gate between these, so that nothing runs until it has started all. */
+    pthread_barrier_wait(&all_started);
+    pthread_barrier_wait(&all_started);
+    worker_serve();
+}
+
+bool workers_start(void) {
+    engine_hooks.serve_while_busy = serve_while_busy;
+    if (!become_worker(executor_at(0))) return false;
+    pthread_barrier_init(&all_started, NULL, (unsigned)executor_count());
+    for (size_t i = 1; i < executor_count(); i++) {
+        pthread_t thread;
+        int error = pthread_create(&thread, NULL, run_worker, executor_at(i));
+        if (error) {
+            log_warning("Can't start a worker: %s", strerror(error));
+            return false;
+        }
+    }
+    pthread_barrier_wait(&all_started);
+    executor_enter_exclusive();
+    pthread_barrier_wait(&all_started);
+    return true;
+}

@@ -1,0 +1,58 @@
+"""Fixtures. Whatever uses `variant` runs with one worker and four, on both back ends.
+
+BRISK_SERVER names the binary. BRISK_VARIANTS narrows the variants, as in "1-epoll,4-io_uring".
+"""
+import contextlib
+import itertools
+import os
+
+import pytest
+
+from tests.support.servers import BRISK, Server, peer_program
+
+VARIANTS = os.environ.get("BRISK_VARIANTS", "1-io_uring,1-epoll,4-io_uring,4-epoll").split(",")
+
+
+@pytest.fixture(params=VARIANTS)
+def variant(request):
+    workers, backend = request.param.split("-")
+    return {"io_threads": int(workers), "io_backend": backend}
+
+
+@pytest.fixture
+def new_server(tmp_path):
+    """Makes a server that is not yet started, and checks on it when the test ends."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as stack:
+        def make(program=BRISK, folder=None, config_file=None, launcher=(), **settings):
+            server = Server(program, folder or tmp_path / f"server{next(numbers)}",
+                            {"save": "", "enable_debug_command": "yes", **settings},
+                            config_file, launcher)
+            stack.callback(server.finish)
+            return server
+        yield make
+
+
+@pytest.fixture
+def start_brisk(new_server, variant):
+    return lambda **settings: new_server(**{**variant, **settings}).start()
+
+
+@pytest.fixture
+def start_peer(new_server):
+    return lambda peer, **settings: new_server(peer_program(peer), **settings).start()
+
+
+@pytest.fixture
+def server(start_brisk):
+    return start_brisk()
+
+
+@pytest.fixture
+def client(server):
+    return server.connect()
+
+
+@pytest.fixture
+def valkey(start_peer):
+    return start_peer("valkey")
