@@ -21,3 +21,12 @@ bool access_user_exists(Slice name) {
 const char *access_user_name(const Client *client) {
     return "default";
 }
+
+bool access_may_read_all_keys(const Client *client) {
+    return true;
+}
+
+bool access_permits(const Client *client, const Command *command, const Slice *argv, size_t argc,
+                    int db) {
+    return true;
+}

@@ -14,3 +14,10 @@ bool access_has_password(void);
 
 bool access_user_exists(Slice name);
 const char *access_user_name(const Client *client);
+
+/* May its user read every key of its database? SORT asks, before it follows patterns. */
+bool access_may_read_all_keys(const Client *client);
+
+/* Would its user be allowed this command, whose arity is right, in `db`? Nothing is logged. */
+bool access_permits(const Client *client, const Command *command, const Slice *argv, size_t argc,
+                    int db);
