@@ -118,7 +118,8 @@ static bool check_context(Call *call) {
 }
 
 static bool check_server(Call *call, unsigned flags) {
-    if (server_is_busy() && !(call->command->flags & CMD_ALLOW_BUSY)) {
+    /* A load lends the gate as a long command does, but its own guard says what may run. */
+    if (server_is_busy() && !guards[GUARD_LOADING] && !(call->command->flags & CMD_ALLOW_BUSY)) {
         return call_reject(call, "%s", executor_busy_refusal());
     }
     for (GuardStage stage = GUARD_ACCESS + 1; stage < GUARD_STAGES; stage++) {

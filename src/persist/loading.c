@@ -1,0 +1,85 @@
+#include "persist/loading.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "engine/admission.h"
+
+#define ERROR_LOADING "LOADING Brisk is loading the dataset in memory"
+
+enum { SERVING_INTERVAL_MS = 4, LOGGING_INTERVAL_MS = 2000 };
+
+static struct {
+    bool active;
+    uint64_t total_bytes, loaded_bytes;
+    int64_t started_unix_seconds;
+    int64_t started_at, next_serving, next_logging; /* monotonic milliseconds */
+} load;
+
+static bool refuse_while_loading(Call *call, unsigned flags) {
+    return (flags & CMD_LOADING) || call_reject(call, ERROR_LOADING);
+}
+
+void loading_begin(uint64_t total_bytes) {
+    CHECK(!load.active);
+    load.active = true;
+    load.total_bytes = total_bytes;
+    load.loaded_bytes = 0;
+    load.started_unix_seconds = clock_unix_us() / US_PER_SECOND;
+    load.started_at = clock_monotonic_ms();
+    load.next_serving = load.started_at + SERVING_INTERVAL_MS;
+    load.next_logging = load.started_at + LOGGING_INTERVAL_MS;
+    expiry_holds |= HOLD_LOADING;
+    admission_set_guard(GUARD_LOADING, refuse_while_loading);
+}
+
+void loading_end(void) {
+    load.active = false;
+    expiry_holds &= ~(unsigned)HOLD_LOADING;
+    admission_set_guard(GUARD_LOADING, NULL);
+}
+
+bool loading_is_active(void) {
+    return load.active;
+}
+
+static double share_loaded(void) {
+    return load.total_bytes ? (double)load.loaded_bytes / (double)load.total_bytes : 0;
+}
+
+static void log_progress(void) {
+    if (load.total_bytes) {
+        log_notice("Loading: %.0f%% of %" PRIu64 " MiB", 100 * share_loaded(),
+                   load.total_bytes / MIB);
+    } else {
+        log_notice("Loading: %" PRIu64 " MiB so far", load.loaded_bytes / MIB);
+    }
+}
+
+void loading_advance(uint64_t bytes) {
+    if (!load.active) return;
+    load.loaded_bytes += bytes;
+    int64_t now = clock_monotonic_ms();
+    if (now >= load.next_logging) {
+        load.next_logging = now + LOGGING_INTERVAL_MS;
+        log_progress();
+    }
+    if (now >= load.next_serving) {
+        executor_serve_while_busy(ERROR_LOADING);
+        load.next_serving = clock_monotonic_ms() + SERVING_INTERVAL_MS;
+    }
+}
+
+void loading_write_info(Buffer *out) {
+    if (!load.active) return;
+    double share = share_loaded();
+    double elapsed = (double)(clock_monotonic_ms() - load.started_at) / MS_PER_SECOND;
+    buffer_printf(out,
+                  "loading_start_time:%" PRId64 "\r\n"
+                  "loading_total_bytes:%" PRIu64 "\r\n"
+                  "loading_loaded_bytes:%" PRIu64 "\r\n"
+                  "loading_loaded_perc:%.2f\r\n"
+                  "loading_eta_seconds:%.0f\r\n",
+                  load.started_unix_seconds, load.total_bytes, load.loaded_bytes, 100 * share,
+                  share > 0 && share <= 1 ? elapsed * (1 - share) / share : 1);
+}

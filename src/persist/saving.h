@@ -1,0 +1,47 @@
+/* The dump file: saving it by command, by rule and at shutdown, and loading it at the start.
+ * Everything here needs the exclusive gate, unless it says otherwise. */
+#pragma once
+
+#include "persist/snapshot.h"
+
+/* Set by replication, so that a dump says where in the stream it stands. It is called behind the
+ * exclusive gate just before each save, with a zeroed point, which it may leave so. */
+extern void (*saving_locate)(ReplicationPoint *point);
+
+/* Defined by the append-only file, and asked once, before its service has started: will it load
+ * the data instead of the dump? */
+__attribute__((weak)) bool aof_replaces_dump(void);
+
+/* Loads the dump if there is one and it is not replaced. False after logging why. What it said of
+ * replication is then in snapshot_last_load(). */
+bool saving_start(void);
+
+/* Saves while everything waits. False after logging why. */
+bool saving_save(void);
+
+/* Starts a child that saves; there must be none. False after logging why. */
+bool saving_save_in_background(void);
+bool saving_is_in_background(void);
+
+/* Has a background save start as soon as no child runs, or withdraws that. */
+void saving_schedule(bool scheduled);
+bool saving_is_scheduled(void);
+
+/* Inside the gate: should a background save start now, by schedule or by rule? */
+bool saving_is_due(void);
+
+/* The data is all on disk, as after replaying an append-only file: no change counts as unsaved. */
+void saving_forget_changes(void);
+
+/* After FLUSHALL: so that no restart brings the keys back, stops a save that has them and, if there
+ * are rules, saves the emptiness. */
+void saving_after_flush(void);
+
+/* Inside the gate. Unix seconds. */
+int64_t saving_last_success(void);
+
+/* INFO's lines that start with "rdb_". */
+void saving_write_info(Buffer *out);
+
+/* Saves, and loads what it saved. Otherwise appends the reason to `error`, and loses nothing. */
+bool snapshot_reload(Buffer *error);
