@@ -78,8 +78,8 @@ static void getex(Call *call) {
     SetOptions options;
     Key key;
     if (!parse_options(call, 2, OPTION_EXPIRY | OPTION_PERSIST, &options)) return;
+    if (!resolve_deadline(call, &options)) return;
     if (!call_open(call, &key, call->argv[1], TYPE_STRING, KEY_READ_WRITE)) return;
-    if (key.object && !resolve_deadline(call, &options)) return;
     reply_string(call->reply, key.object);
     if (!key.object) return;
     if (options.given & OPTION_PERSIST) {

@@ -37,3 +37,7 @@ typedef struct GeneralSettings {
 } GeneralSettings;
 
 extern GeneralSettings general_settings;
+
+static inline int64_t ticks_a_second(void) {
+    return MIN(MAX(general_settings.hz, 1), 500);
+}

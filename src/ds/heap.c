@@ -4,7 +4,7 @@
 
 static void put(Heap *heap, size_t position, HeapNode *node) {
     heap->nodes[position] = node;
-    node->position = position;
+    POKE(node->position, position);
 }
 
 /* Puts the node where it belongs, starting from a vacant position. */
@@ -34,7 +34,7 @@ void heap_remove(Heap *heap, HeapNode *node) {
     if (!node->position) return;
     HeapNode *last = heap->nodes[heap->count--];
     if (last != node) settle(heap, node->position, last);
-    node->position = 0;
+    POKE(node->position, 0);
 }
 
 void heap_free(Heap *heap) {

@@ -251,15 +251,15 @@ static NOINLINE bool run_observed(Call *call) {
     if (client_is(client, CLIENT_STALLED)) return true;
     if (!client_is(client, SILENT)) return admit_and_execute(call);
 
-    bool skips_this_one = client_is(client, CLIENT_REPLY_SKIP);
+    /* Cleared first, so that one CLIENT REPLY SKIP can follow another. */
+    unsigned skipping = client->states & CLIENT_REPLY_SKIP;
+    client_clear(client, skipping);
     Reply unheard = {.protocol = client->reply.protocol};
     call->reply = &unheard;
     bool done = admit_and_execute(call);
     call->reply = &client->reply;
     reply_clear(&unheard);
-    if (done && skips_this_one && !client_is(client, CLIENT_POSTPONED)) {
-        client_clear(client, CLIENT_REPLY_SKIP);
-    }
+    if (!done || client_is(client, CLIENT_POSTPONED)) client_set(client, skipping);
     return done;
 }
 

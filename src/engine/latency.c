@@ -21,5 +21,6 @@ void latency_record(const char *name, int64_t milliseconds) {
     latest->milliseconds = MAX(latest->milliseconds, milliseconds);
     event->worst_ms = MAX(event->worst_ms, milliseconds);
     event->total_ms += milliseconds;
+    event->pauses++;
     lock_release(&lock);
 }

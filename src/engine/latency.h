@@ -12,6 +12,7 @@ typedef struct LatencySample {
 typedef struct LatencyEvent {
     MapEntry entry;
     int64_t worst_ms, total_ms;
+    size_t pauses;
     size_t count; /* samples ever taken; a second has at most one, its worst */
     LatencySample samples[LATENCY_HISTORY]; /* a ring */
 } LatencyEvent;

@@ -142,6 +142,7 @@ void reply_errorf(Reply *reply, const char *format, ...) {
     va_start(arguments, format);
     buffer_vprintf(&message, format, arguments);
     va_end(arguments);
+    while (message.length && strchr("\r\n", message.data[message.length - 1])) message.length--;
     reply_error_slice(reply, buffer_slice(&message));
     buffer_free(&message);
 }

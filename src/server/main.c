@@ -12,6 +12,7 @@
 #include "config/file.h"
 #include "config/general.h"
 #include "config/setting.h"
+#include "engine/census.h"
 #include "engine/dispatch.h"
 #include "server/info.h"
 #include "server/listeners.h"
@@ -91,6 +92,7 @@ static bool start(void) {
     log_notice("Brisk %s, pid %d, %zu worker%s on %s", BRISK_VERSION, getpid(), executor_count(),
                executor_count() == 1 ? "" : "s", loop_backend_name(this_executor->loop));
     shutdown_init();
+    memory_note_start();
     if (!listeners_open() || !services_start()) return false;
     executor_leave();
     if (network_settings.port) {

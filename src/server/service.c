@@ -34,13 +34,11 @@ bool services_stop(unsigned options) {
     return true;
 }
 
-bool services_write_info(const char *section, Buffer *out) {
-    size_t before = out->length;
+void services_write_info(const char *section, Buffer *out) {
     for (size_t i = 0; i < COUNT_OF(services); i++) {
         const Service *service = services[i];
         if (service && service->section && strcmp(service->section, section) == 0) {
             service->write_info(out);
         }
     }
-    return out->length > before;
 }

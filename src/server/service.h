@@ -24,5 +24,4 @@ void services_tick(void);
 void services_before_send(void);
 bool services_stop(unsigned options);
 
-/* Returns false if no service has lines for the section. */
-bool services_write_info(const char *section, Buffer *out);
+void services_write_info(const char *section, Buffer *out);

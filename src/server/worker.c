@@ -16,7 +16,6 @@
 #include "server/service.h"
 
 enum {
-    MOST_TICKS_A_SECOND = 500,
     SWEEP_REST_MS =
         2, /* between slices of a millisecond: expiry takes at most a third of the time */
 };
@@ -49,8 +48,7 @@ static void sweep_keys(Timer *timer) {
 static void tick(Worker *worker, int64_t now_ms) {
     bool first = this_executor->index == 0;
     executor_enter();
-    worker->next_tick =
-        now_ms + MS_PER_SECOND / MIN(MAX(general_settings.hz, 1), MOST_TICKS_A_SECOND);
+    worker->next_tick = now_ms + MS_PER_SECOND / ticks_a_second();
     stats_restart_sampling(this_executor);
     if (!worker->sweep_timer.node.position) sweep_keys(&worker->sweep_timer);
     if (now_ms >= worker->next_review) {
