@@ -67,6 +67,4 @@ if(CMOCKA_FOUND)
   target_link_libraries(brisk-unit-tests brisk PkgConfig::CMOCKA)
 endif()
 
-if(EXISTS ${CMAKE_SOURCE_DIR}/bench/CMakeLists.txt)
-  add_subdirectory(bench EXCLUDE_FROM_ALL)
-endif()
+add_subdirectory(bench EXCLUDE_FROM_ALL)

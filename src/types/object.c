@@ -158,6 +158,6 @@ size_t object_bytes(const Object *object, size_t samples) {
 }
 
 int64_t object_next_timer(const Object *object) {
-    const TypeMethods *methods = body_methods(object);
-    return methods && methods->next_timer ? methods->next_timer(object) : NO_DEADLINE;
+    const TypeMethods *methods = types[object->type].methods;
+    return methods->next_timer ? methods->next_timer(object) : NO_DEADLINE;
 }

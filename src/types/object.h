@@ -42,8 +42,9 @@ typedef struct ObjectRef {
     uint64_t hash;
 } ObjectRef;
 
-/* What the rest of the server needs of a type. Only `encoding` is called for a value that lies
- * wholly in its payload, which is one whose layout is not in `layouts_with_body`. */
+/* What the rest of the server needs of a type. Only `encoding` and `next_timer` are called for a
+ * value that lies wholly in its payload, which is one whose layout is not in `layouts_with_body`.
+ */
 typedef struct TypeMethods {
     unsigned layouts_with_body; /* a bit for each layout */
     const char *(*encoding)(const Object *object);

@@ -1,0 +1,193 @@
+/* The load generator. Requests are rendered once and only their digits are patched, so it costs
+ * less than the servers it measures. Every reply is checked.
+ *
+ *     brisk-load run PORT SCRIPT SERVER_PID CONNECTIONS SECONDS COMMANDS FIRST_KEY
+ *     brisk-load drain PORT SCRIPT
+ *
+ * `run` stops at whichever of SECONDS and COMMANDS comes first, and prints what it measured as
+ * JSON. `drain` sends the first batch and discards whatever comes: a stand-in replica or
+ * subscriber. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "engine/histogram.h"
+#include "io/socket.h"
+#include "script.h"
+
+enum { READ_BYTES = 256 * 1024, MOST_READY = 64, PATIENCE_MS = 120000, LINE_BYTES = 120 };
+
+typedef struct Connection {
+    int fd;
+    const Batch *batch;
+    size_t next_batch;
+    int64_t sent_at;
+    size_t matched;     /* bytes of an exact reply */
+    size_t values_left; /* otherwise, RESP values still to come, nested ones included */
+    size_t bytes_to_skip;
+    size_t line_length;
+    char line[LINE_BYTES];
+} Connection;
+
+static Script script;
+static uint64_t sequence;
+static Histogram latencies;
+static char input[READ_BYTES];
+
+static int connect_to(const char *port) {
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)strtol(port, NULL, 10)),
+                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
+        fail("connect: %s", strerror(errno));
+    socket_tune_tcp(fd, 0);
+    return fd;
+}
+
+static void patch(const Batch *batch) {
+    uint64_t key = 0;
+    for (const Field *field = batch->fields; field < batch->fields + batch->field_count; field++) {
+        uint64_t value = key;
+        if (field->kind == FIELD_RANDOM) value = random_below(field->range);
+        if (field->kind == FIELD_SEQUENCE) value = sequence++ % field->range;
+        key = value;
+        char *digit = batch->request + field->offset + field->width;
+        for (size_t left = field->width; left; left--, value /= 10)
+            *--digit = (char)('0' + value % 10);
+    }
+}
+
+static size_t send_batch(Connection *connection) {
+    const Batch *batch = connection->batch =
+        &script.batches[connection->next_batch++ % script.count];
+    patch(batch);
+    connection->matched = 0;
+    connection->values_left = batch->commands;
+    connection->sent_at = clock_monotonic_ns();
+    ssize_t sent = send(connection->fd, batch->request, batch->request_length, MSG_NOSIGNAL);
+    if ((size_t)sent != batch->request_length) fail("send: %s", strerror(errno));
+    return batch->commands;
+}
+
+static void take_line(Connection *connection) {
+    char *line = connection->line;
+    line[connection->line_length] = '\0';
+    connection->line_length = 0;
+    if (!connection->values_left-- || !strchr("+:$*", line[0])) fail("bad reply: %s", line);
+    if (line[0] != '$' && line[0] != '*') return;
+    if (line[1] == '-') return;
+    size_t number = 0;
+    for (const char *digit = line + 1; *digit >= '0'; digit++)
+        number = 10 * number + (size_t)(*digit - '0');
+    if (line[0] == '$') connection->bytes_to_skip = number + 2;
+    if (line[0] == '*') connection->values_left += number;
+}
+
+/* Returns whether the batch's replies are complete. They must be well-formed, and no errors. */
+static bool check_replies(Connection *connection, Slice bytes) {
+    const Batch *batch = connection->batch;
+    if (batch->reply_is_exact) {
+        Slice expected = slice_head(slice_from(batch->reply, connection->matched), bytes.length);
+        if (!slice_equal(bytes, expected))
+            fail("wrong reply: %.*s", SLICE_PRINT(slice_head(bytes, LINE_BYTES)));
+        return (connection->matched += bytes.length) == batch->reply.length;
+    }
+    for (size_t at = 0; at < bytes.length;) {
+        if (connection->bytes_to_skip) {
+            size_t skipped = MIN(connection->bytes_to_skip, bytes.length - at);
+            connection->bytes_to_skip -= skipped;
+            at += skipped;
+        } else if (bytes.data[at++] == '\n') {
+            take_line(connection);
+        } else if (connection->line_length < LINE_BYTES - 1) {
+            connection->line[connection->line_length++] = bytes.data[at - 1];
+        }
+    }
+    return !connection->values_left && !connection->bytes_to_skip;
+}
+
+static double cpu_seconds(pid_t pid) {
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+        fail("no process %d", pid);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* Returns how many commands were answered. */
+static size_t drive(Connection *connections, size_t count, int64_t deadline, size_t most_commands) {
+    int poller = epoll_create1(0);
+    size_t commands = 0, waiting = 0;
+    for (; waiting < count && commands < most_commands; waiting++) {
+        Connection *connection = &connections[waiting];
+        epoll_ctl(poller, EPOLL_CTL_ADD, connection->fd,
+                  &(struct epoll_event){EPOLLIN, {connection}});
+        commands += send_batch(connection);
+    }
+    while (waiting) {
+        struct epoll_event ready[MOST_READY];
+        int ready_count = epoll_wait(poller, ready, MOST_READY, PATIENCE_MS);
+        if (ready_count == 0) fail("the server stopped answering");
+        for (int i = 0; i < ready_count; i++) {
+            Connection *connection = ready[i].data.ptr;
+            ssize_t length = recv(connection->fd, input, sizeof input, 0);
+            if (length <= 0) fail("the server closed a connection");
+            if (!check_replies(connection, (Slice){input, (size_t)length})) continue;
+            int64_t now = clock_monotonic_ns();
+            histogram_add(&latencies, (uint64_t)(now - connection->sent_at), 1);
+            if (now < deadline && commands < most_commands) {
+                commands += send_batch(connection);
+            } else {
+                waiting--;
+            }
+        }
+    }
+    return commands;
+}
+
+static void run(char **argv) {
+    pid_t server = (pid_t)strtol(argv[4], NULL, 10);
+    size_t count = strtoul(argv[5], NULL, 10);
+    sequence = strtoul(argv[8], NULL, 10);
+    Connection *connections = mem_alloc_zeroed(count * sizeof *connections);
+    for (size_t i = 0; i < count; i++) connections[i].fd = connect_to(argv[2]);
+    usleep(10000); /* accepting is no part of the workload */
+
+    double cpu_before = cpu_seconds(server);
+    int64_t started = clock_monotonic_ns();
+    size_t commands = drive(connections, count, started + (int64_t)(strtod(argv[6], NULL) * 1e9),
+                            strtoul(argv[7], NULL, 10));
+    double seconds = (double)(clock_monotonic_ns() - started) / 1e9;
+    printf("{\"commands\": %zu, \"seconds\": %f, \"cpu\": %f, \"p50\": %zu, \"p99\": %zu, "
+           "\"p999\": %zu}\n",
+           commands, seconds, cpu_seconds(server) - cpu_before,
+           histogram_percentile(&latencies, 50), histogram_percentile(&latencies, 99),
+           histogram_percentile(&latencies, 99.9));
+}
+
+static void drain(const char *port) {
+    Connection connection = {.fd = connect_to(port)};
+    send_batch(&connection);
+    while (recv(connection.fd, input, sizeof input, MSG_TRUNC) > 0) continue;
+}
+
+int main(int argc, char **argv) {
+    bool runs = argc == 9 && strcmp(argv[1], "run") == 0;
+    if (!runs && (argc != 4 || strcmp(argv[1], "drain") != 0)) fail("usage: see bench/load.c");
+    mem_init();
+    script = script_read(argv[3]);
+    if (runs) {
+        run(argv);
+    } else {
+        drain(argv[2]);
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,136 @@
+"""The servers under test, each pinned to one core while the load runs on another."""
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Mapping, Optional, Sequence
+
+from bench.render import SEQUENCE, Batch, render, write_script
+from tools import peers
+
+BUILD = Path(__file__).resolve().parents[1] / "build"
+PEERS = ("valkey", "redis")
+CONNECTIONS = 50
+UNLIMITED = 10**9
+CORES = sorted(os.sched_getaffinity(0))
+SERVER_CORE, LOAD_CORE = CORES[0], CORES[-1]
+
+
+@dataclass
+class Turn:
+    commands: int
+    seconds: float
+    cpu: float
+    p50: int  # nanoseconds
+    p99: int
+    p999: int
+
+    @property
+    def per_cpu_second(self) -> float:
+        return self.commands / self.cpu
+
+
+def read_reply(file: BinaryIO) -> bytes:
+    line = file.readline()
+    if line[:1] in (b"", b"-"):
+        raise RuntimeError(f"the server answered {line!r}")
+    if line[:1] == b"$" and int(line[1:]) >= 0:
+        return line + file.read(int(line[1:]) + 2)
+    if line[:1] == b"*":
+        return line + b"".join(read_reply(file) for _ in range(int(line[1:])))
+    return line
+
+
+def command_line(name: str, port: int, settings: Mapping[str, str]) -> list[str]:
+    """`name` is a peer's, "brisk" or "brisk-epoll"."""
+    chosen = {"port": str(port), "bind": "127.0.0.1", "save": "", "io-threads": "1", **settings}
+    if name == "redis":  # it has no large-reply log to turn off
+        chosen.pop("commandlog-reply-larger-than", None)
+    if name not in PEERS:
+        chosen["io-backend"] = "epoll" if name == "brisk-epoll" else "io_uring"
+    program = peers.program(name) if name in PEERS else BUILD / "brisk-server"
+    return [str(program), *(word for pair in chosen.items() for word in ("--" + pair[0], pair[1]))]
+
+
+class Server:
+    def __init__(self, name: str, settings: Optional[Mapping[str, str]] = None,
+                 launcher: Sequence[str] = (), script: Optional[Path] = None) -> None:
+        """With a script, it is the server that does nothing."""
+        self.name = name
+        self.folder = Path(tempfile.mkdtemp(prefix="brisk-bench-"))
+        self.helpers: list[subprocess.Popen[bytes]] = []
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port: int = probe.getsockname()[1]
+        self.command = [*launcher, *([str(BUILD / "brisk-null-server"), str(self.port), str(script)]
+                                     if script else command_line(name, self.port, settings or {}))]
+        self.start()
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(
+            self.command, cwd=self.folder, stdout=subprocess.DEVNULL,
+            preexec_fn=lambda: os.sched_setaffinity(0, {SERVER_CORE}))
+        while self.process.poll() is None:
+            try:
+                return socket.create_connection(("127.0.0.1", self.port)).close()
+            except ConnectionRefusedError:
+                time.sleep(0.005)
+        raise RuntimeError(f"{self.name} did not start: {' '.join(self.command)}")
+
+    def __enter__(self) -> "Server":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for process in [*self.helpers, self.process]:
+            process.kill()
+            process.wait()
+        shutil.rmtree(self.folder)
+
+    def ask(self, batch: Batch) -> bytes:
+        with socket.create_connection(("127.0.0.1", self.port)) as connection:
+            connection.sendall(batch.request)
+            with connection.makefile("rb") as file:
+                return b"".join(read_reply(file) for _ in range(batch.commands))
+
+    def run(self, commands: str) -> bytes:
+        return self.ask(render(commands)[0])
+
+    def figure(self, name: str) -> float:
+        """From INFO; for a command's line, give "cmdstat_get:.*usec"."""
+        found = re.search(rf"\n{name}[:=]([\d.]+)", self.run("INFO all").decode())
+        return float(found[1]) if found else 0
+
+    def resident_bytes(self) -> int:
+        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+    def load(self, script: Path, seconds: float = UNLIMITED, commands: int = UNLIMITED,
+             first_key: int = 0, connections: int = CONNECTIONS) -> Turn:
+        arguments = [BUILD / "brisk-load", "run", self.port, script, self.process.pid, connections,
+                     seconds, commands, first_key]
+        return Turn(**json.loads(subprocess.check_output([str(each) for each in arguments])))
+
+    def fill(self, commands: str, end: int, first: int = 0) -> None:
+        """Sends the command once for each key in [first, end)."""
+        size = len(render(commands)[0].request)
+        pipeline = next(n for n in (100, 10, 1) if n == 1 or (end % n == 0 and n * size < 30000))
+        script = write_script(self.folder / "fill", render(commands, end, pipeline, SEQUENCE))
+        self.load(script, commands=end - first, first_key=first, connections=4)
+
+    def attach(self, commands: str) -> None:
+        """Adds a connection that sends the commands and discards whatever comes."""
+        script = write_script(self.folder / f"drain{len(self.helpers)}", render(commands))
+        self.helpers.append(subprocess.Popen([BUILD / "brisk-load", "drain", str(self.port), script]))
+
+    def await_figure(self, name: str, value: float) -> None:
+        deadline = time.monotonic() + 120
+        while self.figure(name) != value:
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"{self.name}: {name} never came to {value}")
+            time.sleep(0.02)

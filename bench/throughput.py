@@ -1,0 +1,129 @@
+"""Commands per second of server CPU. The machine drifts, so all the servers stay up and take short
+turns, and a ratio is the median of the rounds' ratios."""
+import configparser
+import contextlib
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Callable, Iterator, Sequence
+
+from bench.render import render, write_script
+from bench.servers import PEERS, UNLIMITED, Server, Turn
+
+Workload = dict[str, str]
+HEADER = ["row", "to the better peer", "epoll", "of the null server", "Brisk", "Valkey", "Redis",
+          "wall clock", "p50/p99/p99.9 µs", "the peer's"]
+
+
+@dataclass
+class Plan:
+    rounds: int
+    seconds: float
+    extras: bool  # whether epoll and the null server take turns too
+    wanted: Callable[[str], bool]
+
+
+def workloads() -> dict[str, Workload]:
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read(Path(__file__).with_name("workloads.ini"))
+    found: dict[str, Workload] = {}
+    for name in parser.sections():
+        found[name] = {**found.get(parser[name].get("like", ""), {}), **parser[name]}
+    return found
+
+
+def progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+    elif text:
+        print(text, file=sys.stderr, flush=True)
+
+
+def prepare(server: Server, workload: Workload, replica: bool) -> None:
+    if replica:
+        server.attach("SYNC")
+        while b"state=online" not in server.run("INFO replication"):
+            time.sleep(0.02)
+    listeners = int(workload.get("listeners", 0))
+    for _ in range(listeners):
+        server.attach(workload["listen"])
+    server.await_figure("pubsub_clients", listeners)
+    if "setup" in workload:
+        server.run(workload["setup"])
+    if "fill" in workload:
+        server.fill(workload["fill"], int(workload.get("fill_keys", workload["keys"])))
+
+
+def take_turns(row: str, servers: Sequence[Server], script: Path, workload: Workload,
+               plan: Plan) -> dict[str, list[Turn]]:
+    """The first round only warms up. Each round starts with another server."""
+    turns: dict[str, list[Turn]] = {server.name: [] for server in servers}
+    commands = int(workload.get("turn", UNLIMITED))
+    for number in range(plan.rounds + 1):
+        if number == 0 or sys.stderr.isatty():
+            progress(f"{row}: round {number} of {plan.rounds}")
+        for place in range(len(servers)):
+            server = servers[(number + place) % len(servers)]
+            turn = server.load(script, UNLIMITED if "turn" in workload else plan.seconds, commands)
+            if number:
+                turns[server.name].append(turn)
+    return turns
+
+
+def summarise(row: str, turns: dict[str, list[Turn]]) -> list[str]:
+    def rate(name: str) -> float:
+        return median(turn.per_cpu_second for turn in turns[name])
+
+    def ratio(name: str, other: str) -> float:
+        return median(a.per_cpu_second / b.per_cpu_second for a, b in zip(turns[name], turns[other]))
+
+    def latency(name: str) -> str:
+        return "/".join(f"{median(getattr(turn, p) for turn in turns[name]) / 1000:.0f}"
+                        for p in ("p50", "p99", "p999"))
+
+    peer = min(PEERS, key=lambda name: ratio("brisk", name))
+    extras = "null" in turns
+    wall = median(turn.commands / turn.seconds for turn in turns["brisk"])
+    return [row, f"{ratio('brisk', peer):.2f}x", f"{ratio('brisk-epoll', peer):.2f}x" if extras else "",
+            f"{ratio('brisk', 'null'):.0%}" if extras else "",
+            *(f"{rate(name) / 1000:,.0f}k" for name in ("brisk", *PEERS)), f"{wall / 1000:,.0f}k",
+            latency("brisk"), latency(peer)]
+
+
+def measure_row(row: str, servers: Sequence[Server], workload: Workload, pipeline: int,
+                plan: Plan) -> list[str]:
+    batches = render(workload["commands"], int(workload["keys"]), pipeline)
+    for batch in batches:
+        batch.reply = [server.ask(batch) for server in servers][0]
+    script = write_script(servers[0].folder / "script", batches, workload.get("exact") == "yes")
+    with contextlib.ExitStack() as stack:
+        null = [stack.enter_context(Server("null", script=script))] if plan.extras else []
+        return summarise(row, take_turns(row, [*servers, *null], script, workload, plan))
+
+
+def rows_of(name: str, workload: Workload, replica: bool) -> dict[str, int]:
+    if replica and workload.get("writes") != "yes":
+        return {}
+    return {f"{name}/p{pipeline}{'/replica' if replica else ''}": int(pipeline)
+            for pipeline in workload["pipelines"].split()}
+
+
+def measure(plan: Plan) -> Iterator[list[str]]:
+    names = [*PEERS, "brisk", *(["brisk-epoll"] if plan.extras else [])]
+    for name, workload in workloads().items():
+        settings = dict(pair.split("=") for pair in workload.get("settings", "").split())
+        for replica in (False, True):
+            rows = {row: p for row, p in rows_of(name, workload, replica).items() if plan.wanted(row)}
+            if not rows:
+                continue
+            progress(f"{name}: filling")
+            with contextlib.ExitStack() as stack:
+                servers = [stack.enter_context(Server(each, settings)) for each in names]
+                for server in servers:
+                    prepare(server, workload, replica)
+                for row, pipeline in rows.items():
+                    yield measure_row(row, servers, workload, pipeline, plan)
+                if any(helper.poll() is not None for each in servers for helper in each.helpers):
+                    raise RuntimeError(f"{name}: a replica or subscriber was dropped")
