@@ -1,6 +1,6 @@
 #include "keyspace/sweep.h"
 
-#include "keyspace/key.h"
+#include "keyspace/field_expiry.h"
 
 enum {
     STEPS_PER_LOCK = 16,
@@ -14,6 +14,7 @@ typedef struct Pass {
     Scope *scope;
     Shard *shard;
     size_t read, found;
+    bool unfinished; /* the last step left expired fields in a large hash */
 } Pass;
 
 bool sweep_enabled = true;
@@ -43,8 +44,9 @@ static void reclaim(Pass *pass, Slice name) {
     buffer_append(copy, name);
     Key key;
     key_open(&key, pass->scope, pass->sweeper->db, buffer_slice(copy), KEY_WRITABLE);
-    if (key.object) keyspace_hooks.reclaim_parts(&key);
+    if (key.object) hash_reclaim_fields(&key);
     if (key.object) key_track_timers(&key);
+    if (key.object && hash_may_hide_fields(&key)) pass->unfinished = true;
     if (key.object && key.object->has_deadline) key_set_deadline(&key, object_deadline(key.object));
     keyspace_hooks.finish(pass->scope);
     pass->found++;
@@ -53,13 +55,15 @@ static void reclaim(Pass *pass, Slice name) {
 /* A pass over a shard starts by forgetting its earliest deadline, and learns it anew. */
 static void sweep_some(Pass *pass, uint32_t *cursor) {
     SliceList *due = &pass->sweeper->due;
-    if (!*cursor) POKE(pass->shard->earliest, 0);
+    uint32_t start = *cursor;
+    if (!start) POKE(pass->shard->earliest, 0);
     due->count = 0;
     for (unsigned step = 0; step < STEPS_PER_LOCK; step++) {
         *cursor = table_scan_marked(&pass->shard->table, *cursor, examine, pass);
         if (!*cursor) break;
     }
     for (size_t i = 0; i < due->count; i++) reclaim(pass, due->items[i]);
+    if (pass->unfinished) *cursor = start;
 }
 
 /* Does a little of the shard's work. Returns false if it has none. */
@@ -68,6 +72,7 @@ static bool tend_shard(Pass *pass) {
     Database *database = databases[pass->sweeper->db];
     Shard *shard = pass->shard = &database->shards[partition];
     uint32_t *cursor = &database->sweep_cursors[partition];
+    pass->unfinished = false;
     int64_t earliest = PEEK(shard->earliest);
     bool due = *cursor || (earliest && earliest < pass->scope->now);
     due = due && sweep_enabled && expiry_may_delete();
@@ -81,7 +86,7 @@ static bool tend_shard(Pass *pass) {
 }
 
 static bool is_worthwhile(const Pass *pass) {
-    return pass->found * WORTHWHILE_ONE_IN > pass->read;
+    return pass->unfinished || pass->found * WORTHWHILE_ONE_IN > pass->read;
 }
 
 /* Goes on through the current database. Returns false if time ran out first. */
@@ -91,12 +96,14 @@ static bool tend_database(Pass *pass, int64_t started) {
     sweeper->partition = MAX(sweeper->partition, sweeper->first);
     while (PEEK(database->used) && sweeper->partition < PARTITIONS) {
         bool worked = tend_shard(pass);
-        if (!worked || !database->sweep_cursors[sweeper->partition]) {
-            sweeper->partition += sweeper->stride;
-        }
         int64_t allowed =
             is_worthwhile(pass) ? LONGEST_NS : ROUTINE_NS * data_settings.expire_effort;
-        if (worked && clock_monotonic_ns() - started > allowed) return false;
+        bool late = worked && clock_monotonic_ns() - started > allowed;
+        /* A large hash gets the rest of this turn, and then lets the other shards have theirs. */
+        bool stays =
+            pass->unfinished ? !late : worked && database->sweep_cursors[sweeper->partition];
+        if (!stays) sweeper->partition += sweeper->stride;
+        if (late) return false;
     }
     sweeper->partition = 0;
     return true;

@@ -1,0 +1,43 @@
+/* What the commands on hashes share. */
+#pragma once
+
+#include "commands/arguments.h"
+#include "keyspace/field_expiry.h"
+
+/* Stores pairs as hash_put() does, creating the key if need be. */
+static ALWAYS_INLINE size_t key_put_fields(Key *key, const Slice *pairs, size_t count,
+                                           int64_t deadline) {
+    if (!key->object) {
+        ObjectRef created = {.object = hash_new(key->name, NO_DEADLINE)};
+        size_t added = hash_put(&created, pairs, count, deadline);
+        key_store(key, created.object);
+        return added;
+    }
+    size_t added = hash_put(&key->ref, pairs, count, deadline);
+    if (key->object->has_timers || deadline >= 0) key_track_timers(key);
+    return added;
+}
+
+/* Before pairs are stored: removes the expired fields among their names, so that those are new
+ * again. It may leave the hash empty. The names are added to `removed` unless that is NULL. */
+void key_clear_expired_fields(Key *key, const Slice *pairs, size_t count, SliceList *removed);
+
+/* The way out of the change gate after removing fields or changing their deadlines. */
+void key_changed_fields(Key *key, size_t changes, const char *event);
+
+/* The field's value, or null. Returns whether it was found. */
+static ALWAYS_INLINE bool reply_field_value(Reply *reply, const Key *key, Slice name,
+                                            Field *field) {
+    bool found = hash_find_live(key, name, field);
+    if (found) {
+        reply_bulk(reply, field->value);
+    } else {
+        reply_null(reply);
+    }
+    return found;
+}
+
+/* clang-format off */
+#define HASH_READS(flags, use) CMD_READONLY | (flags), ACL_HASH, {KEY_AT(1, USE_RO | (use))}
+#define HASH_WRITES(flags, use) CMD_WRITE | CMD_FAST | (flags), ACL_HASH, {KEY_AT(1, USE_RW | (use))}
+/* clang-format on */
