@@ -22,19 +22,19 @@ enum Options {
     LIFETIMES = OPTION_KEEPTTL | OPTION_PERSIST | OPTION_EXPIRY,
 };
 
-typedef struct Request {
+typedef struct FieldRequest {
     const Slice *fields; /* names, or pairs of name and value */
     size_t count;
     unsigned allowed, given; /* Options */
     unsigned conditions;     /* ExpiryConditions */
     Slice time;
     ExpiryForm form;
-} Request;
+} FieldRequest;
 
 /* Parses the arguments [first, end) into the request. */
-typedef bool (*OptionParser)(Call *call, size_t first, size_t end, Request *request);
+typedef bool (*OptionParser)(Call *call, size_t first, size_t end, FieldRequest *request);
 
-static bool parse_conditions(Call *call, size_t first, size_t end, Request *request) {
+static bool parse_conditions(Call *call, size_t first, size_t end, FieldRequest *request) {
     return arg_expiry_conditions(call, call->argv + first, end - first, &request->conditions);
 }
 
@@ -48,7 +48,7 @@ static unsigned option_named(Slice word, ExpiryForm *form) {
 }
 
 /* An option may be repeated, but not joined by a rival of its group. */
-static bool parse_options(Call *call, size_t first, size_t end, Request *request) {
+static bool parse_options(Call *call, size_t first, size_t end, FieldRequest *request) {
     for (size_t i = first; i < end; i++) {
         ExpiryForm form = request->form;
         unsigned option = option_named(call->argv[i], &form) & request->allowed;
@@ -68,7 +68,7 @@ static bool parse_options(Call *call, size_t first, size_t end, Request *request
 
 /* Parses options from `first` on, then FIELDS, a count, and `width` arguments for each field. */
 static bool parse_request(Call *call, size_t first, size_t width, OptionParser parse,
-                          Request *request) {
+                          FieldRequest *request) {
     size_t keyword = first;
     int64_t count;
     while (keyword + 1 < call->argc && !slice_is(call->argv[keyword], "fields")) keyword++;
@@ -89,15 +89,15 @@ static bool parse_request(Call *call, size_t first, size_t width, OptionParser p
 }
 
 /* For the commands without options. Like Valkey, it takes any word for FIELDS. */
-static bool parse_names(Call *call, const char *error, Request *request) {
+static bool parse_names(Call *call, const char *error, FieldRequest *request) {
     int64_t count;
-    *request = (Request){.fields = call->argv + 4, .count = call->argc - 4};
+    *request = (FieldRequest){.fields = call->argv + 4, .count = call->argc - 4};
     if (!arg_integer(call, call->argv[3], &count)) return false;
     return (size_t)count == request->count || call_fail(call, error);
 }
 
 /* `deadline` is left alone if no time was given. */
-static bool resolve_deadline(Call *call, const Request *request, int64_t *deadline) {
+static bool resolve_deadline(Call *call, const FieldRequest *request, int64_t *deadline) {
     return !(request->given & OPTION_EXPIRY) ||
            arg_deadline(call, request->time, request->form, 0, deadline);
 }
@@ -162,7 +162,7 @@ static void retiming_finish(Call *call, Retiming *retiming) {
 }
 
 /* Replies with each field's outcome. The caller finishes the retiming. */
-static bool retime_all(Call *call, const Request *request, int64_t deadline, Retiming *retiming) {
+static bool retime_all(Call *call, const FieldRequest *request, int64_t deadline, Retiming *retiming) {
     Field field = {0};
     if (!call_write(call, &retiming->key, call->argv[1], TYPE_HASH)) return false;
     retiming_start(retiming, deadline);
@@ -181,7 +181,7 @@ static bool retime_all(Call *call, const Request *request, int64_t deadline, Ret
 
 /* HEXPIRE key time [condition] FIELDS count field ... */
 static void expire_in_form(Call *call, ExpiryForm form) {
-    Request request = {0};
+    FieldRequest request = {0};
     Retiming retiming;
     int64_t deadline;
     if (!parse_request(call, 3, 1, parse_conditions, &request)) return;
@@ -211,14 +211,14 @@ static void hpexpireat(Call *call) {
 }
 
 static void hpersist(Call *call) {
-    Request request;
+    FieldRequest request;
     Retiming retiming;
     if (!parse_names(call, ERROR_FIELD_COUNT, &request)) return;
     if (retime_all(call, &request, NO_DEADLINE, &retiming)) retiming_finish(call, &retiming);
 }
 
 static void reply_deadlines(Call *call, ExpiryForm form) {
-    Request request;
+    FieldRequest request;
     Key key;
     Field field = {0};
     if (!parse_names(call, ERROR_SYNTAX, &request)) return;
@@ -247,7 +247,7 @@ static void hpexpiretime(Call *call) {
 }
 
 static void hgetdel(Call *call) {
-    Request request;
+    FieldRequest request;
     Key key;
     Field field = {0};
     size_t removed = 0;
@@ -263,7 +263,7 @@ static void hgetdel(Call *call) {
 }
 
 static void hgetex(Call *call) {
-    Request request = {.allowed = OPTION_EXPIRY | OPTION_PERSIST};
+    FieldRequest request = {.allowed = OPTION_EXPIRY | OPTION_PERSIST};
     Retiming retiming;
     Key *key = &retiming.key;
     Field field = {0};
@@ -288,7 +288,7 @@ static void hgetex(Call *call) {
     retiming_finish(call, &retiming);
 }
 
-static bool fields_meet_condition(const Key *key, const Request *request) {
+static bool fields_meet_condition(const Key *key, const FieldRequest *request) {
     Field field = {0};
     for (size_t i = 0; (request->given & FIELD_CONDITIONS) && i < request->count; i++) {
         bool found = hash_find_live(key, request->fields[2 * i], &field);
@@ -298,7 +298,7 @@ static bool fields_meet_condition(const Key *key, const Request *request) {
 }
 
 /* With a time that has passed, it is as if the fields were stored and then expired. */
-static void store_expired(Call *call, Key *key, const Request *request) {
+static void store_expired(Call *call, Key *key, const FieldRequest *request) {
     SliceList removed = {0};
     Field field = {0};
     if (!key->object) key_store(key, hash_new(key->name, NO_DEADLINE));
@@ -319,7 +319,7 @@ static void store_expired(Call *call, Key *key, const Request *request) {
 }
 
 /* Conditions are dropped: a replica, which still has expired fields, might judge them otherwise. */
-static void replicate_hsetex(Call *call, const Request *request, int64_t deadline) {
+static void replicate_hsetex(Call *call, const FieldRequest *request, int64_t deadline) {
     const Slice *block = request->fields - 2;
     size_t size = 2 + 2 * request->count;
     Slice command = call->argv[0], key = call->argv[1];
@@ -332,7 +332,7 @@ static void replicate_hsetex(Call *call, const Request *request, int64_t deadlin
     }
 }
 
-static void store_timed(Call *call, Key *key, const Request *request, int64_t deadline) {
+static void store_timed(Call *call, Key *key, const FieldRequest *request, int64_t deadline) {
     /* A replica must not keep the deadline of a field that has expired here. If deleting those
      * fields takes its key away, it must be told the key's deadline again. */
     SliceList expired = {0};
@@ -352,7 +352,7 @@ static void store_timed(Call *call, Key *key, const Request *request, int64_t de
 }
 
 static void hsetex(Call *call) {
-    Request request = {.allowed = ~(unsigned)OPTION_PERSIST};
+    FieldRequest request = {.allowed = ~(unsigned)OPTION_PERSIST};
     Key key;
     if (!parse_request(call, 2, 2, parse_options, &request)) return;
     if (!call_write(call, &key, call->argv[1], TYPE_HASH)) return;
