@@ -32,6 +32,10 @@ void key_changed_fields(Key *key, size_t changes, const char *event) {
 static size_t store(Key *key, const Slice *pairs, size_t count, const char *event) {
     key_clear_expired_fields(key, pairs, count, NULL);
     size_t added = key_put_fields(key, pairs, count, NO_DEADLINE);
+    /* Valkey's HSET goes by the number of pairs, even if names repeat. */
+    if (UNLIKELY(added < count && count > (size_t)data_settings.hash_packed_entries)) {
+        hash_reserve(&key->ref, count);
+    }
     key_changed_by(key, count, EVENT_HASH, event);
     return added;
 }

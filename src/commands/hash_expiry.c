@@ -162,7 +162,8 @@ static void retiming_finish(Call *call, Retiming *retiming) {
 }
 
 /* Replies with each field's outcome. The caller finishes the retiming. */
-static bool retime_all(Call *call, const FieldRequest *request, int64_t deadline, Retiming *retiming) {
+static bool retime_all(Call *call, const FieldRequest *request, int64_t deadline,
+                       Retiming *retiming) {
     Field field = {0};
     if (!call_write(call, &retiming->key, call->argv[1], TYPE_HASH)) return false;
     retiming_start(retiming, deadline);

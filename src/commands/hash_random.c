@@ -1,12 +1,14 @@
 /* HRANDFIELD. */
 #include "base/random.h"
 #include "commands/hashes.h"
+#include "ds/sample.h"
+
+#define ERROR_RANGE "ERR value is out of range"
 
 enum {
     /* Drawing from a table beats listing it while at most this share of it is wanted. */
     DRAW_ONE_IN = 3,
     SPARE_DRAWS = 32,
-    MOST_REPEATED = 1 << 24,
 };
 
 typedef struct Sample {
@@ -60,6 +62,15 @@ static const Field *choose(Sample *sample, size_t index, size_t wanted, bool dis
 
 typedef enum Shape { BARE_NAME, NAMES, NAMES_AND_VALUES } Shape;
 
+static bool fits_reply(const Sample *sample, size_t wanted, Shape shape) {
+    if (sample->count == 0 || wanted <= sample->count) return true;
+    size_t bytes = 0;
+    for (const Field *field = sample->fields; field < sample->fields + sample->count; field++) {
+        bytes += field->name.length + (shape == NAMES_AND_VALUES ? field->value.length : 0);
+    }
+    return sample_fits_reply(wanted, bytes / sample->count);
+}
+
 static void reply_sample(Reply *reply, const Key *key, size_t wanted, bool distinct, Shape shape) {
     Sample sample = {0};
     bool drawn = false;
@@ -70,7 +81,10 @@ static void reply_sample(Reply *reply, const Key *key, size_t wanted, bool disti
     }
     if (distinct || sample.count == 0) wanted = MIN(wanted, sample.count);
     bool nested = shape == NAMES_AND_VALUES && reply_is_resp3(reply);
-    if (shape != BARE_NAME) {
+    if (!fits_reply(&sample, wanted, shape)) {
+        reply_error(reply, ERROR_RANGE);
+        wanted = 0;
+    } else if (shape != BARE_NAME) {
         reply_array(reply, shape == NAMES || nested ? wanted : 2 * wanted);
     } else if (wanted == 0) {
         reply_null(reply);
@@ -90,8 +104,7 @@ static bool parse_count(Call *call, int64_t *count) {
     if (call->argc > 4 || !slice_is(call->argv[3], "withvalues")) {
         return call_fail(call, ERROR_SYNTAX);
     }
-    return (*count >= -INT64_MAX / 2 && *count <= INT64_MAX / 2) ||
-           call_fail(call, "ERR value is out of range");
+    return (*count >= -INT64_MAX / 2 && *count <= INT64_MAX / 2) || call_fail(call, ERROR_RANGE);
 }
 
 /* HRANDFIELD key [count [WITHVALUES]], where a negative count allows repeats. */
@@ -101,10 +114,6 @@ static void hrandfield(Call *call) {
     Shape shape = call->argc == 2 ? BARE_NAME : call->argc == 3 ? NAMES : NAMES_AND_VALUES;
     if (shape != BARE_NAME && !parse_count(call, &count)) return;
     if (!call_read(call, &key, call->argv[1], TYPE_HASH)) return;
-    if (key.object && count < -MOST_REPEATED) {
-        reply_error(call->reply, "ERR value is out of range");
-        return;
-    }
     reply_sample(call->reply, &key, (size_t)(count < 0 ? -count : count), count > 0, shape);
 }
 

@@ -79,7 +79,6 @@ static size_t put_packed(ObjectRef *ref, const Slice *pairs, size_t count, int64
 size_t hash_put(ObjectRef *ref, const Slice *pairs, size_t count, int64_t deadline) {
     size_t former_length = hash_length(ref->object), done = 0;
     if (deadline >= 0 && !can_hold_deadlines(ref->object)) allow_deadlines(ref);
-    hash_reserve(ref, count);
     if (ref->object->layout != HASH_TABLE) done = put_packed(ref, pairs, count, deadline);
     if (done < count) {
         field_table_put(hash_table(ref->object), pairs + 2 * done, count - done, deadline);

@@ -64,7 +64,8 @@ typedef struct HashWalk {
 } HashWalk;
 
 static ALWAYS_INLINE HashWalk hash_walk(const Object *object) {
-    if (object->layout == HASH_TABLE) return (HashWalk){.entries.table = &hash_table(object)->table};
+    if (object->layout == HASH_TABLE)
+        return (HashWalk){.entries.table = &hash_table(object)->table};
     bool timed = field_pack_is_timed(object);
     const char *payload = object_payload(object);
     return (HashWalk){payload + field_pack_header_size(timed), payload + object->payload_length,

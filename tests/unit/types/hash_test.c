@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "../unit.h"
 #include "config/data.h"
+#include "unit/unit.h"
 
 enum { NAMES = 300, NAME_SIZE = 32, MOST_PAIRS = 200, LATEST = 1000, STEPS = 300 };
 
