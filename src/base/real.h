@@ -5,11 +5,16 @@
 
 enum { DOUBLE_TEXT_SIZE = 32, LONG_DOUBLE_TEXT_SIZE = 5120 };
 
-/* These accept infinities, and refuse NaN, spaces and values too large or small for the type. */
+/* These accept infinities, and refuse NaN, spaces and values too large or small for the type. As
+ * in Valkey, only a long double may be hexadecimal. */
 bool parse_double(Slice text, double *value);
 bool parse_long_double(Slice text, long double *value);
 
-/* The shortest text that reads back as the same value. */
+/* As parse_double(), but what is too large becomes an infinity and what is too small zero. */
+bool parse_double_saturating(Slice text, double *value);
+
+/* As Valkey prints a score: a text that reads back as the same value, nearly always the shortest.
+ */
 Slice double_text(char storage[DOUBLE_TEXT_SIZE], double value);
 
 /* The value as a slice that lives until the enclosing block ends. */
