@@ -92,6 +92,13 @@ bool group_acknowledge(StreamGroup *group, StreamId id) {
            id_tree_remove(&pending.consumer->pending, id, NULL);
 }
 
+size_t stream_pending_count(const Stream *stream) {
+    size_t count = 0;
+    TableWalk walk = map_walk(groups_of(stream));
+    for (const StreamGroup *group; (group = table_next(&walk));) count += group->pending.count;
+    return count;
+}
+
 bool stream_release(Stream *stream, StreamId id, StreamReferences references) {
     if (references == REFERENCES_KEPT) return true;
     TableWalk walk = map_walk(groups_of(stream));
@@ -176,10 +183,11 @@ void stream_copy_groups(Stream *copy, const Stream *stream) {
 }
 
 size_t stream_groups_bytes(const Stream *stream) {
-    size_t bytes = mem_size(stream->groups);
+    size_t bytes = mem_size(stream->groups) + table_bytes(&groups_of(stream)->table);
     TableWalk groups = map_walk(groups_of(stream));
     for (const StreamGroup *group; (group = table_next(&groups));) {
-        bytes += mem_size(group) + id_tree_bytes(&group->pending);
+        bytes +=
+            mem_size(group) + table_bytes(&group->consumers.table) + id_tree_bytes(&group->pending);
         TableWalk consumers = map_walk(&group->consumers);
         for (const StreamConsumer *consumer; (consumer = table_next(&consumers));) {
             bytes += mem_size(consumer) + id_tree_bytes(&consumer->pending);

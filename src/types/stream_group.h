@@ -67,6 +67,9 @@ StreamPending *group_assign(StreamGroup *group, StreamConsumer *consumer, Stream
 /* Returns false if the ID was not pending. */
 bool group_acknowledge(StreamGroup *group, StreamId id);
 
+/* Over all groups. */
+size_t stream_pending_count(const Stream *stream);
+
 /* Moves the group on to the stream's next entry, which has this ID. */
 void group_advance(StreamGroup *group, const Stream *stream, StreamId id);
 
