@@ -26,8 +26,9 @@ def crowded(g):
     runs, left = bytearray(), 16384
     while left > 300 and len(runs) < 500:
         zeros, length, value = g.randint(1, 200), g.randint(1, 4), g.randint(1, 2)
-        runs += bytes([0x40, zeros - 1] if g.chance(0.3) else [])
-        left -= zeros if runs[-2:] == bytes([0x40, zeros - 1]) else 0
+        if g.chance(0.3):
+            runs += bytes([0x40, zeros - 1])
+            left -= zeros
         runs.append(0x80 | (value - 1) << 2 | length - 1)
         left -= length
     runs += (0x4000 | left - 1).to_bytes(2, "big")
@@ -35,7 +36,7 @@ def crowded(g):
 
 
 def implausible(g):
-    return g.choice([b"HYLL", b"HYLL\x02" + bytes(13), b"HYLL" + bytes(20), b"hyll\x01" + bytes(13)])
+    return g.choice([b"HYLL\x00", b"HYLL\x02", b"hyll\x01"]) + bytes(g.choice([0, 13]))
 
 
 family.add("pfadd", elements, 10)

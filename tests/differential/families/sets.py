@@ -37,14 +37,6 @@ def pop_then_delete(g):
     return [chosen, g.options(g.integer(-1, 14), chance=0.7)]
 
 
-def store_difference(g):
-    """Valkey's layout for a difference depends on how it was computed, so it is not kept."""
-    chosen = key(g)
-    g.then("SMEMBERS", chosen, compare=unordered)
-    g.then("DEL", chosen)
-    return [chosen, keys(g)]
-
-
 def intersection_size(g):
     chosen = keys(g)
     return [len(chosen), chosen, g.options(["LIMIT", g.integer(-1, 4)], ["LIMIT", 0])]
@@ -66,8 +58,7 @@ family.add("srandmember", lambda g: [key(g), g.options(
 family.add("spop", pop_then_delete, 2, shape, garble=False)
 family.add("spop", lambda g: [key(g), g.choice([0, 1000, [1, 1]])], 1, unordered, garble=False)
 family.add("sunion sinter sdiff", keys, 2, unordered)
-family.add("sunionstore sinterstore", lambda g: [key(g), keys(g)], 2)
-family.add("sdiffstore", store_difference, 2, garble=False)
+family.add("sunionstore sinterstore sdiffstore", lambda g: [key(g), keys(g)], 2)
 family.add("sintercard", intersection_size, 2)
 family.add("sscan", lambda g: [key(g), g.choice([0, 0, 0, "x"]), g.options(
     ["MATCH", g.choice(["*", "w*", "1?", ""])], ["COUNT", 0], "NOVALUES", "MATCH", chance=0.15),
