@@ -28,6 +28,36 @@ void key_changed_fields(Key *key, size_t changes, const char *event) {
     if (hash_length(key->object) == 0) key_delete_emptied(key);
 }
 
+void replicate_joined(Call *call, const Slice *head, size_t head_count, const Slice *tail,
+                      size_t tail_count) {
+    Slice *record = mem_alloc((head_count + tail_count) * sizeof(Slice));
+    memcpy(record, head, head_count * sizeof(Slice));
+    memcpy(record + head_count, tail, tail_count * sizeof(Slice));
+    call_replicate_as(call, record, head_count + tail_count);
+    mem_free(record);
+}
+
+size_t call_remove_fields(Call *call, Key *key, const Slice *names, size_t count, Reply *values) {
+    bool lists_names = call_replicates() && key->object && hash_may_hide_fields(key);
+    SliceList listed = {0};
+    Field field = {0};
+    size_t removed = 0;
+    for (const Slice *name = names; name < names + count; name++) {
+        bool found = values ? reply_field_value(values, key, *name, &field)
+                            : hash_find_live(key, *name, &field);
+        if (!found) continue;
+        hash_remove(&key->ref, &field);
+        if (lists_names) slice_list_append(&listed, *name);
+        removed++;
+    }
+    key_changed_fields(key, removed, "hdel");
+    if (listed.count) {
+        REPLICATE_JOINED(call, listed.items, listed.count, S("HDEL"), key->name);
+        slice_list_free(&listed);
+    }
+    return removed;
+}
+
 /* Stores the pairs without deadlines, and returns how many fields are new. */
 static size_t store(Key *key, const Slice *pairs, size_t count, const char *event) {
     key_clear_expired_fields(key, pairs, count, NULL);
@@ -137,15 +167,8 @@ static void hincrbyfloat(Call *call) {
 
 static void hdel(Call *call) {
     Key key;
-    Field field = {0};
-    size_t removed = 0;
     if (!call_write(call, &key, call->argv[1], TYPE_HASH)) return;
-    for (size_t i = 2; i < call->argc; i++) {
-        if (!hash_find_live(&key, call->argv[i], &field)) continue;
-        hash_remove(&key.ref, &field);
-        removed++;
-    }
-    key_changed_fields(&key, removed, "hdel");
+    size_t removed = call_remove_fields(call, &key, call->argv + 2, call->argc - 2, NULL);
     reply_integer(call->reply, (int64_t)removed);
 }
 

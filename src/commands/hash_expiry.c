@@ -102,44 +102,29 @@ static bool resolve_deadline(Call *call, const FieldRequest *request, int64_t *d
            arg_deadline(call, request->time, request->form, 0, deadline);
 }
 
-/* Replicates as a command of `head_count` arguments followed by `tail_count` more. */
-static void replicate_joined(Call *call, const Slice *head, size_t head_count, const Slice *tail,
-                             size_t tail_count) {
-    Slice *record = mem_alloc((head_count + tail_count) * sizeof(Slice));
-    memcpy(record, head, head_count * sizeof(Slice));
-    memcpy(record + head_count, tail, tail_count * sizeof(Slice));
-    call_replicate_as(call, record, head_count + tail_count);
-    mem_free(record);
-}
-
-#define REPLICATE_JOINED(call, tail, tail_count, ...)                                              \
-    do {                                                                                           \
-        if (call_replicates()) {                                                                   \
-            const Slice head[] = {__VA_ARGS__};                                                    \
-            replicate_joined(call, head, COUNT_OF(head), tail, tail_count);                        \
-        }                                                                                          \
-    } while (0)
-
 /* Gives one deadline to some fields of a hash: a time, one that has passed, or none. */
 typedef struct Retiming {
     Key key;
     int64_t deadline;
     bool deletes;
+    bool lists_names; /* it replicates with the names of the fields that changed */
+    SliceList names;
     size_t changes;
-    SliceList names; /* of the fields that changed, if they will be replicated */
 } Retiming;
 
-static void retiming_start(Retiming *retiming, int64_t deadline) {
+/* The key is open already. */
+static void retiming_start(Retiming *retiming, int64_t deadline, bool lists_names) {
     retiming->deadline = deadline;
     retiming->deletes = deadline >= 0 && scope_deletes_at(retiming->key.scope, deadline);
-    retiming->changes = 0;
+    retiming->lists_names = call_replicates() && (lists_names || retiming->deletes);
     retiming->names = (SliceList){0};
+    retiming->changes = 0;
 }
 
 static enum Outcome retime(Retiming *retiming, Field *field) {
     if (retiming->deadline == NO_DEADLINE && field->deadline == NO_DEADLINE) return NOT_TIMED;
     retiming->changes++;
-    if (call_replicates()) slice_list_append(&retiming->names, field->name);
+    if (retiming->lists_names) slice_list_append(&retiming->names, field->name);
     if (retiming->deletes) {
         hash_remove(&retiming->key.ref, field);
         return DELETED;
@@ -148,16 +133,26 @@ static enum Outcome retime(Retiming *retiming, Field *field) {
     return CHANGED;
 }
 
-/* Announces the changes and replicates deletions. The caller replicates the rest beforehand. */
-static void retiming_finish(Call *call, Retiming *retiming) {
-    Key *key = &retiming->key;
-    const char *event = retiming->deadline == NO_DEADLINE ? "hpersist" : "hexpire";
-    if (retiming->deletes && retiming->changes) {
-        event = "hexpired";
-        counter_add(COUNT_EXPIRED_FIELDS, retiming->changes);
-        REPLICATE_JOINED(call, retiming->names.items, retiming->names.count, S("HDEL"), key->name);
+static void replicate_names(Call *call, const Retiming *retiming) {
+    const Slice *names = retiming->names.items;
+    size_t count = retiming->names.count;
+    Slice key = retiming->key.name, count_text = INTEGER_TEXT((int64_t)count);
+    if (retiming->deletes) {
+        REPLICATE_JOINED(call, names, count, S("HDEL"), key);
+    } else if (retiming->deadline == NO_DEADLINE) {
+        REPLICATE_JOINED(call, names, count, S("HPERSIST"), key, S("FIELDS"), count_text);
+    } else {
+        REPLICATE_JOINED(call, names, count, S("HPEXPIREAT"), key, INTEGER_TEXT(retiming->deadline),
+                         S("FIELDS"), count_text);
     }
-    key_changed_fields(key, retiming->changes, event);
+}
+
+static void retiming_finish(Call *call, Retiming *retiming) {
+    const char *event = retiming->deadline == NO_DEADLINE ? "hpersist" : "hexpire";
+    if (retiming->deletes) counter_add(COUNT_EXPIRED_FIELDS, retiming->changes);
+    key_changed_fields(&retiming->key, retiming->changes, retiming->deletes ? "hexpired" : event);
+    if (!retiming->names.count) return;
+    replicate_names(call, retiming);
     slice_list_free(&retiming->names);
 }
 
@@ -166,7 +161,8 @@ static bool retime_all(Call *call, const FieldRequest *request, int64_t deadline
                        Retiming *retiming) {
     Field field = {0};
     if (!call_write(call, &retiming->key, call->argv[1], TYPE_HASH)) return false;
-    retiming_start(retiming, deadline);
+    retiming_start(retiming, deadline,
+                   retiming->key.object && hash_may_hide_fields(&retiming->key));
     reply_array(call->reply, request->count);
     for (size_t i = 0; i < request->count; i++) {
         enum Outcome outcome = NO_FIELD;
@@ -188,7 +184,7 @@ static void expire_in_form(Call *call, ExpiryForm form) {
     if (!parse_request(call, 3, 1, parse_conditions, &request)) return;
     if (!arg_deadline(call, call->argv[2], form, 0, &deadline)) return;
     if (!retime_all(call, &request, deadline, &retiming)) return;
-    if (retiming.changes && !retiming.deletes && form != EXPIRY_UNIX_MILLISECONDS) {
+    if (retiming.changes && !retiming.lists_names && form != EXPIRY_UNIX_MILLISECONDS) {
         REPLICATE_JOINED(call, call->argv + 3, call->argc - 3, S("HPEXPIREAT"), call->argv[1],
                          INTEGER_TEXT(deadline));
     }
@@ -250,17 +246,10 @@ static void hpexpiretime(Call *call) {
 static void hgetdel(Call *call) {
     FieldRequest request;
     Key key;
-    Field field = {0};
-    size_t removed = 0;
     if (!parse_names(call, ERROR_FIELD_COUNT, &request)) return;
     if (!call_write(call, &key, call->argv[1], TYPE_HASH)) return;
     reply_array(call->reply, request.count);
-    for (size_t i = 0; i < request.count; i++) {
-        if (!reply_field_value(call->reply, &key, request.fields[i], &field)) continue;
-        hash_remove(&key.ref, &field);
-        removed++;
-    }
-    key_changed_fields(&key, removed, "hdel");
+    call_remove_fields(call, &key, request.fields, request.count, call->reply);
 }
 
 static void hgetex(Call *call) {
@@ -272,19 +261,11 @@ static void hgetex(Call *call) {
     if (!parse_request(call, 2, 1, parse_options, &request)) return;
     if (!call_open(call, key, call->argv[1], TYPE_HASH, KEY_READ_WRITE)) return;
     if (!resolve_deadline(call, &request, &deadline)) return;
-    retiming_start(&retiming, deadline);
+    retiming_start(&retiming, deadline, true);
     reply_array(call->reply, request.count);
     for (size_t i = 0; i < request.count; i++) {
         bool found = reply_field_value(call->reply, key, request.fields[i], &field);
         if (found && request.given) retime(&retiming, &field);
-    }
-    const SliceList *names = &retiming.names;
-    if (retiming.changes && deadline == NO_DEADLINE) {
-        REPLICATE_JOINED(call, names->items, names->count, S("HPERSIST"), key->name, S("FIELDS"),
-                         INTEGER_TEXT((int64_t)names->count));
-    } else if (retiming.changes && !retiming.deletes) {
-        REPLICATE_JOINED(call, names->items, names->count, S("HPEXPIREAT"), key->name,
-                         INTEGER_TEXT(deadline), S("FIELDS"), INTEGER_TEXT((int64_t)names->count));
     }
     retiming_finish(call, &retiming);
 }
