@@ -141,13 +141,13 @@ void consumption_record_consumer(Consumption *consumption) {
 }
 
 void consumption_record_claim(Consumption *consumption, const StreamPending *pending) {
-    consumption->unrecorded = false;
     if (!call_replicates()) return;
+    consumption->unrecorded &= pending->consumer != consumption->consumer;
     const StreamGroup *group = consumption->group;
     char storage[STREAM_ID_TEXT_SIZE];
     Slice id = id_text(storage, pending->id);
     REPLICATE_AS(consumption->call, S("XCLAIM"), consumption->key->name, group->entry.name,
-                 consumption->consumer->entry.name, S("0"), id, S("TIME"),
+                 pending->consumer->entry.name, S("0"), id, S("TIME"),
                  INTEGER_TEXT(pending->delivered_at), S("RETRYCOUNT"),
                  INTEGER_TEXT((int64_t)pending->deliveries), S("FORCE"), S("JUSTID"), S("LASTID"),
                  id_equal(pending->id, group->last_id) ? id : ID_TEXT(group->last_id));

@@ -72,7 +72,7 @@ Consumption consumption_begin(Call *call, const Key *key, StreamGroup *group, Sl
 /* Records a new consumer that no other record has named. */
 void consumption_record_consumer(Consumption *consumption);
 
-/* Records that the consumer holds the entry; for a deleted entry, that nobody does. */
+/* Records who holds the entry. Replayed for a deleted entry, that takes it off the list. */
 void consumption_record_claim(Consumption *consumption, const StreamPending *pending);
 
 /* Records how far the group has read. */

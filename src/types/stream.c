@@ -225,9 +225,10 @@ StreamTrimmed stream_trim(Stream *stream, const StreamTrim *trim) {
         if (!block || (trim->limit && trimmed.count + block->live > trim->limit)) break;
         bool whole = trim->by_id ? id_less(block->last, trim->min_id)
                                  : stream->length - block->live >= trim->max_length;
-        if (!whole && trim->approximate) break;
+        bool by_block = trim->references == REFERENCES_KEPT;
+        if (by_block && !whole && trim->approximate) break;
         from = block->base;
-        if (whole && trim->references == REFERENCES_KEPT) {
+        if (by_block && whole) {
             trimmed = (StreamTrimmed){trimmed.count + block->live, block->last};
             drop_block(stream, block);
             continue;

@@ -74,7 +74,7 @@ typedef enum StreamReferences {
 
 typedef struct StreamTrim {
     bool by_id;       /* it removes what is below `min_id`, not what exceeds `max_length` */
-    bool approximate; /* it stops at the first block that would not go whole */
+    bool approximate; /* it removes only whole blocks, unless it must look at references */
     StreamReferences references;
     size_t max_length;
     StreamId min_id;

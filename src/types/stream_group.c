@@ -124,21 +124,23 @@ static int64_t entries_up_to(const Stream *stream, StreamId id) {
     int64_t added = (int64_t)stream->entries_added;
     if (!added) return 0;
     if (id_less(stream->last_id, id)) return STREAM_UNKNOWN;
-    if (!stream->length || id_equal(id, stream->last_id)) return added;
+    if (!stream->length) return added;
+    if (!id_is_zero(id) && id_less(id, stream->max_deleted_id)) return STREAM_UNKNOWN;
+    if (id_equal(id, stream->last_id)) return added;
     if (has_deletions_from(stream, stream->first_id) || id_less(stream->first_id, id)) {
         return STREAM_UNKNOWN;
     }
     return (int64_t)(stream->entries_added - stream->length + id_equal(id, stream->first_id));
 }
 
-/* Has nothing that the group had yet to read been deleted or trimmed? */
+/* Has nothing that the group had yet to read been deleted? As in Valkey, a trim goes unnoticed
+ * until the group's next read. */
 static bool count_is_current(const StreamGroup *group, const Stream *stream) {
-    return group->entries_read != STREAM_UNKNOWN && !id_less(group->last_id, stream->first_id) &&
-           !has_deletions_from(stream, group->last_id);
+    return group->entries_read != STREAM_UNKNOWN && !has_deletions_from(stream, group->last_id);
 }
 
 void group_advance(StreamGroup *group, const Stream *stream, StreamId id) {
-    if (count_is_current(group, stream)) {
+    if (count_is_current(group, stream) && !id_less(group->last_id, stream->first_id)) {
         group->entries_read = (int64_t)((uint64_t)group->entries_read + 1);
     } else if (stream->entries_added) {
         group->entries_read = entries_up_to(stream, id);
