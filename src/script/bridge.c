@@ -1,0 +1,175 @@
+#include "script/bridge.h"
+
+#include <math.h>
+
+#include "base/real.h"
+#include "config/scripting.h"
+#include "engine/access.h"
+#include "engine/admission.h"
+#include "engine/dispatch.h"
+#include "script/convert.h"
+#include "script/run.h"
+
+/* Scripts don't nest, so one of each serves every command, and a command allocates nothing. */
+static SliceList arguments;
+static Buffer number_texts;
+static Reply answer;
+
+/* Exactly, where Lua's own conversion would keep 14 digits. */
+static Slice number_text(char storage[DOUBLE_TEXT_SIZE], double number) {
+    bool whole = fabs(number) <= 0x1p62 && (double)(int64_t)number == number;
+    return LIKELY(whole) ? integer_text(storage, (int64_t)number) : double_text(storage, number);
+}
+
+/* Points the call at the Lua function's arguments. Returns NULL, or why they won't do. */
+static ALWAYS_INLINE const char *gather_arguments(lua_State *lua, Call *call) {
+    size_t count = (size_t)lua_gettop(lua);
+    if (UNLIKELY(!count)) return "ERR Please specify at least one argument for this call";
+    if (UNLIKELY(count > arguments.capacity)) slice_list_grow(&arguments, count);
+    char *storage = buffer_reserve(&number_texts, count * DOUBLE_TEXT_SIZE);
+    for (int i = 0; i < (int)count; i++, storage += DOUBLE_TEXT_SIZE) {
+        Slice *argument = &arguments.items[i];
+        int type = lua_type(lua, i + 1);
+        if (LIKELY(type == LUA_TSTRING)) {
+            argument->data = lua_tolstring(lua, i + 1, &argument->length);
+        } else if (type == LUA_TNUMBER) {
+            *argument = number_text(storage, lua_tonumber(lua, i + 1));
+        } else {
+            return "ERR Command arguments must be strings or integers";
+        }
+    }
+    call->argv = arguments.items;
+    call->argc = count;
+    call->command = command_find_quick(call->argv[0]);
+    if (UNLIKELY(!call->command)) call->command = command_resolve(call->argv, count);
+    return NULL;
+}
+
+/* Admission. Each step returns false after writing a refusal to `answer`. */
+
+static COLD bool refuse_unknown(Call *call) {
+    const Command *container = command_find(call->argv[0]);
+    if (!container) return call_fail(call, "ERR Unknown command called from script");
+    char name[32] = "";
+    for (size_t i = 0; container->name[i]; i++) name[i] = ascii_upper(container->name[i]);
+    reply_errorf(call->reply, "ERR unknown subcommand '%.*s'. Try %s HELP.",
+                 SLICE_PRINT(slice_head(call->argv[1], 128)), name);
+    return false;
+}
+
+static bool ask_access(Call *call) {
+    if (admission_ask(GUARD_ACCESS, call, call->command->flags)) return true;
+    Buffer *reworded = run_scratch();
+    Slice refusal = reply_flatten(&answer, reworded);
+    if (!slice_has_prefix(refusal, S("-NOPERM "))) return false;
+    buffer_append(reworded, S("-ERR ACL failure in script: "));
+    buffer_append(reworded, slice_from(refusal, S("-NOPERM ").length));
+    reply_clear(&answer);
+    reply_raw(&answer, buffer_slice(reworded));
+    return false;
+}
+
+/* A script that has begun to write is let finish, however full the memory. One with declared flags
+ * was judged on that before it started. */
+static bool ask_guards(Call *call, const ScriptRun *run) {
+    unsigned flags = call->command->flags;
+    bool may_lack_memory =
+        (flags & CMD_DENYOOM) && !run->wrote && (run->routine->flags & SCRIPT_UNDECLARED);
+    return (!may_lack_memory || admission_ask(GUARD_MEMORY, call, flags)) &&
+           (run->wrote || admission_ask(GUARD_DISK, call, flags)) &&
+           admission_ask(GUARD_REPLICATION, call, flags);
+}
+
+static ALWAYS_INLINE bool admit(Call *call, const ScriptRun *run) {
+    const Command *command = call->command;
+    if (UNLIKELY(!command)) return refuse_unknown(call);
+    if (UNLIKELY(!command_accepts(command, call->argc))) {
+        return call_reject(call, "ERR Wrong number of args calling command from script");
+    }
+    if (UNLIKELY(command->flags & CMD_NOSCRIPT)) {
+        return call_reject(call, "ERR This Valkey command is not allowed from script");
+    }
+    if (UNLIKELY(call->client->states) && !ask_access(call)) return false;
+    if (UNLIKELY(run->read_only) && (command->flags & (CMD_WRITE | CMD_MAY_REPLICATE))) {
+        return call_reject(call, "ERR Write commands are not allowed from read-only scripts.");
+    }
+    return LIKELY(!(server_detours & DETOUR_GUARDS)) || ask_guards(call, run);
+}
+
+/* After server.set_repl(). A batch has one audience, so a write for only some of the journal's
+ * readers ends the script's batch and goes out on its own. */
+static COLD void dispatch_for_audience(Call *call, unsigned audience) {
+    Scope *scope = call->scope;
+    unsigned reachable = scope->traits & SCOPE_FILE_ONLY ? FOR_FILE : FOR_ALL;
+    JournalBatch earlier = scope->batch;
+    scope->batch = (JournalBatch){0};
+    dispatch_nested(call);
+    if (scope->batch.count && (audience & reachable)) {
+        batch_commit(&earlier, reachable);
+        batch_commit(&scope->batch, audience & reachable);
+    }
+    buffer_free(&scope->batch.bytes);
+    scope->batch = earlier;
+}
+
+static ALWAYS_INLINE void dispatch(Call *call, ScriptRun *run) {
+    if (call->command->flags & CMD_WRITE) run->wrote = true;
+    if (LIKELY(run->audience == FOR_ALL)) {
+        dispatch_nested(call);
+    } else {
+        dispatch_for_audience(call, run->audience);
+    }
+}
+
+/* Pushes the command's reply, and returns false if that is an error. */
+static bool call_command(lua_State *lua) {
+    ScriptRun *run = running_script;
+    Call call = {.reply = &answer,
+                 .scope = run->call->scope,
+                 .client = run->call->client,
+                 .flags = CALL_IN_SCRIPT};
+    /* Lua may have run out of memory in the middle of the last one. */
+    if (UNLIKELY(answer.block || answer.parts)) reply_clear(&answer);
+    answer.protocol = run->protocol;
+    answer.limit = (size_t)scripting_settings.memory_limit;
+
+    const char *problem = gather_arguments(lua, &call);
+    if (UNLIKELY(problem)) {
+        push_wrapped(lua, S("err"), slice_of(problem));
+        return false;
+    }
+    if (LIKELY(admit(&call, run))) dispatch(&call, run);
+    if (UNLIKELY(answer.overflowed)) {
+        reply_clear(&answer);
+        reply_error(&answer, "ERR the command's reply is larger than script-memory-limit");
+    }
+    Slice reply = reply_flatten(&answer, run_scratch());
+    bool succeeded = reply.data[0] != '-';
+    convert_from_reply(lua, reply);
+    reply_clear(&answer);
+    return succeeded;
+}
+
+int bridge_call(lua_State *lua) {
+    return LIKELY(call_command(lua)) ? 1 : lua_error(lua);
+}
+
+int bridge_pcall(lua_State *lua) {
+    call_command(lua);
+    return 1;
+}
+
+int bridge_acl_check(lua_State *lua) {
+    const Call *outer = running_script->call;
+    Call call = {0};
+    const char *problem = gather_arguments(lua, &call);
+    if (problem) return run_raise(lua, problem);
+    if (!call.command)
+        return run_raise(lua, "ERR Invalid command passed to server.acl_check_cmd()");
+    if (!command_accepts(call.command, call.argc)) {
+        return run_raise(lua, "ERR Wrong number of args for server.acl_check_cmd()");
+    }
+    lua_pushboolean(
+        lua, access_permits(outer->client, call.command, call.argv, call.argc, outer->scope->db));
+    return 1;
+}

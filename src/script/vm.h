@@ -1,0 +1,75 @@
+/* A Lua interpreter whose memory is counted and bounded. There is one for EVAL's scripts and one
+ * for function libraries, each opened on first use. All of src/script/ runs behind the exclusive
+ * gate, on whichever worker holds it. */
+#pragma once
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "base/buffer.h"
+#include "base/counters.h"
+
+#define ERROR_NO_MEMORY "not enough memory"
+
+/* The registry's name for the table behind the read-only globals. */
+#define VM_GLOBALS "brisk.globals"
+
+typedef struct Vm {
+    Gauge gauge;            /* where its size is published */
+    const char *chunk_name; /* what errors call its code */
+    lua_State *lua;         /* NULL while closed */
+    size_t bytes;
+    size_t ceiling; /* large allocations fail beyond it; zero for none */
+} Vm;
+
+void vm_open(Vm *vm);
+void vm_close(Vm *vm);
+
+/* Compiles source text, never bytecode, into a function, and returns its registry reference. On
+ * failure it appends `failure` and the reason to `error`, and returns LUA_NOREF. */
+int vm_compile(Vm *vm, Slice source, const char *failure, Buffer *error);
+
+/* Frees all garbage now. */
+void vm_collect(Vm *vm);
+
+static inline void vm_publish_size(const Vm *vm) {
+    gauge_set(vm->gauge, (int64_t)vm->bytes);
+}
+
+/* A string, or a number made into one; anything else is empty, with NULL data. */
+static inline Slice to_slice(lua_State *lua, int index) {
+    Slice text;
+    text.data = lua_tolstring(lua, index, &text.length);
+    return text;
+}
+
+static inline Slice check_slice(lua_State *lua, int index) {
+    Slice text;
+    text.data = luaL_checklstring(lua, index, &text.length);
+    return text;
+}
+
+static inline void push_slice(lua_State *lua, Slice text) {
+    lua_pushlstring(lua, text.data, text.length);
+}
+
+/* Pushes a table's field without running any metamethod, and returns its type. `table` is an
+ * absolute index. */
+static inline int push_field(lua_State *lua, int table, Slice name) {
+    push_slice(lua, name);
+    lua_rawget(lua, table);
+    return lua_type(lua, -1);
+}
+
+/* Pushes {[name] = text}. */
+static inline void push_wrapped(lua_State *lua, Slice name, Slice text) {
+    lua_createtable(lua, 0, 1);
+    push_slice(lua, name);
+    push_slice(lua, text);
+    lua_rawset(lua, -3);
+}
+
+/* Truncates. What doesn't fit becomes INT64_MIN, as in Valkey on x86. */
+static inline int64_t number_to_integer(double number) {
+    return number >= -0x1p63 && number < 0x1p63 ? (int64_t)number : INT64_MIN;
+}
