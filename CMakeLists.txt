@@ -26,7 +26,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET liburing libxxhash liblzf o
 link_libraries(Threads::Threads m)
 
 if(BRISK_FLAVOUR STREQUAL "release")
-  add_compile_options(-O2 -g -fno-plt -fstack-protector-strong)
+  add_compile_options(-O2 -g -fno-plt -fstack-protector)
   add_compile_definitions(NDEBUG)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)

@@ -59,9 +59,12 @@ static bool resolve_deadline(Call *call, SetOptions *options) {
 
 /* GET key */
 static void get(Call *call) {
-    Key key;
-    call_open_inline(call, &key, call->argv[1], KEY_READ);
-    if (call_expect_type(call, &key, TYPE_STRING)) reply_string(call->reply, key.object);
+    const Object *object = call_find(call, call->argv[1]);
+    if (object && UNLIKELY(object->type != TYPE_STRING)) {
+        reply_error(call->reply, ERROR_WRONG_TYPE);
+    } else {
+        reply_string(call->reply, object);
+    }
 }
 
 static void getdel(Call *call) {
@@ -99,10 +102,8 @@ static void getex(Call *call) {
 static void mget(Call *call) {
     reply_array(call->reply, call->argc - 1);
     for (size_t i = 1; i < call->argc; i++) {
-        Key key;
-        call_open_inline(call, &key, call->argv[i], KEY_READ);
-        reply_string(call->reply,
-                     key.object && key.object->type == TYPE_STRING ? key.object : NULL);
+        const Object *object = call_find(call, call->argv[i]);
+        reply_string(call->reply, object && object->type == TYPE_STRING ? object : NULL);
     }
 }
 

@@ -41,7 +41,7 @@ static inline void *bucket_address(const Bucket *bucket, unsigned slot) {
 
 static inline uint8_t table_tag(uint64_t hash) {
     uint8_t tag = (uint8_t)(hash >> 56);
-    return tag + !tag;
+    return MAX(tag, 1);
 }
 
 /* Compares all eight tags at once: the top bit of each byte of the result marks a match. */

@@ -47,11 +47,18 @@ COLD void call_fail_arity(Call *call);
 /* For a subcommand whose options make no sense. */
 COLD void call_fail_subcommand(Call *call);
 
+static ALWAYS_INLINE uint64_t call_hash(const Call *call, Slice name) {
+    return LIKELY(name.data == call->hashed) ? call->hash : hash_bytes(name);
+}
+
+/* Reads a key of any type in the selected database, as opening it with KEY_READ would. */
+static ALWAYS_INLINE const Object *call_find(Call *call, Slice name) {
+    return key_find(call->scope, name, call_hash(call, name));
+}
+
 /* Opens a key of any type in the selected database. */
 static ALWAYS_INLINE void call_open_inline(Call *call, Key *key, Slice name, KeyIntent intent) {
-    bool hashed = name.data == call->hashed;
-    key_open_hashed(key, call->scope, call->scope->db, name,
-                    LIKELY(hashed) ? call->hash : hash_bytes(name), intent);
+    key_open_hashed(key, call->scope, call->scope->db, name, call_hash(call, name), intent);
 }
 
 void call_open_any(Call *call, Key *key, Slice name, KeyIntent intent);

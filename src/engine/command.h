@@ -94,7 +94,7 @@ struct Command {
     /* Do these arguments take it beyond its keys? */
     bool (*needs_exclusive)(const Slice *argv, size_t argc);
     /* Starts loading what it will need of its first key's body. `object` is likely that key's,
-     * and may be of any type. */
+     * and may be of any type but a string. */
     void (*prefetch)(const Call *call, const Object *object);
 
     /* Derived by commands_init(): */

@@ -285,10 +285,12 @@ void dispatch_window(Window *window) {
     mailbox_read(&executor->letters);
     window_prefetch(window);
     /* The count is read anew each time: a long command may give up the rest of its window. */
+    Call *call = window->calls;
     for (size_t i = 0; i < window->count;) {
-        executor->call = &window->calls[i];
-        if (LIKELY(run(&window->calls[i]))) {
+        executor->call = call;
+        if (LIKELY(run(call))) {
             i++;
+            call++;
         } else {
             executor_enter_exclusive();
             mailbox_read(&executor->letters);

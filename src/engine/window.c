@@ -1,6 +1,6 @@
 #include "engine/window.h"
 
-enum { MOST_PROBES = 2 * WINDOW_CALLS, MOST_PAYLOAD_PREFETCHED = 1024 };
+enum { MOST_FURTHER_KEYS = 2 * WINDOW_CALLS, MOST_PAYLOAD_PREFETCHED = 1024 };
 
 typedef struct Probe {
     const Table *table;
@@ -9,47 +9,49 @@ typedef struct Probe {
     const Object *object;
 } Probe;
 
-typedef struct Probes {
-    size_t count;
-    int db;
-    const char *already_hashed;
-    Probe items[MOST_PROBES + WINDOW_CALLS];
-} Probes;
+typedef struct FurtherKeys {
+    Probe *next, *limit;
+    const Call *call;
+} FurtherKeys;
 
-static ALWAYS_INLINE void add_probe(Probes *probes, int db, uint64_t hash, const Call *call) {
-    const Table *table = &database_shard(db, hash)->table;
-    table_prefetch_bucket(table, hash);
-    probes->items[probes->count++] = (Probe){table, hash, call};
+static ALWAYS_INLINE void start_probe(Probe *probe, int db, uint64_t hash, const Call *call) {
+    probe->table = &database_shard(db, hash)->table;
+    probe->hash = hash;
+    probe->call = call;
+    table_prefetch_bucket(probe->table, hash);
 }
 
-static void add_further_key(Slice key, unsigned use, void *context) {
-    Probes *probes = context;
-    if (probes->count >= MOST_PROBES || key.data == probes->already_hashed) return;
-    add_probe(probes, probes->db, hash_bytes(key), NULL);
+static void probe_further_key(Slice key, unsigned use, void *context) {
+    FurtherKeys *keys = context;
+    if (keys->next >= keys->limit || key.data == keys->call->hashed) return;
+    start_probe(keys->next++, keys->call->client->db, hash_bytes(key), NULL);
 }
 
-static NOINLINE void add_further_keys(Probes *probes, const Call *call) {
-    probes->db = call->client->db;
-    probes->already_hashed = call->hashed;
-    command_visit_keys(call->command, call->argv, call->argc, add_further_key, probes);
+static NOINLINE Probe *probe_further_keys(Probe *next, Probe *limit, const Call *call) {
+    FurtherKeys keys = {next, limit, call};
+    command_visit_keys(call->command, call->argv, call->argc, probe_further_key, &keys);
+    return keys.next;
 }
 
 static ALWAYS_INLINE void prefetch_value(const Probe *probe) {
     const Object *object = probe->object;
-    size_t reach = MIN(object->payload_length, MOST_PAYLOAD_PREFETCHED);
-    if (reach > CACHE_LINE / 2) {
+    if (object->payload_length > CACHE_LINE / 2) {
+        size_t reach = MIN(object->payload_length, MOST_PAYLOAD_PREFETCHED);
         const char *payload = object_payload(object);
         for (size_t at = 0; at < reach; at += CACHE_LINE) __builtin_prefetch(payload + at);
         __builtin_prefetch(payload + reach - 1);
     }
-    if (probe->call && UNLIKELY(probe->call->command->prefetch)) {
+    if (object->type != TYPE_STRING && probe->call && probe->call->command->prefetch) {
         probe->call->command->prefetch(probe->call, object);
     }
 }
 
 /* A bucket may be read only with its partition held, and a busy one is not worth waiting for. */
-static void prefetch_objects_shared(const Probes *probes) {
-    for (const Probe *probe = probes->items; probe < probes->items + probes->count; probe++) {
+static NOINLINE void prefetch_under_locks(Probe *probes, const Probe *end) {
+    for (const Probe *probe = probes; probe < end; probe++) {
+        __builtin_prefetch(partition_lock(partition_of(probe->hash)), 1);
+    }
+    for (const Probe *probe = probes; probe < end; probe++) {
         Lock *lock = partition_lock(partition_of(probe->hash));
         if (!lock_try(lock)) continue;
         table_prefetch_item(probe->table, probe->hash);
@@ -58,28 +60,26 @@ static void prefetch_objects_shared(const Probes *probes) {
 }
 
 void window_prefetch(const Window *window) {
-    Probes probes;
-    probes.count = 0;
-    bool exclusive = this_executor->scope->exclusive;
-    for (const Call *call = window->calls; call < window->calls + window->count; call++) {
-        if (call->hashed) add_probe(&probes, call->client->db, call->hash, call);
-        if (UNLIKELY(call->command->lock_mode == LOCK_KEYS)) add_further_keys(&probes, call);
-    }
-    if (probes.count < 2) return;
-    counter_add(COUNT_PREFETCH_BATCHES, 1);
-    counter_add(COUNT_PREFETCH_ENTRIES, probes.count);
-    Probe *end = probes.items + probes.count;
-    if (!exclusive) {
-        for (const Probe *probe = probes.items; probe < end; probe++) {
-            __builtin_prefetch(partition_lock(partition_of(probe->hash)), 1);
+    Probe probes[MOST_FURTHER_KEYS + WINDOW_CALLS];
+    Probe *end = probes;
+    const Call *calls_end = window->calls + window->count;
+    for (const Call *call = window->calls; call < calls_end; call++) {
+        if (call->hashed) start_probe(end++, call->client->db, call->hash, call);
+        if (UNLIKELY(call->command->lock_mode == LOCK_KEYS)) {
+            end = probe_further_keys(end, probes + MOST_FURTHER_KEYS, call);
         }
-        prefetch_objects_shared(&probes);
+    }
+    if (end - probes < 2) return;
+    counter_add(COUNT_PREFETCH_BATCHES, 1);
+    counter_add(COUNT_PREFETCH_ENTRIES, (uint64_t)(end - probes));
+    if (!this_executor->scope->exclusive) {
+        prefetch_under_locks(probes, end);
         return;
     }
-    for (Probe *probe = probes.items; probe < end; probe++) {
+    for (Probe *probe = probes; probe < end; probe++) {
         probe->object = table_prefetch_item(probe->table, probe->hash);
     }
-    for (const Probe *probe = probes.items; probe < end; probe++) {
+    for (const Probe *probe = probes; probe < end; probe++) {
         if (probe->object) prefetch_value(probe);
     }
 }

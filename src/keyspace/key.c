@@ -12,6 +12,12 @@ void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent) {
     key_open_hashed(key, scope, db, name, hash_bytes(name), intent);
 }
 
+NOINLINE const Object *key_find_by_opening(Scope *scope, Slice name, uint64_t hash) {
+    Key key;
+    key_open_hashed(&key, scope, scope->db, name, hash, KEY_READ);
+    return key.object;
+}
+
 static void expect_expiry(Shard *shard, int64_t deadline) {
     deadline = MAX(deadline, 1);
     if (!shard->earliest || deadline < shard->earliest) POKE(shard->earliest, deadline);

@@ -111,6 +111,22 @@ static ALWAYS_INLINE void key_open_hashed(Key *key, Scope *scope, int db, Slice 
 
 void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent);
 
+const Object *key_find_by_opening(Scope *scope, Slice name, uint64_t hash);
+
+/* What KEY_READ would find. A plain hit, which is most reads, needs no Key to be filled in. */
+static ALWAYS_INLINE const Object *key_find(Scope *scope, Slice name, uint64_t hash) {
+    ASSERT(scope->exclusive || lock_is_held(partition_lock(partition_of(hash))));
+    Object *object =
+        table_find(&database_shard(scope->db, hash)->table, hash, name, object_table_key);
+    if (UNLIKELY(!object || scope->traits ||
+                 (object->has_deadline && object_deadline(object) < scope->now))) {
+        return key_find_by_opening(scope, name, hash);
+    }
+    counter_add(COUNT_KEYSPACE_HITS, 1);
+    usage_touch(object, scope->now);
+    return object;
+}
+
 /* Puts an object that bears the key's name in place of whatever is there, deadline and all. */
 void key_store(Key *key, Object *object);
 

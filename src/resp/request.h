@@ -11,36 +11,50 @@ static inline bool is_crlf(const char *at) {
     return pair == CRLF;
 }
 
-/* Reads "<marker><up to five digits>\r\n", or returns NULL. Every limit lies above five digits. */
+/* Reads "<marker><up to five digits>\r\n", or returns NULL. Every limit lies above five digits.
+ * Four bytes must be there. One digit, the usual case, is checked and read in a single word: what
+ * is left after taking the expected bytes out must be a small number in the digit's place. */
 static ALWAYS_INLINE const char *request_quick_length(const char *at, const char *end, char marker,
                                                       size_t *length) {
-    if (UNLIKELY(end - at < 4 || at[0] != marker)) return NULL;
-    size_t value = (size_t)(at[1] - '0');
-    if (UNLIKELY(value > 9)) return NULL;
-    for (at += 2; !is_crlf(at); at++) {
-        size_t digit = (size_t)(*at - '0');
-        if (UNLIKELY(digit > 9 || value - 1 >= 9999 || end - at < 3)) return NULL;
-        value = value * 10 + digit;
+    uint32_t rest = load32(at) ^ ((uint32_t)marker | '0' << 8 | CRLF << 16);
+    uint32_t value = rest >> 8 | rest << 24;
+    if (value <= 9) {
+        *length = value;
+        return at + 4;
     }
-    *length = value;
-    return at + 2;
+    value &= 0xff0000ff; /* the marker's difference, and the first digit */
+    if (UNLIKELY(value - 1 > 8)) return NULL;
+    for (at += 2; end - at >= 3; at++) {
+        uint32_t digit = (uint8_t)*at - (uint32_t)'0';
+        if (UNLIKELY(digit > 9)) break;
+        value = value * 10 + digit;
+        if (is_crlf(at + 1)) {
+            *length = value;
+            return at + 3;
+        }
+        if (UNLIKELY(value > 9999)) break;
+    }
+    return NULL;
 }
 
 /* Parses the usual request: a whole, well-formed array of 1 to `room` arguments of modest size.
  * Returns where it ends, or NULL for anything else, which request_parse() then decides. */
 static ALWAYS_INLINE const char *request_parse_quick(const char *at, const char *end, Slice *argv,
                                                      size_t room, size_t *argc) {
+    enum { SHORTEST_HEADER = 4 };
     size_t count;
+    if (UNLIKELY(end - at < 2 * SHORTEST_HEADER)) return NULL;
     at = request_quick_length(at, end, '*', &count);
     if (UNLIKELY(!at || count - 1 >= room)) return NULL;
-    for (size_t i = 0; i < count; i++) {
+    *argc = count;
+    do {
         size_t length;
+        if (UNLIKELY(end - at < SHORTEST_HEADER)) return NULL;
         at = request_quick_length(at, end, '$', &length);
         if (UNLIKELY(!at || (size_t)(end - at) < length + 2 || !is_crlf(at + length))) return NULL;
-        argv[i] = (Slice){at, length};
+        *argv++ = (Slice){at, length};
         at += length + 2;
-    }
-    *argc = count;
+    } while (--count);
     return at;
 }
 

@@ -4,7 +4,7 @@
 #include "engine/dispatch.h"
 
 /* The window is run once it has less room than this, so that most commands fit what is left. */
-enum { ARGUMENT_RESERVE = 256 };
+enum { ARGUMENT_RESERVE = WINDOW_ARGUMENTS / 4 };
 
 void feeder_interrupt(Feeder *feeder) {
     if (feeder->interrupted) return;
@@ -68,36 +68,45 @@ static NOINLINE bool feed_one_carefully(Feeder *feeder, Client *client, const ch
         input->cursor += request->size;
         return true;
     }
-    window_add(&feeder->window, client, request->arguments.items, request->arguments.count,
-               slice_head(rest, request->size), request->is_inline ? CALL_INLINE : 0);
+    call_prepare(&feeder->window.calls[feeder->window.count++], client, request->arguments.items,
+                 request->arguments.count, slice_head(rest, request->size),
+                 request->is_inline ? CALL_INLINE : 0);
     bool go_on = run_and_go_on(feeder, client);
     if (request->arguments.capacity > WINDOW_ARGUMENTS * 8) request_free(request);
     return go_on;
 }
 
+/* Adds the usual kind of request until the input or the window ends. Returns where it stopped. */
+static NOINLINE const char *feed_quickly(Window *window, Client *client, const char *cursor) {
+    const char *end = client->input.end;
+    Call *call = window->calls + window->count;
+    Slice *argv = window->arguments + window->arguments_used;
+    for (; call < window->calls + WINDOW_CALLS; call++) {
+        size_t argc, room = (size_t)(window->arguments + WINDOW_ARGUMENTS - argv);
+        const char *next = request_parse_quick(cursor, end, argv, room, &argc);
+        if (!next) break;
+        call_prepare(call, client, argv, argc, (Slice){cursor, (size_t)(next - cursor)}, 0);
+        argv += argc;
+        cursor = next;
+    }
+    window->count = (size_t)(call - window->calls);
+    window->arguments_used = (size_t)(argv - window->arguments);
+    return cursor;
+}
+
 static void feed(Feeder *feeder, Client *client) {
     Window *window = &feeder->window;
-    const char *cursor = client->input.cursor;
-    const char *end = client->input.end;
-    while (cursor != end) {
-        Slice *argv = window->arguments + window->arguments_used;
-        size_t argc;
-        const char *next = NULL;
-        if (LIKELY(!(client->input.progress.checked | (client->states & CLIENT_UNAUTHENTICATED)))) {
-            next = request_parse_quick(cursor, end, argv, WINDOW_ARGUMENTS - window->arguments_used,
-                                       &argc);
+    for (const char *cursor = client->input.cursor; cursor != client->input.end;) {
+        if (LIKELY(!client->input.progress.checked && !client_is(client, CLIENT_UNAUTHENTICATED))) {
+            cursor = feed_quickly(window, client, cursor);
         }
-        if (UNLIKELY(!next)) {
+        if (window->count == WINDOW_CALLS ||
+            window->arguments_used > WINDOW_ARGUMENTS - ARGUMENT_RESERVE) {
+            if (!run_and_go_on(feeder, client)) return;
+        } else if (cursor != client->input.end) {
             if (!feed_one_carefully(feeder, client, cursor)) return;
             cursor = client->input.cursor;
-            continue;
         }
-        window_add(window, client, argv, argc, (Slice){cursor, (size_t)(next - cursor)}, 0);
-        window->arguments_used += argc;
-        cursor = next;
-        bool full = window->count == WINDOW_CALLS ||
-                    window->arguments_used > WINDOW_ARGUMENTS - ARGUMENT_RESERVE;
-        if (UNLIKELY(full) && !run_and_go_on(feeder, client)) return;
     }
 }
 
