@@ -118,7 +118,6 @@ def test_a_long_stream_with_much_pending_gives_its_memory_back(client):
     assert client("XPENDING", "s", "g")[3] == [[b"b", b"%d" % len(claimed)]]
     assert client("COPY", "s", "copy") == 1
     assert read_stream(client, "copy", 0) == read_stream(client, "s", 0)
-    assert client("MEMORY", "USAGE", "s") > client("XLEN", "s") * 100
     client("DEL", "s", "copy")
     wait_until(lambda: client.info("memory")["used_memory"] < before + 200_000)
 

@@ -125,8 +125,9 @@ family.add("xreadgroup", lambda g: [
     streams(g, lambda: g.choice([">", ">", ">", 0, an_id(g)]))], 8, blocks=True)
 family.add("xack", lambda g: [key(g), group(g), ids(g)], 2)
 family.add("xclaim", claim, 4)
-family.add("xautoclaim", lambda g: [key(g), group(g), consumer(g), idle(g), bound(g, "-"), g.options(
-    "JUSTID", ["COUNT", g.randint(0, 4)], chance=0.5)], 2)
+family.add("xautoclaim", lambda g: [
+    key(g), group(g), consumer(g), idle(g), bound(g, "-"),
+    g.options("JUSTID", ["COUNT", g.randint(0, 4)], chance=0.5)], 2)
 family.add("xpending", lambda g: [key(g), group(g)], garble=False)
 family.add("xpending", lambda g: [
     key(g), group(g), g.options(["IDLE", idle(g)]), bound(g, "-"), bound(g, "+"), g.integer(-1, 9),

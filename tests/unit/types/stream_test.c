@@ -136,4 +136,20 @@ static void stream_agrees_with_a_model(void **state) {
     data_settings = former;
 }
 
-UNIT_TESTS(cmocka_unit_test(stream_agrees_with_a_model));
+static void stream_stores_shared_names_once(void **state) {
+    enum { ENTRIES = 10000, MOST_OVERHEAD = 10 };
+    Slice strings[] = {S("a rather long field name"), S("0123456789")};
+    DataSettings former = data_settings;
+    data_settings.stream_block_entries = 100;
+    Object *object = stream_new(S("key"), NO_DEADLINE);
+    for (uint64_t ms = 1; ms <= ENTRIES; ms++) {
+        stream_append(stream_of(object), (StreamId){ms, 0}, strings, 1);
+    }
+    assert_in_range(object_bytes(object, 5) / ENTRIES, strings[1].length,
+                    strings[1].length + MOST_OVERHEAD);
+    object_free(object);
+    data_settings = former;
+}
+
+UNIT_TESTS(cmocka_unit_test(stream_agrees_with_a_model),
+           cmocka_unit_test(stream_stores_shared_names_once));
