@@ -24,6 +24,7 @@ enum SettingTraits {
     SETTING_WORDS = 1 << 3,     /* a file gives it as several words, joined here by spaces */
     SETTING_ADDS_UP = 1 << 4,   /* in a file, a later line adds to earlier ones */
     SETTING_NO_EFFECT = 1 << 5, /* accepted so that a peer's file works, and otherwise ignored */
+    SETTING_APPLIED_LAST = 1 << 6, /* putting it into effect can neither fail nor be undone */
 };
 
 typedef struct Setting {

@@ -1,32 +1,249 @@
 #include "engine/access.h"
 
-void access_reset(Client *client) {
-    client_clear(client, CLIENT_UNAUTHENTICATED | CLIENT_RESTRICTED);
-}
+#include "config/access.h"
+#include "engine/acl_log.h"
+#include "engine/admission.h"
+#include "engine/pubsub.h"
+#include "engine/transaction.h"
 
-bool access_authenticate(Call *call, Slice user, Slice password) {
-    if (access_user_exists(user)) return true;
-    counter_add(COUNT_DENIED_AUTH, 1);
-    return call_fail(call, "WRONGPASS invalid username-password pair or user is disabled.");
+#define DEFAULT_NAME S("default")
+
+static Map users;
+static User *default_user;
+
+/* Whom the clients of a deleted user are, until they close. */
+static User nobody = {.entry.name = {"(deleted)", sizeof "(deleted)" - 1}, .label = "(deleted)"};
+
+const Map *access_users(void) {
+    return &users;
 }
 
 bool access_has_password(void) {
-    return false;
+    return !default_user->profile.needs_no_password;
 }
 
 bool access_user_exists(Slice name) {
-    return slice_equal(name, S("default"));
+    return map_find(&users, name);
 }
 
 const char *access_user_name(const Client *client) {
-    return "default";
+    return client->user ? client->user->label : "(superuser)";
 }
 
-bool access_may_read_all_keys(const Client *client) {
-    return true;
+/* Logging in. */
+
+/* For the owner: brings the client's states in line with its user. */
+static void refresh(Client *client) {
+    const User *user = client->user;
+    if (user == default_user && user->profile.enabled && user->profile.needs_no_password) {
+        client_clear(client, CLIENT_UNAUTHENTICATED);
+    }
+    (user && !user->profile.unrestricted ? client_set : client_clear)(client, CLIENT_RESTRICTED);
+}
+
+static void log_in(Client *client, User *user) {
+    client->user = user;
+    client_clear(client, CLIENT_UNAUTHENTICATED);
+    refresh(client);
+}
+
+void access_reset(Client *client) {
+    client->user = default_user;
+    client_set(client, CLIENT_UNAUTHENTICATED);
+    refresh(client);
+}
+
+void access_trust(Client *client) {
+    log_in(client, NULL);
+}
+
+bool access_authenticate(Call *call, Slice user, Slice password) {
+    /* An unknown name costs a hash too, so that timing doesn't tell which names exist. */
+    User *found = map_find(&users, user);
+    if (profile_admits(found ? &found->profile : &nobody.profile, password)) {
+        log_in(call->client, found);
+        return true;
+    }
+    acl_log_add(call, DENIED_AUTH, call->argv[0], user);
+    return call_fail(call, "WRONGPASS invalid username-password pair or user is disabled.");
+}
+
+/* Checking. */
+
+static bool is_unchecked(const Client *client) {
+    return !client->user || client->user->profile.unrestricted || client_is(client, CLIENT_PRIMARY);
 }
 
 bool access_permits(const Client *client, const Command *command, const Slice *argv, size_t argc,
                     int db) {
+    return is_unchecked(client) ||
+           acl_permits(&client->user->profile, &(Attempt){command, argv, argc, db}, &(Refusal){0});
+}
+
+bool access_may_read_all_keys(const Client *client) {
+    if (is_unchecked(client)) return true;
+    const Call *call = this_executor->call;
+    Attempt attempt = {call->command, call->argv, call->argc, call->scope->db, true};
+    return acl_permits(&client->user->profile, &attempt, &(Refusal){0});
+}
+
+static COLD bool reject(Call *call, const Refusal *refusal) {
+    static const struct {
+        const char *thing, *lost_permission;
+    } words[] = {
+        [DENIED_DATABASE] = {"database", ""},
+        [DENIED_COMMAND] = {NULL, " to execute the command or subcommand"},
+        [DENIED_KEY] = {"a key", " to touch the specified keys"},
+        [DENIED_CHANNEL] = {"a channel", " to access one of the channels used as arguments"},
+    };
+    const User *user = call->client->user;
+    acl_log_add(call, refusal->denial, refusal->object, user->entry.name);
+    bool in_script = call->flags & CALL_IN_SCRIPT;
+    if (!in_script && (call->flags & CALL_IN_TRANSACTION)) {
+        return call_reject(call,
+                           "NOPERM ACLs rules changed between the moment the transaction was "
+                           "accumulated and the EXEC call. This command is no longer allowed for "
+                           "the following reason: no permission%s",
+                           words[refusal->denial].lost_permission);
+    }
+    const char *start = in_script ? "ERR ACL failure in script:" : "NOPERM";
+    if (refusal->denial == DENIED_COMMAND) {
+        return call_reject(call, "%s User %s has no permissions to run the '%s' command", start,
+                           user->label, call->command->name);
+    }
+    return call_reject(call, "%s No permissions to access %s", start, words[refusal->denial].thing);
+}
+
+/* A command that is being queued may follow a SELECT, so its database is judged by EXEC. */
+static int database_of(const Call *call) {
+    const Client *client = call->client;
+    if (call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT | CALL_RETRY)) return call->scope->db;
+    return client->transaction && client->transaction->count ? ANY_DATABASE : client->db;
+}
+
+static bool guard(Call *call, unsigned flags) {
+    const Client *client = call->client;
+    const Command *command = call->command;
+    if (UNLIKELY(command->flags & CMD_NO_AUTH)) return true;
+    if (UNLIKELY(client_is(client, CLIENT_UNAUTHENTICATED))) {
+        return call_reject(call, "NOAUTH Authentication required.");
+    }
+    Refusal refusal;
+    Attempt attempt = {command, call->argv, call->argc, database_of(call)};
+    return !client->user || acl_permits(&client->user->profile, &attempt, &refusal) ||
+           reject(call, &refusal);
+}
+
+void access_init(void) {
+    acl_check_init();
+    admission_set_guard(GUARD_ACCESS, guard);
+}
+
+/* Changing users. */
+
+static bool may_keep_listening(const Client *client) {
+    for (TopicKind kind = 0; client->subscriptions && kind < TOPIC_KINDS; kind++) {
+        TableWalk walk = map_walk(pubsub_subscriptions(client, kind));
+        for (const MapEntry *topic; (topic = table_next(&walk));) {
+            if (!acl_permits_topic(&client->user->profile, topic->name, kind == TOPIC_PATTERN)) {
+                return false;
+            }
+        }
+    }
     return true;
+}
+
+static void read_refresh(uint64_t id, Slice content) {
+    Client *client = client_of_this_worker(id);
+    if (client) refresh(client);
+}
+
+/* Only its owner may write a client's states, and it reads its letters before the next command. */
+static void reconsider(Client *client) {
+    if (client->address.executor == this_executor) {
+        refresh(client);
+    } else {
+        executor_post_letter(client->address.executor, read_refresh, client->address.id, S(""));
+    }
+    if (client->user == &nobody || !may_keep_listening(client)) client_kill(client);
+}
+
+/* Follows up on the users that are marked as changed, in one pass over the clients. It includes
+ * those that are closing, which clients_visit() skips, since they too point to their users. */
+static void settle_clients(void) {
+    for (size_t i = 0; i < executor_count(); i++) {
+        TableWalk walk = {.table = &executor_at(i)->clients};
+        for (Client *client; (client = table_next(&walk));) {
+            if (!client->user || !client->user->changed) continue;
+            if (!client->user->profile.selector_count) client->user = &nobody;
+            reconsider(client);
+        }
+    }
+}
+
+/* A profile without selectors marks the user for deletion. */
+static void change(User *user, Profile profile) {
+    profile_free(&user->profile);
+    user->profile = profile;
+    user->changed = true;
+}
+
+static void conclude(User *user) {
+    user->changed = false;
+    if (user->profile.selector_count) return;
+    mem_free((char *)user->label);
+    map_delete(&users, user);
+}
+
+static User *obtain_user(Slice name) {
+    User *user = map_obtain(&users, name, sizeof *user);
+    if (!user->label) user->label = mem_copy_text(name);
+    return user;
+}
+
+static void change_alone(User *user, Profile profile) {
+    change(user, profile);
+    settle_clients();
+    conclude(user);
+}
+
+void access_put_user(Slice name, Profile profile) {
+    change_alone(obtain_user(name), profile);
+}
+
+bool access_delete_user(Slice name) {
+    User *user = map_find(&users, name);
+    CHECK(user != default_user);
+    if (user) change_alone(user, (Profile){0});
+    return user;
+}
+
+void access_set_password(Slice password) {
+    Profile profile = profile_copy(&default_user->profile);
+    profile_set_password(&profile, password);
+    change_alone(default_user, profile);
+}
+
+static Profile default_profile(void) {
+    const Slice rules[] = {S("on"), S("~*"), S("&*"), S("+@all")};
+    Profile profile = profile_new();
+    CHECK(profile_apply(&profile, rules, COUNT_OF(rules), &(RuleError){0}));
+    profile_set_password(&profile, slice_of(access_settings.password));
+    return profile;
+}
+
+void access_replace_users(Map *replacements) {
+    TableWalk walk = map_walk(&users);
+    for (User *user; (user = table_next(&walk));) change(user, (Profile){0});
+    default_user = obtain_user(DEFAULT_NAME);
+    change(default_user, default_profile());
+    walk = map_walk(replacements);
+    for (User *new; (new = table_next(&walk));) {
+        change(obtain_user(new->entry.name), new->profile);
+        new->profile = (Profile){0};
+    }
+    settle_clients();
+    const User **all = users_sorted(&users);
+    for (size_t i = 0; all[i]; i++) conclude((User *)all[i]);
+    mem_free(all);
 }
