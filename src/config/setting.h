@@ -18,12 +18,12 @@ typedef enum SettingKind {
 } SettingKind;
 
 enum SettingTraits {
-    SETTING_IMMUTABLE = 1 << 0, /* set at start-up only */
-    SETTING_PROTECTED = 1 << 1, /* CONFIG SET needs enable-protected-configs */
-    SETTING_SECRET = 1 << 2,    /* kept out of logs */
-    SETTING_WORDS = 1 << 3,     /* a file gives it as several words, joined here by spaces */
-    SETTING_ADDS_UP = 1 << 4,   /* in a file, a later line adds to earlier ones */
-    SETTING_NO_EFFECT = 1 << 5, /* accepted so that a peer's file works, and otherwise ignored */
+    SETTING_IMMUTABLE = 1 << 0,    /* set at start-up only */
+    SETTING_PROTECTED = 1 << 1,    /* CONFIG SET needs enable-protected-configs */
+    SETTING_SECRET = 1 << 2,       /* kept out of logs */
+    SETTING_WORDS = 1 << 3,        /* a file gives it as several words, joined here by spaces */
+    SETTING_ADDS_UP = 1 << 4,      /* in a file, a later line adds to earlier ones */
+    SETTING_NO_EFFECT = 1 << 5,    /* accepted so that a peer's file works, and otherwise ignored */
     SETTING_APPLIED_LAST = 1 << 6, /* putting it into effect can neither fail nor be undone */
 };
 

@@ -86,6 +86,7 @@ static bool check_databases(const Selector *selector, const Attempt *attempt, Re
         return false;
     }
     if ((reach & REACH_DB_IN_SECOND) && !check_named_database(selector, argv[2], refusal)) {
+        refusal->passed = 1;
         return false;
     }
     bool permitted = reach & REACH_EVERY_DB
@@ -106,7 +107,8 @@ static bool has_first_argument(const Selector *selector, const Attempt *attempt)
     for (size_t i = 0; attempt->argc > 1 && i < selector->first_arguments.count; i++) {
         const Term *rule = &selector->first_arguments.items[i];
         if (rule->tag == command->id &&
-            slice_equal_nocase(slice_from(rule->text, command->word.length + 1), attempt->argv[1])) {
+            slice_equal_nocase(slice_from(rule->text, command->word.length + 1),
+                               attempt->argv[1])) {
             return true;
         }
     }
@@ -170,7 +172,8 @@ static bool check_keys(const Selector *selector, const Attempt *attempt, Refusal
 
 /* Channels. */
 
-/* Whether one pattern lies within another is hard to tell, so a pattern must be granted as it is. */
+/* Whether one pattern lies within another is hard to tell, so a pattern must be granted as it is.
+ */
 static bool has_topic(const Selector *selector, Slice name, bool is_pattern) {
     if (selector->all_channels) return true;
     if (is_pattern) return terms_find(&selector->channels, name);

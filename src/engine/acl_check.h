@@ -15,7 +15,7 @@ typedef enum Denial {
 
 typedef struct Refusal {
     Denial denial;
-    unsigned passed; /* the keys or channels that were permitted before this one */
+    unsigned passed; /* the keys, channels or databases that were permitted before this one */
     Slice object;    /* the key, channel, database or command */
 } Refusal;
 

@@ -52,8 +52,8 @@ static Entry *find_repeated(const Entry *new) {
         node = node->previous;
         Entry *old = CONTAINER_OF(node, Entry, node);
         if (old->denial == new->denial && strcmp(old->context, new->context) == 0 &&
-            new->created_at - old->updated_at <= REPEAT_WINDOW_MS &&
-            slice_equal(old->names[0], new->names[0]) &&
+            new->created_at - old->updated_at <=
+                REPEAT_WINDOW_MS &&slice_equal(old->names[0], new->names[0]) &&
             slice_equal(old->names[1], new->names[1])) {
             return old;
         }

@@ -160,7 +160,8 @@ static void set_command(Selector *selector, const Command *command, bool allowed
     *word = allowed ? *word | bit : *word & ~bit;
     Terms *exceptions = &selector->first_arguments;
     for (size_t i = exceptions->count; i-- > 0;) {
-        if (exceptions->items[i].tag == command->id) terms_remove(exceptions, &exceptions->items[i]);
+        if (exceptions->items[i].tag == command->id)
+            terms_remove(exceptions, &exceptions->items[i]);
     }
 }
 

@@ -108,7 +108,8 @@ def test_every_command_needs_the_same_rights_as_in_valkey(server, valkey):
         words = name.split(b"|")
         words += [b"1"] * (abs(arity) - len(words))
         for user in users:
-            if (user, name) == ("no-db", b"copy"):  # Valkey overlooks the source's database
+            # Valkey overlooks COPY's source database, and the key of a PFMERGE without sources.
+            if (user, name) == ("no-db", b"copy") or name == b"pfmerge":
                 continue
             theirs = peer("ACL", "DRYRUN", user, *words)
             if not isinstance(theirs, Error):
