@@ -98,9 +98,9 @@ static IdLeaf *new_leaf(IdTree *tree, IdLeaf *previous, uint32_t capacity) {
 }
 
 /* Only a leaf that is the root has less than the full capacity. */
-static IdLeaf *grow_root_leaf(IdTree *tree) {
-    uint32_t capacity = tree->last->capacity * 2;
-    tree->root = tree->last = mem_resize(tree->last, leaf_size(tree, capacity));
+static IdLeaf *grow_root_leaf(IdTree *tree, IdLeaf *leaf) {
+    uint32_t capacity = leaf->capacity * 2;
+    tree->root = tree->last = mem_resize(leaf, leaf_size(tree, capacity));
     tree->last->capacity = capacity;
     return tree->last;
 }
@@ -165,7 +165,8 @@ static NOINLINE void *obtain_by_search(IdTree *tree, StreamId id) {
     uint32_t index = index_for(tree, leaf, id);
     if (holds_at(tree, leaf, index, id)) return record_at(tree, leaf, index);
     if (leaf->count < leaf->capacity) return put_record(tree, leaf, index, id);
-    if (leaf->capacity < LEAF_RECORDS) return put_record(tree, grow_root_leaf(tree), index, id);
+    if (leaf->capacity < LEAF_RECORDS)
+        return put_record(tree, grow_root_leaf(tree, leaf), index, id);
 
     uint32_t kept = index == LEAF_RECORDS && !leaf->next ? LEAF_RECORDS : LEAF_RECORDS / 2;
     IdLeaf *right = new_leaf(tree, leaf, LEAF_RECORDS);

@@ -108,9 +108,10 @@ def test_a_long_stream_with_much_pending_gives_its_memory_back(client):
     for first in range(1, length, 1000):
         client.pipeline(("XADD", "s", id, "f", "v" * 100) for id in range(first, first + 1000))
     client("XGROUP", "CREATE", "s", "g", 0)
-    assert client("XCLAIM", "s", "g", "a", 0, *range(length, 0, -1), "FORCE", "JUSTID")[0] == \
-        b"%d-0" % length
-    assert client("XACK", "s", "g", *range(1, length, 2)) == length / 2
+    for last in range(length, 0, -200):
+        ids = range(last, last - 200, -1)
+        assert len(client("XCLAIM", "s", "g", "a", 0, *ids, "FORCE", "JUSTID")) == 200
+        assert client("XACK", "s", "g", *ids[1::2]) == 100
     assert 9900 < client("XTRIM", "s", "MAXLEN", "~", 0) <= 10000  # the default LIMIT
     cursor, claimed, forgotten = client("XAUTOCLAIM", "s", "g", "b", 0, 0, "COUNT", 2**58, "JUSTID")
     assert (cursor, len(claimed) + len(forgotten)) == (b"0-0", length / 2)
