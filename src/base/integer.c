@@ -2,9 +2,26 @@
 
 enum { SAFE_DIGITS = 19 }; /* so many always fit in 64 unsigned bits */
 
+/* The number that eight characters spell, joined in pairs, fours and then whole: three
+ * multiplications instead of eight. False if one is no digit. */
+static bool parse_eight_digits(const char *text, uint64_t *value) {
+    const uint64_t each_byte = 0x0101010101010101;
+    uint64_t digits = load64(text) ^ '0' * each_byte;
+    if ((digits | (digits + (0x7f - 9) * each_byte)) & 0x80 * each_byte) return false;
+    uint64_t pairs = (digits * (10 << 8 | 1) >> 8) & 0x00ff00ff00ff00ff;
+    uint64_t fours = (pairs * (100 << 16 | 1) >> 16) & 0x0000ffff0000ffff;
+    *value = fours * ((uint64_t)10000 << 32 | 1) >> 32;
+    return true;
+}
+
 bool parse_uint64(Slice text, uint64_t *value) {
-    uint64_t sum = 0;
-    for (size_t i = 0; i < text.length; i++) {
+    uint64_t sum = 0, eight;
+    size_t i = 0;
+    for (; i + 8 <= MIN(text.length, SAFE_DIGITS); i += 8) {
+        if (!parse_eight_digits(text.data + i, &eight)) return false;
+        sum = sum * 100000000 + eight;
+    }
+    for (; i < text.length; i++) {
         unsigned digit = (unsigned)(text.data[i] - '0');
         if (digit > 9) return false;
         if (UNLIKELY(i >= SAFE_DIGITS) && sum > (UINT64_MAX - digit) / 10) return false;

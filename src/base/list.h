@@ -48,6 +48,8 @@ static inline ListNode *list_pop(ListNode *head) {
 }
 
 /* The body may remove `node`, and no other. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define LIST_FOR_EACH(node, head)                                                                  \
     for (ListNode *node = list_first(head), *node##_next;                                          \
          (node) && (node##_next = list_after(head, node), true); (node) = node##_next)
+// NOLINTEND(bugprone-macro-parentheses)

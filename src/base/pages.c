@@ -8,6 +8,11 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
+
+/* An object holds the address of its body wherever its key happens to end. */
+const char *__lsan_default_options(void) {
+    return "use_unaligned=1";
+}
 #endif
 
 enum {

@@ -46,8 +46,6 @@ typedef struct KeyspaceHooks {
     void (*replacing)(Scope *scope, int db, int source);
     /* Ends a piece of work that is no client's command, before its partition is unlocked. */
     void (*finish)(Scope *scope);
-    /* Removes the parts of a value whose timers have run out. It may delete the key. */
-    void (*reclaim_parts)(Key *key);
 } KeyspaceHooks;
 
 extern KeyspaceHooks keyspace_hooks;

@@ -70,7 +70,8 @@ static ParseStatus read_argument(Request *request, Slice input, RequestLimits li
         return PARSE_ERROR;
     }
     int64_t length;
-    if (!parse_int64(slice_from(line, 1), &length) || (size_t)length > limits.longest_argument) {
+    if (!parse_int64(slice_from(line, 1), &length) ||
+        (size_t)length > MIN(limits.longest_argument, UINT32_MAX)) {
         return fail(request, "invalid bulk length");
     }
     if (limits.unauthenticated && length > UNAUTHENTICATED_ARGUMENT_BYTES) {

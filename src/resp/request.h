@@ -61,8 +61,8 @@ static ALWAYS_INLINE const char *request_parse_quick(const char *at, const char 
 typedef enum ParseStatus { PARSE_DONE, PARSE_INCOMPLETE, PARSE_ERROR } ParseStatus;
 
 typedef struct RequestLimits {
-    size_t longest_argument;
-    bool unauthenticated; /* allows only the few short arguments that logging in takes */
+    size_t longest_argument; /* never taken above 4 GiB, which is all that a stored length holds */
+    bool unauthenticated;    /* allows only the few short arguments that logging in takes */
 } RequestLimits;
 
 /* How much of an incomplete request has been checked, so that one arriving in many pieces costs

@@ -15,7 +15,7 @@ SESSIONS = {
         A config set dir /; A config set protected-mode x; A config set notify-keyspace-events Q
         A config set client-output-buffer-limit "x 1 1 1"; A config set proto-max-bulk-len 1
         A config set client-output-buffer-limit "pubsub 1mb 2k 3"; X config get client-output-*
-        A config set notify-keyspace-events KEAnm; A config get notify-keyspace-events
+        A config set notify-keyspace-events KEAm; A config get notify-keyspace-events
         A config set notify-keyspace-events ng$xK; A config get NOTIFY-keyspace-events
         A config get slowlog-max-len; A config get latency-tracking-info-percentiles
         A slowlog get -2; A slowlog get 1 2; A commandlog get 1 x; A commandlog len x
