@@ -262,7 +262,7 @@ static void acl_load(Call *call) {
 static void acl_save(Call *call) {
     if (!check_has_file(call)) return;
     Buffer lines = {0};
-    acl_write_lines(access_users(), &lines);
+    acl_write_lines(access_users(), S(""), &lines);
     const char *reason = textfile_replace(access_settings.file, buffer_slice(&lines));
     if (reason) {
         log_warning("Can't save the users to %s: %s", access_settings.file, reason);

@@ -1,8 +1,14 @@
 /* CONFIG: reading and changing settings while the server runs. */
 #include "base/glob.h"
+#include "base/log.h"
 #include "commands/arguments.h"
+#include "config/access.h"
+#include "config/file.h"
 #include "config/general.h"
+#include "config/rewrite.h"
 #include "config/setting.h"
+#include "engine/access.h"
+#include "engine/acl_file.h"
 #include "engine/admission.h"
 #include "engine/stats.h"
 
@@ -36,6 +42,7 @@ typedef struct Change {
     const Setting *setting;
     Slice name, value;
     Buffer former;
+    SettingApply applied; /* what has put it into effect, if anything */
 } Change;
 
 static bool refuse(Call *call, const Change *change, const char *reason) {
@@ -65,41 +72,67 @@ static bool check_change(Call *call, const Change *changes, size_t index) {
     return true;
 }
 
-static bool has_changed(const Change *change) {
-    Buffer current = {0};
-    setting_print(change->setting, &current);
-    bool changed = !slice_equal(buffer_slice(&current), buffer_slice(&change->former));
-    buffer_free(&current);
-    return changed;
-}
-
-static void undo(const Change *changes, size_t stored, size_t applied) {
-    for (size_t i = 0; i < stored; i++)
+/* Restores the first `count` values, and has those that took effect do so again. */
+static void undo(const Change *changes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
         setting_parse(changes[i].setting, buffer_slice(&changes[i].former));
-    for (size_t i = 0; i < applied; i++) {
-        SettingApply apply = setting_applier(changes[i].setting);
-        if (apply) apply();
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (changes[i].applied) changes[i].applied();
     }
 }
 
-/* All values are stored before any takes effect, since some only make sense together. */
-static bool make_changes(Call *call, Change *changes, size_t count) {
+static bool store_changes(Call *call, Change *changes, size_t count) {
     for (size_t i = 0; i < count; i++) {
         setting_print(changes[i].setting, &changes[i].former);
         const char *reason = setting_parse(changes[i].setting, changes[i].value);
         if (!reason) continue;
         refuse(call, &changes[i], reason);
-        undo(changes, i, 0);
+        undo(changes, i);
         return false;
     }
+    return true;
+}
+
+static bool has_run(const Change *changes, size_t count, SettingApply apply) {
     for (size_t i = 0; i < count; i++) {
-        SettingApply apply = setting_applier(changes[i].setting);
-        const char *reason = apply && has_changed(&changes[i]) ? apply() : NULL;
+        if (changes[i].applied == apply) return true;
+    }
+    return false;
+}
+
+/* `round` is SETTING_APPLIED_LAST or zero. Settings that share an applier run it once. */
+static bool apply_changes(Call *call, Change *changes, size_t count, unsigned round) {
+    for (Change *change = changes; change < changes + count; change++) {
+        const Setting *setting = change->setting;
+        SettingApply apply = setting_applier(setting);
+        if (!apply || (setting->traits & SETTING_APPLIED_LAST) != round ||
+            setting_prints_as(setting, buffer_slice(&change->former)) ||
+            has_run(changes, count, apply)) {
+            continue;
+        }
+        change->applied = apply;
+        const char *reason = apply();
         if (!reason) continue;
-        refuse(call, &changes[i], reason);
-        undo(changes, count, i + 1);
+        refuse(call, change, reason);
+        undo(changes, count);
         return false;
     }
+    return true;
+}
+
+/* All values are stored before any takes effect, since some only make sense together. */
+static bool make_changes(Call *call, Change *changes, size_t count) {
+    if (!store_changes(call, changes, count) || !apply_changes(call, changes, count, 0) ||
+        !apply_changes(call, changes, count, SETTING_APPLIED_LAST)) {
+        return false;
+    }
+    bool any_ignored = false;
+    for (size_t i = 0; i < count; i++) {
+        config_origin(changes[i].setting->name)->sources |= FROM_CLIENT;
+        any_ignored |= (changes[i].setting->traits & SETTING_NO_EFFECT) != 0;
+    }
+    if (any_ignored) config_report_ignored();
     return true;
 }
 
@@ -119,6 +152,32 @@ static void config_set(Call *call) {
     mem_free(changes);
 }
 
+/* The default user gets a line only where requirepass can't describe it, since such a line would
+ * override whatever requirepass is later edited to. */
+static void write_users(Buffer *out) {
+    bool omits_default =
+        access_default_is_implied() && !(config_origin("user")->sources & FROM_INCLUDE);
+    acl_write_lines(access_users(), omits_default ? S("default") : S(""), out);
+}
+
+static void config_rewrite_file(Call *call) {
+    if (!*config_file_path()) {
+        reply_error(call->reply, "ERR The server is running without a config file");
+        return;
+    }
+    Buffer users = {0};
+    if (!*access_settings.file) write_users(&users);
+    const char *reason = config_rewrite(buffer_slice(&users));
+    if (reason) {
+        log_warning("Can't rewrite %s: %s", config_file_path(), reason);
+        reply_errorf(call->reply, "ERR Rewriting config file: %s", reason);
+    } else {
+        log_notice("Rewrote %s", config_file_path());
+        reply_ok(call->reply);
+    }
+    buffer_free(&users);
+}
+
 static void config_resetstat(Call *call) {
     stats_reset();
     reply_ok(call->reply);
@@ -134,6 +193,8 @@ static Command rows[] = {
      "Shows the settings whose names match."},
     {"config|set", config_set, -4, MANAGES, 0, NO_KEYS, "2.0.0", "<name value> ...",
      "Changes all of these settings, or none.", .tips = EVERYWHERE},
+    {"config|rewrite", config_rewrite_file, 2, MANAGES, 0, NO_KEYS, "2.8.0", "",
+     "Brings the config file up to date, keeping its comments.", .tips = EVERYWHERE},
     {"config|resetstat", config_resetstat, 2, MANAGES, 0, NO_KEYS, "2.0.0", "",
      "Starts INFO's statistics again from zero.", .tips = EVERYWHERE},
     HELP_ROW("config", 0, "5.0.0"),

@@ -12,7 +12,8 @@ extern const SettingTopic *const first_topic[] __asm__("__start_brisk_settings")
 extern const SettingTopic *const topics_end[] __asm__("__stop_brisk_settings");
 
 typedef struct Entry {
-    const Setting *row;
+    Setting row;
+    Buffer printed_default;
     SettingApply apply;
 } Entry;
 
@@ -20,21 +21,59 @@ static Entry *entries;
 static size_t entry_count;
 static Buffer refusal;
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(((const Entry *)a)->row->name, ((const Entry *)b)->row->name);
+static const char *store(const Setting *setting, Slice text);
+
+static Entry *entry_named(Slice name) {
+    for (size_t i = 0; i < entry_count; i++) {
+        const Setting *row = &entries[i].row;
+        if (slice_is(name, row->name) || (row->alias && slice_is(name, row->alias))) {
+            return &entries[i];
+        }
+    }
+    return NULL;
+}
+
+static Entry *entry_of(const void *value) {
+    for (size_t i = 0; i < entry_count; i++) {
+        if (entries[i].row.value == value) return &entries[i];
+    }
+    panic("no setting is stored at %p", value);
+}
+
+static void add_row(const Setting *row) {
+    CHECK(!entry_named(slice_of(row->name)));
+    const char *reason = store(row, slice_of(row->initial));
+    if (reason) panic("the default of %s is refused: %s", row->name, reason);
+    entries = mem_resize(entries, (entry_count + 1) * sizeof(Entry));
+    entries[entry_count] = (Entry){.row = *row};
+    setting_print(row, &entries[entry_count++].printed_default);
+}
+
+/* A fallback that yields still lends its other name, so that both mean the real setting. */
+static void add_fallback_row(const Setting *row) {
+    Entry *by_name = entry_named(slice_of(row->name));
+    Entry *by_alias = row->alias ? entry_named(slice_of(row->alias)) : NULL;
+    if (by_name && !by_alias && !by_name->row.alias) by_name->row.alias = row->alias;
+    if (by_alias && !by_name && !by_alias->row.alias) by_alias->row.alias = row->name;
+    if (!by_name && !by_alias) add_row(row);
+}
+
+static void add_topics(bool fallbacks) {
+    for (const SettingTopic *const *topic = first_topic; topic < topics_end; topic++) {
+        for (size_t i = 0; (*topic)->is_fallback == fallbacks && i < (*topic)->count; i++) {
+            (fallbacks ? add_fallback_row : add_row)(&(*topic)->rows[i]);
+        }
+    }
+}
+
+static int in_name_order(const void *a, const void *b) {
+    return strcmp(((const Entry *)a)->row.name, ((const Entry *)b)->row.name);
 }
 
 void settings_init(void) {
-    for (const SettingTopic *const *topic = first_topic; topic < topics_end; topic++) {
-        entries = mem_resize(entries, (entry_count + (*topic)->count) * sizeof(Entry));
-        for (const Setting *row = (*topic)->rows; row < (*topic)->rows + (*topic)->count; row++) {
-            CHECK(!setting_find(slice_of(row->name)));
-            entries[entry_count++] = (Entry){.row = row};
-            const char *reason = setting_parse(row, slice_of(row->initial));
-            if (reason) panic("the default of %s is refused: %s", row->name, reason);
-        }
-    }
-    if (entries) qsort(entries, entry_count, sizeof(Entry), by_name);
+    add_topics(false);
+    add_topics(true);
+    if (entries) qsort(entries, entry_count, sizeof(Entry), in_name_order);
 }
 
 size_t setting_count(void) {
@@ -42,22 +81,12 @@ size_t setting_count(void) {
 }
 
 const Setting *setting_at(size_t index) {
-    return entries[index].row;
+    return &entries[index].row;
 }
 
 const Setting *setting_find(Slice name) {
-    for (size_t i = 0; i < entry_count; i++) {
-        const Setting *row = entries[i].row;
-        if (slice_is(name, row->name) || (row->alias && slice_is(name, row->alias))) return row;
-    }
-    return NULL;
-}
-
-static Entry *entry_of(const void *value) {
-    for (size_t i = 0; i < entry_count; i++) {
-        if (entries[i].row->value == value) return &entries[i];
-    }
-    panic("no setting is stored at %p", value);
+    const Entry *entry = entry_named(name);
+    return entry ? &entry->row : NULL;
 }
 
 void setting_on_change(const void *value, SettingApply apply) {
@@ -68,6 +97,19 @@ void setting_on_change(const void *value, SettingApply apply) {
 
 SettingApply setting_applier(const Setting *setting) {
     return entry_of(setting->value)->apply;
+}
+
+bool setting_prints_as(const Setting *setting, Slice text) {
+    Buffer value = {0};
+    setting_print(setting, &value);
+    bool same = slice_equal(buffer_slice(&value), text);
+    buffer_free(&value);
+    return same;
+}
+
+bool setting_is_default(const Setting *setting) {
+    const Entry *entry = entry_named(slice_of(setting->name));
+    return setting_prints_as(setting, buffer_slice(&entry->printed_default));
 }
 
 bool setting_parse_bytes(Slice text, int64_t *bytes) {
@@ -151,13 +193,20 @@ static const char *parse_terminated(const Setting *setting, Slice text) {
     }
 }
 
-const char *setting_parse(const Setting *setting, Slice text) {
+static const char *store(const Setting *setting, Slice text) {
     if (slice_contains(text, '\0')) return "argument must not contain a NUL byte";
     buffer_reset(&refusal);
     char *terminated = mem_copy_text(text);
     const char *reason = parse_terminated(setting, (Slice){terminated, text.length});
     mem_free(terminated);
     return reason;
+}
+
+const char *setting_parse(const Setting *setting, Slice text) {
+    const char *reason = store(setting, text);
+    if (reason || !setting->fixed_because || setting_is_default(setting)) return reason;
+    store(setting, slice_of(setting->initial));
+    return setting->fixed_because;
 }
 
 void setting_print(const Setting *setting, Buffer *out) {

@@ -39,6 +39,7 @@ typedef struct Setting {
     const char *summary;
     unsigned traits;
     const char *alias;
+    const char *fixed_because; /* why every value but the default is refused, or NULL */
 } Setting;
 
 /* The kind and place of a row's value: {"port", "6379", INTEGER(field, 0, 65535), "Summary."} */
@@ -55,13 +56,17 @@ typedef struct SettingTopic {
     const char *title;
     const Setting *rows;
     size_t count;
+    bool is_fallback; /* its rows yield to those of the same name in other topics */
 } SettingTopic;
 
-/* Adds a file's rows to the table. The linker gathers them, so no list has to be kept in step. */
-#define SETTING_TOPIC(title, rows)                                                                 \
+/* These add a file's rows to the table. The linker gathers them, so no list has to be kept in step.
+ */
+#define SETTING_TOPIC(title, rows) GATHERED_TOPIC(title, rows, false)
+#define FALLBACK_TOPIC(title, rows) GATHERED_TOPIC(title, rows, true)
+#define GATHERED_TOPIC(title, rows, is_fallback)                                                   \
     static const SettingTopic *const rows##_topic                                                  \
         __attribute__((used, section("brisk_settings"))) = &(const SettingTopic) {                 \
-        title, rows, COUNT_OF(rows)                                                                \
+        title, rows, COUNT_OF(rows), is_fallback                                                   \
     }
 
 /* Gives every setting its default. */
@@ -77,6 +82,8 @@ const Setting *setting_find(Slice name);
 /* Stores the value. Returns NULL, or why not in words that are valid until the next call. */
 const char *setting_parse(const Setting *setting, Slice text);
 void setting_print(const Setting *setting, Buffer *out);
+bool setting_prints_as(const Setting *setting, Slice text);
+bool setting_is_default(const Setting *setting);
 
 /* Puts a changed value into effect. Returns NULL, or why it can't. */
 typedef const char *(*SettingApply)(void);

@@ -236,6 +236,18 @@ static Profile default_profile(void) {
     return profile;
 }
 
+bool access_default_is_implied(void) {
+    User implied = {default_user->entry, default_profile()};
+    Buffer expected = {0}, actual = {0};
+    user_describe(&implied, &expected);
+    user_describe(default_user, &actual);
+    bool same = slice_equal(buffer_slice(&expected), buffer_slice(&actual));
+    buffer_free(&expected);
+    buffer_free(&actual);
+    profile_free(&implied.profile);
+    return same;
+}
+
 void access_replace_users(Map *replacements) {
     TableWalk walk = map_walk(&users);
     for (User *user; (user = table_next(&walk));) change(user, (Profile){0});

@@ -33,6 +33,9 @@ bool access_permits(const Client *client, const Command *command, const Slice *a
 /* The User records. */
 const Map *access_users(void);
 
+/* Is the default user just as requirepass alone would make it? */
+bool access_default_is_implied(void);
+
 /* The rest need the exclusive gate. A change holds from each client's next command on, and closes
  * those whose user has gone or who listen on a channel that is now forbidden. */
 

@@ -99,9 +99,10 @@ bool acl_read_settings(Map *users, Buffer *error) {
     return true;
 }
 
-void acl_write_lines(const Map *users, Buffer *out) {
+void acl_write_lines(const Map *users, Slice except, Buffer *out) {
     const User **sorted = users_sorted(users);
     for (size_t i = 0; sorted[i]; i++) {
+        if (slice_equal(sorted[i]->entry.name, except)) continue;
         user_describe(sorted[i], out);
         buffer_append_byte(out, '\n');
     }

@@ -8,5 +8,6 @@
 bool acl_read_file(const char *path, Map *users, Buffer *error);
 bool acl_read_settings(Map *users, Buffer *error);
 
-/* Appends a line for each user. Words stand as they are, as an ACL file has them. */
-void acl_write_lines(const Map *users, Buffer *out);
+/* Appends a line for each user but the one named `except`. Words stand unquoted, as an ACL file has
+ * them. */
+void acl_write_lines(const Map *users, Slice except, Buffer *out);
