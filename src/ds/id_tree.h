@@ -55,7 +55,7 @@ static inline void *id_cursor_record(const IdCursor *cursor) {
 /* These return the record that the cursor is at, or NULL, and then move it. */
 static inline void *id_cursor_next(IdCursor *cursor) {
     void *record = id_cursor_record(cursor);
-    if (record && ++cursor->index == cursor->leaf->count) {
+    if (cursor->leaf && ++cursor->index == cursor->leaf->count) {
         cursor->leaf = cursor->leaf->next;
         cursor->index = 0;
     }
@@ -64,7 +64,7 @@ static inline void *id_cursor_next(IdCursor *cursor) {
 
 static inline void *id_cursor_previous(IdCursor *cursor) {
     void *record = id_cursor_record(cursor);
-    if (record && cursor->index-- == 0) {
+    if (cursor->leaf && cursor->index-- == 0) {
         cursor->leaf = cursor->leaf->previous;
         cursor->index = cursor->leaf ? cursor->leaf->count - 1 : 0;
     }

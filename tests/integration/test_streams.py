@@ -102,9 +102,8 @@ def test_a_consumer_named_streams_is_not_the_keyword(client):
     assert client(*command) == [[b"s", [entry(b"1-0")]]]
 
 
-def test_a_long_stream_with_much_pending_gives_its_memory_back(client):
+def work_through_a_long_stream(client):
     length = 12000
-    before = client.info("memory")["used_memory"]
     for first in range(1, length, 1000):
         client.pipeline(("XADD", "s", id, "f", "v" * 100) for id in range(first, first + 1000))
     client("XGROUP", "CREATE", "s", "g", 0)
@@ -120,7 +119,13 @@ def test_a_long_stream_with_much_pending_gives_its_memory_back(client):
     assert client("COPY", "s", "copy") == 1
     assert read_stream(client, "copy", 0) == read_stream(client, "s", 0)
     client("DEL", "s", "copy")
-    wait_until(lambda: client.info("memory")["used_memory"] < before + 200_000)
+    wait_until(lambda: client.info("memory")["lazyfree_pending_objects"] == 0)
+    return client.info("memory")["used_memory"]
+
+
+def test_a_long_stream_with_much_pending_gives_its_memory_back(client):
+    with_spare_buffers = work_through_a_long_stream(client)
+    assert work_through_a_long_stream(client) < with_spare_buffers + 150_000
 
 
 def redis_forms(seed, count):

@@ -27,7 +27,7 @@ static size_t content_of(StreamId id, Slice strings[2 * MOST_PAIRS]) {
 }
 
 static void check_entry(StreamEntry entry, StreamId id) {
-    Slice strings[2 * MOST_PAIRS];
+    Slice strings[2 * MOST_PAIRS] = {0};
     assert_true(id_equal(entry.id, id));
     assert_int_equal(entry.pairs, content_of(id, strings));
     for (size_t i = 0; i < entry.pairs; i++) {
