@@ -51,7 +51,8 @@ def names(g):
 
 
 def limit(g):
-    return ["LIMIT", g.integer(-1, 4), g.integer(-2, 5)]
+    """No negative offset: what Valkey makes of one depends on the layout."""
+    return ["LIMIT", g.choice([0, 0, 1, 2, 4, 50, "x"]), g.integer(-2, 5)]
 
 
 def any_range(g):
@@ -107,8 +108,10 @@ family.add("zrem zmscore", lambda g: [key(g), g.some(lambda: member(g))], 2)
 family.add("zscore", lambda g: [key(g), member(g)], 2)
 family.add("zrank zrevrank", lambda g: [key(g), member(g), g.options("WITHSCORE")], 2)
 family.add("zcard del", lambda g: [key(g)])
-family.add("zrange", lambda g: [any_range(g), with_scores(g)], 8)
-family.add("zrangestore", lambda g: [key(g), any_range(g), g.options("WITHSCORES", chance=0.05)], 2)
+family.add("zrange", lambda g: [any_range(g), with_scores(g)], 8, garble=False)
+family.add("zrange", lambda g: [key(g), ranks(g), with_scores(g)], 2)
+family.add("zrangestore", lambda g: [key(g), any_range(g), g.options("WITHSCORES", chance=0.05)],
+           2, garble=False)
 family.add("zrevrange", lambda g: [key(g), ranks(g), with_scores(g)])
 family.add("zrangebyscore", lambda g: [key(g), scores(g), g.options("WITHSCORES", limit(g))], 2)
 family.add("zrevrangebyscore",
