@@ -1,0 +1,122 @@
+/* A key's value as a payload that another server can take. */
+#include "commands/arguments.h"
+#include "persist/payload.h"
+
+static void dump(Call *call) {
+    Key key;
+    call_open_any(call, &key, call->argv[1], KEY_READ);
+    if (!key.object) {
+        reply_null(call->reply);
+        return;
+    }
+    Buffer payload = payload_of(key.object);
+    reply_bulk(call->reply, buffer_slice(&payload));
+    buffer_free(&payload);
+}
+
+typedef struct RestoreOptions {
+    bool replace, absolute;
+    int64_t idle_seconds, frequency; /* negative if not given */
+} RestoreOptions;
+
+static bool parse_in_range(Call *call, Slice text, int64_t highest, const char *error,
+                           int64_t *value) {
+    return arg_integer(call, text, value) && arg_between(call, text, 0, highest, error, value);
+}
+
+static bool parse_restore_options(Call *call, RestoreOptions *options) {
+    *options = (RestoreOptions){.idle_seconds = -1, .frequency = -1};
+    bool parsed = true;
+    for (size_t i = 4; parsed && i < call->argc; i++) {
+        Slice word = call->argv[i];
+        bool has_value = i + 1 < call->argc;
+        if (slice_is(word, "replace")) {
+            options->replace = true;
+        } else if (slice_is(word, "absttl")) {
+            options->absolute = true;
+        } else if (slice_is(word, "idletime") && has_value && options->frequency < 0) {
+            parsed = parse_in_range(call, call->argv[++i], INT64_MAX,
+                                    "ERR Invalid IDLETIME value, must be >= 0",
+                                    &options->idle_seconds);
+        } else if (slice_is(word, "freq") && has_value && options->idle_seconds < 0) {
+            parsed = parse_in_range(call, call->argv[++i], UINT8_MAX,
+                                    "ERR Invalid FREQ value, must be >= 0 and <= 255",
+                                    &options->frequency);
+        } else {
+            parsed = call_fail(call, ERROR_SYNTAX);
+        }
+    }
+    return parsed;
+}
+
+static bool parse_restore_deadline(Call *call, bool absolute, int64_t *deadline) {
+    int64_t time;
+    if (!parse_in_range(call, call->argv[2], INT64_MAX, "ERR Invalid TTL value, must be >= 0", &time))
+        return false;
+    *deadline = NO_DEADLINE;
+    ExpiryForm form = absolute ? EXPIRY_UNIX_MILLISECONDS : EXPIRY_MILLISECONDS;
+    return time == 0 || arg_deadline(call, call->argv[2], form, 0, deadline);
+}
+
+static void replicate_with_deadline(Call *call, int64_t deadline) {
+    SliceList record = {0};
+    for (size_t i = 0; i < call->argc; i++) slice_list_append(&record, call->argv[i]);
+    slice_list_append(&record, S("ABSTTL"));
+    record.items[2] = INTEGER_TEXT(deadline);
+    call_replicate_as(call, record.items, record.count);
+    slice_list_free(&record);
+}
+
+static void store_restored(Call *call, Key *key, Object *object, const RestoreOptions *options) {
+    int64_t now = call->scope->now;
+    if (key->object) key_delete(key);
+    key_store(key, object);
+    if (options->idle_seconds >= 0) usage_set_idle_seconds(object, now, options->idle_seconds);
+    if (options->frequency >= 0) usage_set_frequency(object, now, (unsigned)options->frequency);
+    if (object->has_deadline && !options->absolute && call_replicates()) {
+        replicate_with_deadline(call, object_deadline(object));
+    }
+    key_changed(key, EVENT_GENERIC, "restore");
+}
+
+static void restore(Call *call) {
+    RestoreOptions options;
+    if (!parse_restore_options(call, &options)) return;
+    Key key;
+    call_open_any(call, &key, call->argv[1], KEY_WRITE);
+    if (key.object && !options.replace) {
+        reply_error(call->reply, "BUSYKEY Target key name already exists.");
+        return;
+    }
+    int64_t deadline;
+    if (!parse_restore_deadline(call, options.absolute, &deadline)) return;
+    Buffer error = {0};
+    Object *object = payload_restore(call->argv[3], key.name, deadline, &error);
+    if (!object) {
+        reply_error_slice(call->reply, buffer_slice(&error));
+        buffer_free(&error);
+        return;
+    }
+    reply_ok(call->reply);
+    if (deadline == NO_DEADLINE || !scope_deletes_at(call->scope, deadline)) {
+        store_restored(call, &key, object, &options);
+        return;
+    }
+    object_free(object);
+    if (!key.object) return;
+    key_delete(&key);
+    key_changed(&key, EVENT_GENERIC, "del");
+    REPLICATE_AS(call, data_settings.lazy_server_delete ? S("UNLINK") : S("DEL"), key.name);
+}
+
+/* clang-format off */
+static Command rows[] = {
+    {"dump", dump, 2, CMD_READONLY, ACL_KEYSPACE, {KEY_AT(1, USE_RO | USE_ACCESS)}, "2.6.0", "key",
+     "Gives a key's value as a payload for RESTORE.", .tips = TIP_VARIES},
+    {"restore", restore, -4, CMD_WRITE | CMD_DENYOOM, ACL_KEYSPACE | ACL_DANGEROUS,
+     {KEY_AT(1, USE_OW | USE_UPDATE)}, "2.6.0",
+     "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
+     "Makes a key from a payload of DUMP."},
+};
+/* clang-format on */
+COMMAND_FAMILY("generic", rows);

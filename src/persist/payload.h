@@ -1,0 +1,12 @@
+/* The payloads of DUMP and RESTORE: a value in its RDB encoding, the version and a checksum. */
+#pragma once
+
+#include "base/buffer.h"
+#include "types/object.h"
+
+/* The caller frees it. */
+Buffer payload_of(const Object *object);
+
+/* Makes an object of it, or returns NULL and appends the text of an error reply. Fields that have
+ * expired are kept, so that a replica makes the same of it as its primary. */
+Object *payload_restore(Slice payload, Slice key, int64_t deadline, Buffer *error);

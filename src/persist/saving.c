@@ -1,0 +1,218 @@
+#include "persist/saving.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "base/log.h"
+#include "config/persistence.h"
+#include "config/setting.h"
+#include "keyspace/key.h"
+#include "persist/child.h"
+#include "persist/disk_guard.h"
+#include "persist/loading.h"
+
+#define ERROR_CANNOT_SAVE                                                                          \
+    "MISCONF Brisk is configured to save RDB snapshots, but it's currently unable to persist to "  \
+    "disk. Writes are refused until a save succeeds (stop-writes-on-bgsave-error option). The log " \
+    "has the reason."
+
+enum { RETRY_SECONDS = 5 };
+
+void (*saving_locate)(ReplicationPoint *point);
+
+static struct {
+    SnapshotLabels labels;
+    uint64_t changes_saved, changes_being_saved; /* values of COUNT_CHANGES */
+    int64_t last_success, last_attempt;          /* Unix seconds */
+    uint64_t attempts;
+    bool scheduled;
+
+    /* Of the last save in the background: */
+    bool failed;
+    int64_t seconds_taken;
+    size_t copied_bytes;
+} dump = {.seconds_taken = -1};
+
+static int64_t unix_seconds(void) {
+    return clock_advance() / MS_PER_SECOND;
+}
+
+static uint64_t unsaved_changes(void) {
+    return counter_total(COUNT_CHANGES) - dump.changes_saved;
+}
+
+void saving_forget_changes(void) {
+    dump.changes_saved = counter_total(COUNT_CHANGES);
+}
+
+int64_t saving_last_success(void) {
+    return dump.last_success;
+}
+
+static const char *update_guard(void) {
+    bool refuses = dump.failed && persistence_settings.stop_writes_on_error &&
+                   persistence_settings.save_rules.count;
+    disk_guard_set(DISK_SNAPSHOT, refuses ? ERROR_CANNOT_SAVE : NULL);
+    return NULL;
+}
+
+static void begin_save(void) {
+    dump.labels = (SnapshotLabels){0};
+    if (saving_locate) saving_locate(&dump.labels.replication);
+    dump.changes_being_saved = counter_total(COUNT_CHANGES);
+    dump.last_attempt = unix_seconds();
+    dump.attempts++;
+}
+
+static bool write_dump(void) {
+    return snapshot_write_file(persistence_settings.dump_name, &dump.labels);
+}
+
+static void note_outcome(bool saved) {
+    if (saved) {
+        dump.changes_saved = dump.changes_being_saved;
+        dump.last_success = unix_seconds();
+        log_notice("Saved %s", persistence_settings.dump_name);
+    }
+    dump.failed = !saved;
+    update_guard();
+}
+
+static void background_save_done(const ChildEnd *end) {
+    dump.seconds_taken = end->duration_ms / MS_PER_SECOND;
+    dump.copied_bytes = end->copied_bytes;
+    if (end->outcome != CHILD_SUCCEEDED) {
+        snapshot_remove_leftover(persistence_settings.dump_name, end->pid);
+    }
+    if (end->outcome == CHILD_FAILED) log_warning("The background save failed");
+    if (end->outcome != CHILD_CANCELLED) note_outcome(end->outcome == CHILD_SUCCEEDED);
+}
+
+static const ChildJob background_save = {"brisk-save", write_dump, background_save_done};
+
+bool saving_is_in_background(void) {
+    return child_job() == &background_save;
+}
+
+bool saving_save(void) {
+    /* Its older snapshot would otherwise replace this one. */
+    if (saving_is_in_background()) child_cancel();
+    begin_save();
+    if (!write_dump()) return false;
+    note_outcome(true);
+    return true;
+}
+
+bool saving_save_in_background(void) {
+    begin_save();
+    bool started = child_start(&background_save, NULL, 0);
+    if (started) {
+        dump.scheduled = false;
+    } else {
+        note_outcome(false);
+    }
+    return started;
+}
+
+void saving_schedule(bool scheduled) {
+    dump.scheduled = scheduled;
+}
+
+bool saving_is_scheduled(void) {
+    return dump.scheduled;
+}
+
+bool saving_is_due(void) {
+    int64_t now = clock_now() / MS_PER_SECOND;
+    if (child_job() || loading_is_active()) return false;
+    if (dump.failed && now - dump.last_attempt <= RETRY_SECONDS) return false;
+    const SaveRules *rules = &persistence_settings.save_rules;
+    for (const SaveRule *rule = rules->items; rule < rules->items + rules->count; rule++) {
+        /* After a failure writes may be refused, so waiting for more of them would never end. */
+        if (dump.failed) return true;
+        if (now - dump.last_success > rule->seconds && unsaved_changes() >= (uint64_t)rule->changes) {
+            return true;
+        }
+    }
+    return dump.scheduled;
+}
+
+void saving_after_flush(void) {
+    if (saving_is_in_background()) child_cancel();
+    if (persistence_settings.save_rules.count && !loading_is_active()) saving_save();
+}
+
+static bool load_dump(Buffer *error) {
+    /* A client may change the setting while the load lends it the gate. */
+    char *name = mem_copy_text(slice_of(persistence_settings.dump_name));
+    SnapshotLoad load = {name, .keep_expired = expiry_holds != 0};
+    int64_t started = clock_monotonic_ms();
+    int fd = open(name, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    bool loaded = fd >= 0 && fstat(fd, &status) == 0;
+    if (loaded) {
+        log_notice("Loading %s", name);
+        loading_begin((uint64_t)status.st_size);
+        loaded = snapshot_load_file(fd, &load, error);
+        loading_end();
+    } else {
+        buffer_printf(error, "%s: %s", name, strerror(errno));
+    }
+    if (loaded) {
+        saving_forget_changes();
+        log_notice("Loaded %zu keys in %.3f seconds; %zu more had expired", load.keys_loaded,
+                   (double)(clock_monotonic_ms() - started) / MS_PER_SECOND, load.keys_expired);
+    }
+    if (fd >= 0) close(fd);
+    mem_free(name);
+    return loaded;
+}
+
+bool saving_start(void) {
+    dump.last_success = unix_seconds();
+    setting_on_change(&persistence_settings.save_rules, update_guard);
+    setting_on_change(&persistence_settings.stop_writes_on_error, update_guard);
+    if (aof_replaces_dump && aof_replaces_dump()) return true;
+    if (access(persistence_settings.dump_name, F_OK) != 0 && errno == ENOENT) return true;
+    Buffer error = {0};
+    bool loaded = load_dump(&error);
+    if (!loaded) log_warning("Can't load %s", buffer_text(&error));
+    buffer_free(&error);
+    return loaded;
+}
+
+bool snapshot_reload(Buffer *error) {
+    if (loading_is_active()) {
+        buffer_append(error, S("a load is in progress"));
+    } else if (!saving_save()) {
+        buffer_append(error, S("the save failed; the log has the reason"));
+    } else {
+        return load_dump(error);
+    }
+    return false;
+}
+
+void saving_write_info(Buffer *out) {
+    bool running = saving_is_in_background();
+    int64_t running_ms = clock_monotonic_ms() - child_progress().started_at;
+    buffer_printf(out,
+                  "rdb_changes_since_last_save:%" PRIu64 "\r\n"
+                  "rdb_bgsave_in_progress:%d\r\n"
+                  "rdb_last_save_time:%" PRId64 "\r\n"
+                  "rdb_last_bgsave_status:%s\r\n"
+                  "rdb_last_bgsave_time_sec:%" PRId64 "\r\n"
+                  "rdb_current_bgsave_time_sec:%" PRId64 "\r\n"
+                  "rdb_saves:%" PRIu64 "\r\n"
+                  "rdb_last_cow_size:%zu\r\n"
+                  "rdb_last_load_keys_expired:%zu\r\n"
+                  "rdb_last_load_keys_loaded:%zu\r\n",
+                  unsaved_changes(), running, dump.last_success, dump.failed ? "err" : "ok",
+                  dump.seconds_taken, running ? running_ms / MS_PER_SECOND : -1, dump.attempts,
+                  dump.copied_bytes, snapshot_last_load()->keys_expired,
+                  snapshot_last_load()->keys_loaded);
+}

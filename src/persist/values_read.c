@@ -1,0 +1,300 @@
+/* Values from every RDB encoding there has been. Streams have a file of their own. */
+#include <math.h>
+
+#include "base/real.h"
+#include "persist/compact.h"
+#include "persist/values.h"
+#include "types/hash.h"
+#include "types/list.h"
+#include "types/set.h"
+#include "types/string.h"
+#include "types/zset.h"
+
+enum { BATCH_STRINGS = 512, BATCH_BYTES = 32 * KIB };
+
+/* Gathers a collection's strings and hands them to its type in batches, so that a small one is
+ * sized once and a large one overlaps its cache misses. Their bytes wait in the reader's `held`. */
+typedef struct Builder {
+    RdbReader *reader;
+    ObjectRef ref;
+    size_t elements; /* handed over so far */
+    size_t count;
+    Slice *strings; /* BATCH_STRINGS of them, of which only the lengths are set */
+} Builder;
+
+static void fail_repeated(Builder *builder) {
+    rdb_fail(builder->reader, "an element has come twice");
+}
+
+/* The deadline is for fields. */
+static void hand_over(Builder *builder, int64_t deadline) {
+    Slice *strings = builder->strings;
+    size_t count = builder->count;
+    const char *bytes = builder->reader->held.data;
+    builder->count = builder->reader->held.length = 0;
+    if (!count || builder->reader->failed) return;
+    for (size_t i = 0; i < count; bytes += strings[i++].length) strings[i].data = bytes;
+    builder->elements += count;
+    if (builder->ref.object->type == TYPE_LIST) {
+        list_push(&builder->ref, LIST_TAIL, strings, count);
+    } else if (builder->ref.object->type == TYPE_SET) {
+        if (set_add_all(&builder->ref, strings, count) != count) fail_repeated(builder);
+    } else if (count % 2) {
+        rdb_fail(builder->reader, "a field has no value");
+    } else if (hash_put(&builder->ref, strings, count / 2, deadline) != count / 2) {
+        fail_repeated(builder);
+    }
+}
+
+static inline void gather(Builder *builder, Slice string) {
+    buffer_append(&builder->reader->held, string);
+    builder->strings[builder->count++].length = string.length;
+}
+
+/* A batch ends at an even count, so that no field is parted from its value. */
+static inline void add_string(Builder *builder, Slice string) {
+    gather(builder, string);
+    bool full = builder->count == BATCH_STRINGS || builder->reader->held.length >= BATCH_BYTES;
+    if (UNLIKELY(full) && builder->count % 2 == 0) hand_over(builder, NO_DEADLINE);
+}
+
+/* Lists, sets and hashes without deadlines. */
+
+static void read_plain(Builder *builder) {
+    RdbReader *reader = builder->reader;
+    ObjectType type = builder->ref.object->type;
+    uint64_t count = rdb_read_count(reader);
+    if (type == TYPE_SET) set_reserve(&builder->ref, rdb_plausible(reader, count));
+    if (type == TYPE_HASH) hash_reserve(&builder->ref, rdb_plausible(reader, count));
+    for (; count && !reader->failed; count--) {
+        add_string(builder, rdb_read_element(reader));
+        if (type == TYPE_HASH) add_string(builder, rdb_read_element(reader));
+    }
+}
+
+static void read_compact(Builder *builder, CompactFormat format) {
+    Compact compact = compact_read(builder->reader, format);
+    for (CompactItem item; compact_next(&compact, &item);) add_string(builder, compact_text(&item));
+}
+
+/* A long list is a run of compact arrays. Among listpacks, a large element may stand alone. */
+static void read_list_nodes(Builder *builder, CompactFormat format) {
+    enum { NODE_PLAIN = 1, NODE_PACKED = 2 };
+    RdbReader *reader = builder->reader;
+    for (uint64_t nodes = rdb_read_count(reader); nodes && !reader->failed; nodes--) {
+        uint64_t kind = format == COMPACT_LISTPACK ? rdb_read_length(reader) : NODE_PACKED;
+        if (kind == NODE_PACKED) {
+            read_compact(builder, format);
+        } else if (kind == NODE_PLAIN) {
+            add_string(builder, rdb_read_element(reader));
+        } else {
+            rdb_fail(reader, "a list has a node of no known kind");
+        }
+    }
+}
+
+/* Hashes with deadlines. */
+
+/* For the name and value that have just been gathered. */
+static void add_timed_field(Builder *builder, int64_t deadline) {
+    if (deadline < NO_DEADLINE) rdb_fail(builder->reader, "a field's expiry is out of range");
+    if (deadline != NO_DEADLINE && deadline < builder->reader->expired_before) builder->count = 0;
+    hand_over(builder, deadline);
+}
+
+static void read_valkey_timed_hash(Builder *builder) {
+    RdbReader *reader = builder->reader;
+    for (uint64_t count = rdb_read_count(reader); count && !reader->failed; count--) {
+        gather(builder, rdb_read_element(reader));
+        gather(builder, rdb_read_element(reader));
+        add_timed_field(builder, rdb_read_time(reader));
+    }
+}
+
+/* Times count from one at `earliest`, which leaves zero for none. */
+static void read_redis_timed_hash(Builder *builder, int64_t earliest) {
+    RdbReader *reader = builder->reader;
+    for (uint64_t count = rdb_read_count(reader); count && !reader->failed; count--) {
+        uint64_t time = rdb_read_length(reader);
+        gather(builder, rdb_read_element(reader));
+        gather(builder, rdb_read_element(reader));
+        add_timed_field(builder, time ? (int64_t)((uint64_t)earliest + time - 1) : NO_DEADLINE);
+    }
+}
+
+static void read_redis_timed_listpack(Builder *builder) {
+    Compact compact = compact_read(builder->reader, COMPACT_LISTPACK);
+    for (CompactItem item; compact_next(&compact, &item);) {
+        gather(builder, compact_text(&item));
+        gather(builder, compact_expect_text(&compact, &item));
+        int64_t time = compact_expect_integer(&compact);
+        add_timed_field(builder, time ? time : NO_DEADLINE);
+    }
+}
+
+static void read_timed_hash(Builder *builder, RdbType type) {
+    RdbReader *reader = builder->reader;
+    if (reader->version == RDB_VALKEY) {
+        read_valkey_timed_hash(builder);
+        return;
+    }
+    int64_t earliest = type >= RDB_REDIS_HASH_TIMED ? rdb_read_time(reader) : 1;
+    if (type == RDB_REDIS_HASH_TIMED || type == RDB_REDIS_EARLY_HASH_TIMED) {
+        read_redis_timed_hash(builder, earliest);
+    } else {
+        read_redis_timed_listpack(builder);
+    }
+}
+
+/* Sorted sets. */
+
+static void add_scored(Builder *builder, Slice member, double score) {
+    if (isnan(score)) rdb_fail(builder->reader, "a score is not a number");
+    if (builder->reader->failed) return;
+    if (!zset_add(&builder->ref, member, score)) fail_repeated(builder);
+    builder->elements++;
+}
+
+static double score_of_text(Slice text) {
+    double score;
+    return parse_double(text, &score) ? score : NAN;
+}
+
+static double read_text_score(RdbReader *reader) {
+    enum { NOT_A_NUMBER = 253, ABOVE_ALL = 254, BELOW_ALL = 255 };
+    unsigned length = rdb_read_byte(reader);
+    if (length < NOT_A_NUMBER) return score_of_text(rdb_read_bytes(reader, length));
+    return length == ABOVE_ALL ? INFINITY : length == BELOW_ALL ? -INFINITY : NAN;
+}
+
+static void read_plain_zset(Builder *builder, double (*read_score)(RdbReader *)) {
+    RdbReader *reader = builder->reader;
+    uint64_t count = rdb_read_count(reader);
+    zset_expect(&builder->ref, rdb_plausible(reader, count));
+    for (; count && !reader->failed; count--) {
+        Slice member = rdb_read_kept(reader, &reader->held);
+        add_scored(builder, member, read_score(reader));
+    }
+}
+
+static void read_compact_zset(Builder *builder, CompactFormat format) {
+    Compact compact = compact_read(builder->reader, format);
+    for (CompactItem member, score; compact_next(&compact, &member);) {
+        if (!compact_next(&compact, &score)) rdb_fail(builder->reader, "a member has no score");
+        add_scored(builder, compact_text(&member),
+                   score.text.data ? score_of_text(score.text) : (double)score.integer);
+    }
+}
+
+/* Choosing by type. */
+
+typedef enum Shape {
+    SHAPE_UNKNOWN,
+    SHAPE_PLAIN,
+    SHAPE_COMPACT,
+    SHAPE_NODES,
+    SHAPE_TIMED,
+} Shape;
+
+static const struct Encoding {
+    ObjectType type;
+    Shape shape;
+    CompactFormat format;
+} collections[] = {
+    [RDB_LIST] = {TYPE_LIST, SHAPE_PLAIN},
+    [RDB_LIST_ZIPLIST] = {TYPE_LIST, SHAPE_COMPACT, COMPACT_ZIPLIST},
+    [RDB_LIST_ZIPLISTS] = {TYPE_LIST, SHAPE_NODES, COMPACT_ZIPLIST},
+    [RDB_LIST_LISTPACKS] = {TYPE_LIST, SHAPE_NODES, COMPACT_LISTPACK},
+    [RDB_SET] = {TYPE_SET, SHAPE_PLAIN},
+    [RDB_SET_INTSET] = {TYPE_SET, SHAPE_COMPACT, COMPACT_INTSET},
+    [RDB_SET_LISTPACK] = {TYPE_SET, SHAPE_COMPACT, COMPACT_LISTPACK},
+    [RDB_ZSET] = {TYPE_ZSET, SHAPE_PLAIN},
+    [RDB_ZSET_TEXT_SCORES] = {TYPE_ZSET, SHAPE_PLAIN},
+    [RDB_ZSET_ZIPLIST] = {TYPE_ZSET, SHAPE_COMPACT, COMPACT_ZIPLIST},
+    [RDB_ZSET_LISTPACK] = {TYPE_ZSET, SHAPE_COMPACT, COMPACT_LISTPACK},
+    [RDB_HASH] = {TYPE_HASH, SHAPE_PLAIN},
+    [RDB_HASH_ZIPMAP] = {TYPE_HASH, SHAPE_COMPACT, COMPACT_ZIPMAP},
+    [RDB_HASH_ZIPLIST] = {TYPE_HASH, SHAPE_COMPACT, COMPACT_ZIPLIST},
+    [RDB_HASH_LISTPACK] = {TYPE_HASH, SHAPE_COMPACT, COMPACT_LISTPACK},
+    [RDB_VALKEY_HASH_TIMED] = {TYPE_HASH, SHAPE_TIMED},
+    [RDB_REDIS_EARLY_HASH_TIMED_LISTPACK] = {TYPE_HASH, SHAPE_TIMED},
+    [RDB_REDIS_HASH_TIMED] = {TYPE_HASH, SHAPE_TIMED},
+    [RDB_REDIS_HASH_TIMED_LISTPACK] = {TYPE_HASH, SHAPE_TIMED},
+};
+
+static Object *new_collection(ObjectType type, Slice key, int64_t deadline) {
+    if (type == TYPE_SET) return set_new(key, deadline);
+    if (type == TYPE_HASH) return hash_new(key, deadline);
+    ObjectRef ref = {.object = type == TYPE_LIST ? list_new(key) : zset_new(key)};
+    object_set_deadline(&ref, deadline);
+    return ref.object;
+}
+
+static void read_elements(Builder *builder, RdbType type) {
+    const struct Encoding *encoding = &collections[type];
+    if (encoding->type == TYPE_ZSET && encoding->shape == SHAPE_PLAIN) {
+        read_plain_zset(builder, type == RDB_ZSET ? rdb_read_double : read_text_score);
+    } else if (encoding->type == TYPE_ZSET) {
+        read_compact_zset(builder, encoding->format);
+    } else if (encoding->shape == SHAPE_PLAIN) {
+        read_plain(builder);
+    } else if (encoding->shape == SHAPE_COMPACT) {
+        read_compact(builder, encoding->format);
+    } else if (encoding->shape == SHAPE_NODES) {
+        read_list_nodes(builder, encoding->format);
+    } else {
+        read_timed_hash(builder, type);
+    }
+}
+
+static NOINLINE Object *read_collection(RdbReader *reader, RdbType type, Slice key,
+                                        int64_t deadline) {
+    Slice strings[BATCH_STRINGS];
+    Builder builder = {reader, {new_collection(collections[type].type, key, deadline)},
+                       .strings = strings};
+    reader->held.length = 0;
+    read_elements(&builder, type);
+    hand_over(&builder, NO_DEADLINE);
+    if (builder.elements && !reader->failed) return builder.ref.object;
+    object_free(builder.ref.object);
+    return NULL;
+}
+
+/* The identifier's top bits are nine letters of six bits each. */
+void rdb_refuse_module(RdbReader *reader) {
+    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    enum { NAME_LENGTH = 9, LETTER_BITS = 6 };
+    uint64_t id = rdb_read_length(reader);
+    char name[NAME_LENGTH + 1] = "";
+    for (size_t i = 0; i < NAME_LENGTH; i++, id <<= LETTER_BITS) {
+        name[i] = letters[id >> (64 - LETTER_BITS)];
+    }
+    rdb_refuse(reader, "data of the module type \"%s\"", name);
+}
+
+static unsigned last_type_of(unsigned version) {
+    if (version == RDB_VALKEY) return RDB_VALKEY_HASH_TIMED;
+    return version > RDB_COMMON ? RDB_REDIS_ARRAY : RDB_STREAM;
+}
+
+static bool is_stream(unsigned type) {
+    return type == RDB_STREAM_FIRST || type == RDB_STREAM_COUNTED || type == RDB_STREAM ||
+           type == RDB_REDIS_STREAM_PRODUCERS || type == RDB_REDIS_STREAM_NACKS;
+}
+
+Object *rdb_read_value(RdbReader *reader, unsigned type, Slice key, int64_t deadline) {
+    if (type == RDB_STRING) {
+        Slice value = rdb_read_string(reader);
+        return reader->failed ? NULL : string_new(key, value, deadline);
+    }
+    if (type <= last_type_of(reader->version)) {
+        if (type < COUNT_OF(collections) && collections[type].shape != SHAPE_UNKNOWN) {
+            return read_collection(reader, type, key, deadline);
+        }
+        if (is_stream(type)) return rdb_read_stream(reader, type, key, deadline);
+        if (type == RDB_MODULE || type == RDB_EARLY_MODULE) rdb_refuse_module(reader);
+        if (type == RDB_REDIS_ARRAY) rdb_refuse(reader, "an array");
+    }
+    rdb_fail(reader, "RDB version %u has no type %u", reader->version, type);
+    return NULL;
+}

@@ -1,0 +1,76 @@
+/* The service that loads the dump, saves it by rule and at shutdown, and tends the child. */
+#include "config/persistence.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "engine/executor.h"
+#include "persist/child.h"
+#include "persist/loading.h"
+#include "persist/migration.h"
+#include "persist/saving.h"
+#include "server/service.h"
+
+static bool has_work(void) {
+    return !server_is_busy() && (child_has_exited() || saving_is_due() || migration_has_idle_links());
+}
+
+static void tick(void) {
+    executor_enter();
+    if (has_work()) {
+        executor_enter_exclusive();
+        if (has_work()) {
+            child_collect();
+            migration_close_idle_links();
+            if (saving_is_due()) saving_save_in_background();
+        }
+    }
+    executor_leave();
+}
+
+static bool save_before_stopping(void) {
+    if (!server_is_busy()) return saving_save();
+    log_warning("Can't save halfway through a script: end it, or use SHUTDOWN NOSAVE");
+    return false;
+}
+
+static bool stop(unsigned options) {
+    /* What is in memory during a load must not replace the file that has all of it. */
+    bool saves = (persistence_settings.save_rules.count || (options & SHUTDOWN_SAVE)) &&
+                 !(options & SHUTDOWN_NOSAVE) && !loading_is_active();
+    if (saves && !save_before_stopping() && !(options & SHUTDOWN_FORCE)) {
+        log_warning("Not stopping, because the data could not be saved");
+        return false;
+    }
+    child_cancel();
+    return true;
+}
+
+static void write_info(Buffer *out) {
+    ChildProgress child = child_progress();
+    int64_t age_ms = child.measured_at ? clock_monotonic_ms() - child.measured_at : 0;
+    buffer_printf(out,
+                  "loading:%d\r\n"
+                  "async_loading:0\r\n"
+                  "current_cow_peak:%zu\r\n"
+                  "current_cow_size:%zu\r\n"
+                  "current_cow_size_age:%" PRId64 "\r\n"
+                  "current_fork_perc:%.2f\r\n"
+                  "current_save_keys_processed:%zu\r\n"
+                  "current_save_keys_total:%zu\r\n",
+                  loading_is_active(), child.copied_peak, child.copied_bytes,
+                  age_ms / MS_PER_SECOND,
+                  child.keys_total ? 100 * (double)child.keys_done / (double)child.keys_total : 0,
+                  child.keys_done, child.keys_total);
+    saving_write_info(out);
+    loading_write_info(out);
+}
+
+const Service persistence_service = {
+    .start = saving_start,
+    .tick = tick,
+    .stop = stop,
+    .section = "persistence",
+    .write_info = write_info,
+};
