@@ -204,7 +204,7 @@ static void xadd(Call *call) {
     Slice text = ID_TEXT(id);
     reply_bulk(call->reply, text);
     if (call_replicates() && (!wanted.has_sequence || depends_on_blocks(&options))) {
-        replicate_exactly(call, &options, stream, trimmed, &text);
+        replicate_exactly(call, &options, stream, trimmed, wanted.has_sequence ? NULL : &text);
     }
 }
 
