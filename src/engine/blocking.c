@@ -189,11 +189,16 @@ static void serve_exclusively(uint64_t db, Slice name) {
     executor_leave();
 }
 
+/* What a client on its way out were given would be lost. */
+static bool can_be_answered(const Client *client) {
+    return !client->doomed && !client_is(client, CLIENT_DROPPED);
+}
+
 static void serve_queue(Scope *scope, Queue *queue, int db) {
     Slice name = queue->entry.name;
     LIST_FOR_EACH (node, &queue->places) {
         Waiter *waiter = CONTAINER_OF(node, Place, node)->waiter;
-        if (waiter->db != db || waiter->parking.client->doomed) continue;
+        if (waiter->db != db || !can_be_answered(waiter->parking.client)) continue;
         Key key;
         key_open_hashed(&key, scope, db, name, queue->hash, KEY_QUIET);
         if (!key.object && !queue->waking_on_loss) return;
