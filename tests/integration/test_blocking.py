@@ -107,7 +107,8 @@ def test_a_wait_on_several_keys_is_served_once(client, waiter):
 
 def test_moves_wake_each_other(client, waiter):
     last = waiter("BLPOP", "step4", 0)
-    movers = [waiter("BLMOVE", f"step{n}", f"step{n + 1}", "LEFT", "RIGHT", 0) for n in (2, 0, 3, 1)]
+    movers = [waiter("BLMOVE", f"step{n}", f"step{n + 1}", "LEFT", "RIGHT", 0)
+              for n in (2, 0, 3, 1)]
     assert client.pipeline([["RPUSH", "step0", "x"], ["DBSIZE"]]) == [1, 0]
     assert [each.read() for each in (*movers, last)] == [b"x"] * 4 + [[b"step4", b"x"]]
 
@@ -145,7 +146,8 @@ def test_serving_breaks_a_watch(client, waiter, server):
 
 @pytest.mark.parametrize("arrival", [
     [["SWAPDB", 0, 1]], [["MOVE", "list", 1]], [["COPY", "list", "list", "DB", 1]],
-    [["RENAME", "list", "other"], ["MOVE", "other", 1], ["SELECT", 1], ["RENAME", "other", "list"]]])
+    [["RENAME", "list", "other"], ["MOVE", "other", 1], ["SELECT", 1], ["RENAME", "other", "list"]],
+])
 def test_a_list_may_arrive_whole(client, waiter, arrival):
     reader = waiter("BLPOP", "list", 0, db=1)
     client("FLUSHALL")
