@@ -14,7 +14,11 @@ static void lrange(Call *call) {
     if (!arg_integer(call, call->argv[2], &start) || !arg_integer(call, call->argv[3], &stop))
         return;
     if (!call_read(call, &key, call->argv[1], TYPE_LIST)) return;
-    Span span = span_of_range(start, stop, key.object ? list_length(key.object) : 0);
+    if (!key.object) {
+        reply_array(call->reply, 0);
+        return;
+    }
+    Span span = span_of_range(start, stop, list_length(key.object));
     reply_list_elements(call->reply, key.object, span.first, span.count, LIST_HEAD);
 }
 
