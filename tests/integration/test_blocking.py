@@ -189,3 +189,11 @@ def test_a_crowd_loses_and_doubles_nothing(server, client):
                                       for n in range(each))
     assert client("DBSIZE") == 0
     assert client.info("clients")["total_blocking_keys"] == 0
+
+
+def test_a_script_never_waits_and_serves_when_it_ends(client, waiter):
+    reader = waiter("BLPOP", "list", 0)
+    script = "redis.call('RPUSH', 'list', 'a') return {redis.call('BLPOP', 'none', 0), " \
+             "redis.call('LLEN', 'list')}"
+    assert client("EVAL", script, 0) == [None, 1]
+    assert reader.read() == [b"list", b"a"]

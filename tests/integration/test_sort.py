@@ -26,3 +26,14 @@ def test_ties_do_not_depend_on_how_a_set_is_laid_out(client):
     members = [b"m%03d" % n for n in range(300)]
     client("SADD", "set", *reversed(members))
     assert client("SORT", "set", "BY", "missing:*", "ALPHA") == members
+
+
+def test_patterns_need_the_right_to_read_every_key(client):
+    client("RPUSH", "ids", 2, 1)
+    assert client("ACL", "SETUSER", "narrow", "on", "nopass", "+@all", "~ids") == "OK"
+    assert client("AUTH", "narrow", "any") == "OK"
+    assert client("SORT", "ids", "BY", "nosort") == [b"2", b"1"]
+    for option in ("BY", "GET"):
+        assert client("SORT", "ids", option, "secret:*") == (
+            f"ERR {option} option of SORT denied due to insufficient ACL permissions.")
+    assert client("SORT", "ids", "STORE", "ids", "STORE", "secret").startswith("NOPERM")

@@ -35,13 +35,15 @@ def checked(make):
 
 
 def by_number(g):
+    """Valkey weighs a sorted set's members in no fixed order, which its keymiss events show."""
     key = source(g) if g.chance(0.9) else "odd"
-    return [key, options(g, ["BY", g.choice(["weight:*", "record:*->f", "none:*"])])]
+    by = ["BY", g.choice(["weight:*", "record:*->f", "none:*"])]
+    return [key, options(g, [] if key == "sort:zset" else by)]
 
 
 def by_word(g):
-    """Every natural number gets its word first, or none has one."""
-    return [g.choice(["natural:list", "natural:set"]), "ALPHA", options(g, ["BY", "word:*"])]
+    """Every natural number has its word before it is in any of these."""
+    return ["natural:" + g.choice(["list", "set", "zset"]), "ALPHA", options(g, ["BY", "word:*"])]
 
 
 def give_words(g):
@@ -58,6 +60,7 @@ def odd_number(g):
 def add_naturals(g):
     g.then("RPUSH", "natural:list", natural(g))
     g.then("SADD", "natural:set", natural(g))
+    g.then("ZADD", "natural:zset", natural(g), natural(g))
     return give_words(g)
 
 
