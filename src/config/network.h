@@ -12,7 +12,7 @@ typedef struct OutputLimit {
 } OutputLimit;
 
 typedef struct NetworkSettings {
-    int64_t port;
+    int64_t port, metrics_port;
     char *bind;
     char *unix_socket;
     int64_t unix_socket_permissions;

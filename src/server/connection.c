@@ -8,8 +8,9 @@
 #include "engine/access.h"
 #include "engine/transaction.h"
 #include "io/socket.h"
+#include "server/metrics.h"
 
-enum { UNAUTHENTICATED_INPUT_BYTES = 1024 * 1024 };
+enum { UNAUTHENTICATED_INPUT_BYTES = 1024 * 1024, MOST_ENCRYPTED_AHEAD = 64 * 1024 };
 
 /* Closed, and waiting for the kernel to let go of them. */
 static _Thread_local ListNode closed;
@@ -31,16 +32,18 @@ static void refuse_stranger(Client *client) {
     client_touch(client);
 }
 
-Connection *connection_open(int fd, uint64_t id) {
+Connection *connection_open(int fd, uint64_t id, TlsSession *tls) {
     Connection *connection = NEW(Connection);
     if (!loop_attach(this_executor->loop, &connection->link, fd)) {
         log_warning("Can't serve a new client: %s", strerror(errno));
         gauge_add(GAUGE_CLIENTS, -1);
         close(fd);
+        tls_free(tls);
         mem_free(connection);
         return NULL;
     }
     Client *client = &connection->client;
+    connection->tls = tls;
     client->fd = fd;
     client->peer_name = name_of(fd, SOCKET_PEER);
     client->local_name = name_of(fd, SOCKET_LOCAL);
@@ -64,16 +67,45 @@ static const OutputLimit *output_limit_of(const Client *client) {
     return &network_settings.output_limits[client_class(client)];
 }
 
-static void receive(Client *client, char *data, size_t length, int64_t now_ms) {
-    counter_add(COUNT_READS, 1);
+static void take_input(Client *client, char *data, size_t length, size_t headroom) {
     counter_add(client_is(client, CLIENT_PRIMARY) ? COUNT_REPL_INPUT_BYTES : COUNT_INPUT_BYTES,
                 length);
     BUMP(client->total_input, length);
-    POKE(client->active_at, now_ms);
     if (UNLIKELY(client_is(client, CLIENT_CLOSING))) return;
     client->reply.limit = (size_t)PEEK(output_limit_of(client)->hard);
-    input_add(&client->input, data, length, LOOP_HEADROOM);
-    client_schedule(client);
+    input_add(&client->input, data, length, headroom);
+}
+
+static NOINLINE void decrypt(Connection *connection, Slice ciphertext) {
+    static _Thread_local Buffer plaintext;
+    Client *client = &connection->client;
+    if (connection->ended) return;
+    TlsStatus status = tls_receive(connection->tls, ciphertext, &plaintext);
+    if (status == TLS_FAILED) {
+        log_verbose("TLS failed with %s: %s", client->peer_name, tls_failure());
+        connection->broken_tls = true;
+    }
+    connection->ended = status != TLS_OPEN;
+    if (plaintext.length) take_input(client, plaintext.data, plaintext.length, 0);
+    input_keep(&client->input);
+    buffer_reset(&plaintext);
+}
+
+static void receive(Connection *connection, char *data, size_t length, int64_t now_ms) {
+    Client *client = &connection->client;
+    counter_add(COUNT_READS, 1);
+    POKE(client->active_at, now_ms);
+    if (UNLIKELY(connection->tls)) {
+        decrypt(connection, (Slice){data, length});
+    } else {
+        take_input(client, data, length, LOOP_HEADROOM);
+    }
+    if (UNLIKELY(connection->speaks_http)) {
+        client_touch(client);
+        metrics_serve(client);
+    } else {
+        client_schedule(client);
+    }
 }
 
 static void count_sent(Client *client, size_t length) {
@@ -84,21 +116,39 @@ static void count_sent(Client *client, size_t length) {
     POKE(client->output_bytes, reply_unsent(&client->reply));
 }
 
+/* The queue that goes to the socket: the client's replies, or their ciphertext. */
+static Reply *wire_of(Connection *connection) {
+    return UNLIKELY(connection->tls) ? tls_wire(connection->tls) : &connection->client.reply;
+}
+
+static void advance_wire(Connection *connection, size_t length) {
+    if (UNLIKELY(connection->tls)) {
+        reply_advance(tls_wire(connection->tls), length);
+    } else {
+        count_sent(&connection->client, length);
+    }
+}
+
 void connection_handle(const Event *event, int64_t now_ms) {
     Connection *connection = CONTAINER_OF(event->link, Connection, link);
     Client *client = &connection->client;
     switch (event->kind) {
-    case EVENT_RECEIVED: receive(client, event->data, event->length, now_ms); break;
+    case EVENT_RECEIVED: receive(connection, event->data, event->length, now_ms); break;
     case EVENT_SENT:
-        count_sent(client, event->length);
+        advance_wire(connection, event->length);
         POKE(client->active_at, now_ms);
-        if (client->output_bytes || client_is(client, CLIENT_LEAVING)) client_touch(client);
+        if (client->output_bytes || connection->tls || client_is(client, CLIENT_LEAVING))
+            client_touch(client);
         break;
     case EVENT_FAILED: connection->failed = true; /* fall through */
-    case EVENT_ENDED: client_touch(client); break;
+    case EVENT_ENDED:
+        connection->ended = true;
+        client_touch(client);
+        break;
     case EVENT_RELEASED:
         list_remove(&client->touched);
         reply_clear(&client->reply);
+        tls_free(connection->tls);
         mem_free(connection);
         break;
     }
@@ -126,20 +176,39 @@ static void enforce_limits(Client *client) {
     }
 }
 
-static void send_replies(Connection *connection) {
+/* Only a little ahead of the socket, so that the backlog stays where the output limits see it. */
+static NOINLINE void encrypt(Connection *connection) {
     Client *client = &connection->client;
-    while (!connection->link.sending && reply_unsent(&client->reply)) {
-        struct iovec vectors[LOOP_MOST_VECTORS];
-        size_t count = reply_gather(&client->reply, vectors, COUNT_OF(vectors));
-        ssize_t sent = loop_send(this_executor->loop, &connection->link, vectors, count);
-        counter_add(COUNT_WRITES, 1);
-        if (sent < 0) {
+    if (connection->broken_tls || !tls_is_ready(connection->tls)) {
+        if (connection->ended) reply_clear(&client->reply);
+        return;
+    }
+    struct iovec part;
+    while (reply_unsent(tls_wire(connection->tls)) < MOST_ENCRYPTED_AHEAD &&
+           reply_gather(&client->reply, &part, 1)) {
+        Slice plaintext = slice_head((Slice){part.iov_base, part.iov_len}, MOST_ENCRYPTED_AHEAD);
+        if (!tls_send(connection->tls, plaintext)) {
+            log_verbose("TLS failed with %s: %s", client->peer_name, tls_failure());
             connection->failed = true;
             return;
         }
-        if (sent) count_sent(client, (size_t)sent);
+        count_sent(client, plaintext.length);
     }
-    POKE(client->output_bytes, reply_unsent(&client->reply));
+}
+
+static void send_replies(Connection *connection) {
+    Reply *wire = wire_of(connection);
+    while (!connection->link.sending && !connection->failed) {
+        if (UNLIKELY(connection->tls)) encrypt(connection);
+        if (!reply_unsent(wire)) break;
+        struct iovec vectors[LOOP_MOST_VECTORS];
+        size_t count = reply_gather(wire, vectors, COUNT_OF(vectors));
+        ssize_t sent = loop_send(this_executor->loop, &connection->link, vectors, count);
+        counter_add(COUNT_WRITES, 1);
+        if (sent < 0) connection->failed = true;
+        if (sent > 0) advance_wire(connection, (size_t)sent);
+    }
+    POKE(connection->client.output_bytes, reply_unsent(&connection->client.reply));
 }
 
 static NOINLINE void close_connection(Connection *connection) {
@@ -156,14 +225,15 @@ void connection_settle(Client *client) {
     input_keep(&client->input);
     if (UNLIKELY(client_is(client, CLIENT_HELD))) return;
     /* A peer that has stopped sending still gets what it is owed, but nothing is waited for. */
-    if (UNLIKELY(connection->link.ended) && !list_is_linked(&client->runnable)) {
+    if (UNLIKELY(connection->ended) && !list_is_linked(&client->runnable)) {
         bool waiting = client_is(client, CLIENT_PARKED | CLIENT_POSTPONED);
         client_set(client, waiting ? CLIENT_DROPPED : CLIENT_LEAVING);
     }
     if (!client_is(client, CLIENT_DROPPED)) enforce_limits(client);
-    if (!client_is(client, CLIENT_DROPPED) && !connection->failed) send_replies(connection);
+    if (!client_is(client, CLIENT_DROPPED)) send_replies(connection);
     if (UNLIKELY(connection->failed || client_is(client, CLIENT_DROPPED) ||
-                 (client_is(client, CLIENT_LEAVING) && !reply_unsent(&client->reply)))) {
+                 (client_is(client, CLIENT_LEAVING) && !reply_unsent(&client->reply) &&
+                  !reply_unsent(wire_of(connection))))) {
         close_connection(connection);
     }
 }

@@ -2,17 +2,22 @@
 #pragma once
 
 #include "engine/client.h"
+#include "io/tls.h"
 
 typedef struct Connection {
     Client client;
     Link link;
+    TlsSession *tls; /* or NULL */
+    bool speaks_http;
+    bool ended;      /* the peer sends no more */
+    bool broken_tls; /* only the alert that says why is still sent */
     bool failed;
     int64_t over_soft_limit_since; /* monotonic milliseconds, or zero */
 } Connection;
 
 /* On the worker that will own it, outside the gate. The socket has been counted in GAUGE_CLIENTS,
- * and is closed if this returns NULL. */
-Connection *connection_open(int fd, uint64_t id);
+ * and it and the session, if any, are closed if this returns NULL. */
+Connection *connection_open(int fd, uint64_t id, TlsSession *tls);
 
 void connection_handle(const Event *event, int64_t now_ms);
 

@@ -8,23 +8,51 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/check.h"
 #include "base/counters.h"
 #include "base/log.h"
 #include "config/setting.h"
+#include "config/tls.h"
 #include "io/socket.h"
 #include "server/connection.h"
+#include "server/tls.h"
 
 enum { MOST_ADDRESSES = 16, ACCEPTS_A_TURN = 64, FILES_FOR_SERVER = 32, FILES_PER_WORKER = 3 };
 
-static Watch tcp_listeners[MOST_ADDRESSES];
-static size_t tcp_count;
-static Watch unix_listener;
+typedef enum Door { DOOR_TCP, DOOR_UNIX, DOOR_TLS, DOOR_METRICS, DOORS } Door;
+
+typedef struct Listener {
+    Watch watch;
+    Door door;
+} Listener;
+
+typedef struct Arrival {
+    int fd;
+    Door door;
+} Arrival;
+
+static struct {
+    const char *name;
+    const int64_t *port;
+    size_t count;
+    Listener listeners[MOST_ADDRESSES];
+} doors[DOORS] = {
+    {"tcp", &network_settings.port},
+    {"unix"},
+    {"tls", &tls_settings.port},
+    {"metrics", &network_settings.metrics_port},
+};
+
 static size_t next_worker;
 static int spare_fd; /* given up for a moment, to turn a client away when no other is left */
 static Buffer failure;
 
-static void adopt(uint64_t id, Slice fd) {
-    connection_open((int)load32(fd.data), id);
+static void adopt(uint64_t id, Slice content) {
+    const Arrival *arrival = (const Arrival *)content.data;
+    TlsSession *tls = arrival->door == DOOR_TLS ? tls_accept() : NULL;
+    CHECK(tls || arrival->door != DOOR_TLS);
+    Connection *connection = connection_open(arrival->fd, id, tls);
+    if (connection) connection->speaks_http = arrival->door == DOOR_METRICS;
 }
 
 static void turn_away(int fd) {
@@ -43,7 +71,7 @@ static void turn_away_without_files(int listener) {
     spare_fd = open("/", O_RDONLY | O_CLOEXEC);
 }
 
-static void accept_clients(Watch *listener) {
+static void accept_some(const Watch *listener) {
     for (int i = 0; i < ACCEPTS_A_TURN; i++) {
         int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
@@ -55,14 +83,17 @@ static void accept_clients(Watch *listener) {
             continue;
         }
         gauge_add(GAUGE_CLIENTS, 1);
+        Arrival arrival = {fd, CONTAINER_OF(listener, Listener, watch)->door};
         executor_post_task(executor_at(next_worker++ % executor_count()), adopt, client_next_id(),
-                           (Slice){(const char *)&fd, sizeof fd});
+                           (Slice){(const char *)&arrival, sizeof arrival});
     }
 }
 
-static bool watch(Watch *listener, int fd) {
-    *listener = (Watch){fd, accept_clients};
-    return fd >= 0 && loop_watch(executor_at(0)->loop, listener);
+/* Inside the gate, since CONFIG SET on another worker may close the listener. */
+static void accept_clients(Watch *listener) {
+    executor_enter();
+    if (listener->fd >= 0) accept_some(listener);
+    executor_leave();
 }
 
 static const char *cannot_listen(const char *address, int64_t port) {
@@ -74,31 +105,44 @@ static const char *cannot_listen(const char *address, int64_t port) {
     return buffer_text(&failure);
 }
 
-static const char *listen_on(const char *address) {
-    bool optional = address[0] == '-';
-    if (tcp_count == MOST_ADDRESSES) return "Too many bind addresses specified.";
-    int fd = socket_listen_tcp(address + optional, (int)network_settings.port,
-                               (int)network_settings.tcp_backlog);
-    if (watch(&tcp_listeners[tcp_count], fd)) {
-        tcp_count++;
-        return NULL;
-    }
-    bool unavailable = errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT || errno == EPROTONOSUPPORT;
-    return optional && unavailable ? NULL
-                                   : cannot_listen(address + optional, network_settings.port);
+static bool add_listener(Door door, int fd) {
+    Listener *listener = &doors[door].listeners[doors[door].count];
+    listener->watch.fd = fd;
+    listener->door = door;
+    if (!listener->watch.readable) listener->watch.readable = accept_clients;
+    if (fd < 0 || !loop_watch(executor_at(0)->loop, &listener->watch)) return false;
+    doors[door].count++;
+    return true;
 }
 
-static const char *open_tcp(void) {
-    for (; tcp_count; tcp_count--) {
-        loop_unwatch(executor_at(0)->loop, &tcp_listeners[tcp_count - 1]);
-        close(tcp_listeners[tcp_count - 1].fd);
+static const char *listen_on(Door door, const char *address) {
+    bool optional = address[0] == '-';
+    int64_t port = *doors[door].port;
+    if (doors[door].count == MOST_ADDRESSES) return "Too many bind addresses specified.";
+    int fd = socket_listen_tcp(address + optional, (int)port, (int)network_settings.tcp_backlog);
+    if (add_listener(door, fd)) return NULL;
+    bool unavailable = errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT || errno == EPROTONOSUPPORT;
+    return optional && unavailable ? NULL : cannot_listen(address + optional, port);
+}
+
+/* Opens every port anew, after closing them all, so that two may trade places. */
+static const char *open_ports(void) {
+    for (Door door = 0; door < DOORS; door++) {
+        while (doors[door].port && doors[door].count) {
+            Watch *watch = &doors[door].listeners[--doors[door].count].watch;
+            loop_unwatch(executor_at(0)->loop, watch);
+            close(watch->fd);
+            watch->fd = -1;
+        }
     }
-    const char *reason = NULL;
-    const char *rest = network_settings.port ? network_settings.bind : "";
-    for (Slice word; !reason && setting_next_word(&rest, &word);) {
-        char *address = mem_copy_text(word);
-        reason = listen_on(address);
-        mem_free(address);
+    const char *reason = tls_apply_settings();
+    for (Door door = 0; door < DOORS; door++) {
+        const char *rest = doors[door].port && *doors[door].port ? network_settings.bind : "";
+        for (Slice word; !reason && setting_next_word(&rest, &word);) {
+            char *address = mem_copy_text(word);
+            reason = listen_on(door, address);
+            mem_free(address);
+        }
     }
     return reason;
 }
@@ -108,7 +152,7 @@ static const char *open_unix(void) {
     if (!*path) return NULL;
     int fd = socket_listen_unix(path, (mode_t)network_settings.unix_socket_permissions,
                                 (int)network_settings.tcp_backlog);
-    if (!watch(&unix_listener, fd)) return cannot_listen(path, 0);
+    if (!add_listener(DOOR_UNIX, fd)) return cannot_listen(path, 0);
     if (!*network_settings.unix_socket_group) return NULL;
     const struct group *group = getgrnam(network_settings.unix_socket_group);
     if (!group) return "unixsocketgroup names no group";
@@ -147,32 +191,33 @@ bool listeners_open(void) {
         POKE(network_settings.max_clients, fitting);
     }
     spare_fd = open("/", O_RDONLY | O_CLOEXEC);
-    setting_on_change(&network_settings.port, open_tcp);
-    setting_on_change(&network_settings.bind, open_tcp);
+    for (Door door = 0; door < DOORS; door++) {
+        if (doors[door].port) setting_on_change(doors[door].port, open_ports);
+    }
+    setting_on_change(&network_settings.bind, open_ports);
     setting_on_change(&network_settings.max_clients, apply_max_clients);
-    const char *reason = open_tcp();
+    const char *reason = open_ports();
     if (!reason) reason = open_unix();
-    if (!reason && !tcp_count && !unix_listener.readable) {
-        reason = "There is nowhere to listen: set port or unixsocket";
+    if (!reason && !doors[DOOR_TCP].count && !doors[DOOR_UNIX].count && !doors[DOOR_TLS].count) {
+        reason = "There is nowhere to listen: set port, tls-port or unixsocket";
     }
     if (reason) log_warning("%s", reason);
     return !reason;
 }
 
 void listeners_clean_up(void) {
-    if (unix_listener.readable) unlink(network_settings.unix_socket);
+    if (doors[DOOR_UNIX].count) unlink(network_settings.unix_socket);
 }
 
 void listeners_describe(Buffer *out) {
-    if (tcp_count) {
-        buffer_append(out, S("listener0:name=tcp"));
-        const char *rest = network_settings.bind;
+    for (Door door = 0; door < DOOR_METRICS; door++) {
+        if (!doors[door].count) continue;
+        buffer_printf(out, "listener%d:name=%s", door, doors[door].name);
+        const char *rest = doors[door].port ? network_settings.bind : network_settings.unix_socket;
         for (Slice word; setting_next_word(&rest, &word);) {
             buffer_printf(out, ",bind=%.*s", SLICE_PRINT(word));
         }
-        buffer_printf(out, ",port=%" PRId64 "\r\n", network_settings.port);
-    }
-    if (unix_listener.readable) {
-        buffer_printf(out, "listener1:name=unix,bind=%s\r\n", network_settings.unix_socket);
+        if (doors[door].port) buffer_printf(out, ",port=%" PRId64, *doors[door].port);
+        buffer_append(out, S("\r\n"));
     }
 }

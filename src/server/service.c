@@ -1,11 +1,11 @@
 #include "server/service.h"
 
 __attribute__((weak)) extern const Service access_service, scripting_service, memory_service,
-    persistence_service, aof_service, replication_service, metrics_service, process_service;
+    persistence_service, aof_service, replication_service, tls_service, process_service;
 
 static const Service *const services[] = {
-    &access_service, &scripting_service,   &memory_service,  &persistence_service,
-    &aof_service,    &replication_service, &metrics_service, &process_service,
+    &access_service, &scripting_service,   &memory_service, &persistence_service,
+    &aof_service,    &replication_service, &tls_service,    &process_service,
 };
 
 bool services_start(void) {

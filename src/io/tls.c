@@ -1,0 +1,226 @@
+#include "io/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+
+#include "base/check.h"
+#include "base/lock.h"
+
+enum { LARGEST_RECORD = 16384 };
+
+struct TlsSession {
+    SSL *ssl;
+    Slice incoming;
+    Reply wire;
+};
+
+static Lock lock; /* guards the two contexts while they are replaced */
+static SSL_CTX *server_context, *client_context;
+static BIO_METHOD *transport;
+static Buffer refusal;
+
+const char *tls_failure(void) {
+    unsigned long error = ERR_peek_error();
+    const char *reason =
+        ERR_SYSTEM_ERROR(error) ? strerror(ERR_GET_REASON(error)) : ERR_reason_error_string(error);
+    ERR_clear_error();
+    return reason ? reason : "unknown cause";
+}
+
+static int read_incoming(BIO *bio, char *to, size_t room, size_t *taken) {
+    TlsSession *session = BIO_get_data(bio);
+    Slice piece = slice_head(session->incoming, room);
+    BIO_clear_retry_flags(bio);
+    if (!piece.length) BIO_set_retry_read(bio);
+    slice_copy(to, piece);
+    session->incoming = slice_from(session->incoming, piece.length);
+    *taken = piece.length;
+    return piece.length > 0;
+}
+
+static int write_to_wire(BIO *bio, const char *from, size_t length, size_t *taken) {
+    reply_raw(tls_wire(BIO_get_data(bio)), (Slice){from, length});
+    *taken = length;
+    return true;
+}
+
+static long control(BIO *bio, int request, long number, void *pointer) {
+    return request == BIO_CTRL_FLUSH;
+}
+
+static bool refuse(const char *what, const char *subject) {
+    buffer_printf(&refusal, "can't use %s '%s': %s", what, subject, tls_failure());
+    return false;
+}
+
+static bool load_identity(SSL_CTX *context, const TlsIdentity *identity) {
+    SSL_CTX_set_default_passwd_cb_userdata(context, (void *)identity->passphrase);
+    bool loaded = (SSL_CTX_use_certificate_chain_file(context, identity->certificate) == 1 ||
+                   refuse("the certificate", identity->certificate)) &&
+                  (SSL_CTX_use_PrivateKey_file(context, identity->key, SSL_FILETYPE_PEM) == 1 ||
+                   refuse("the key", identity->key)) &&
+                  (SSL_CTX_check_private_key(context) == 1 || refuse("the key", identity->key));
+    SSL_CTX_set_default_passwd_cb_userdata(context, NULL);
+    return loaded;
+}
+
+static bool choose_protocols(SSL_CTX *context, const char *names) {
+    static const char *const known[] = {"TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"};
+    int lowest = *names ? TLS1_3_VERSION : TLS1_2_VERSION;
+    int highest = *names ? TLS1_VERSION : TLS1_3_VERSION;
+    while (*(names += strspn(names, " "))) {
+        Slice name = {names, strcspn(names, " ")};
+        int version = TLS1_VERSION;
+        while (version <= TLS1_3_VERSION && !slice_is(name, known[version - TLS1_VERSION]))
+            version++;
+        if (version > TLS1_3_VERSION) {
+            buffer_printf(&refusal, "'%.*s' is not one of TLSv1, TLSv1.1, TLSv1.2 and TLSv1.3",
+                          SLICE_PRINT(name));
+            return false;
+        }
+        lowest = MIN(lowest, version);
+        highest = MAX(highest, version);
+        names += name.length;
+    }
+    SSL_CTX_set_min_proto_version(context, lowest);
+    SSL_CTX_set_max_proto_version(context, highest);
+    return true;
+}
+
+static bool set_up_either_side(SSL_CTX *context, const TlsOptions *options,
+                               const TlsIdentity *identity) {
+    const char *file = options->authority_file, *folder = options->authority_folder;
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_read_ahead(context, true);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    return load_identity(context, identity) && choose_protocols(context, options->protocols) &&
+           (!*file || SSL_CTX_load_verify_file(context, file) || refuse("the CA file", file)) &&
+           (!*folder || SSL_CTX_load_verify_dir(context, folder) ||
+            refuse("the CA folder", folder)) &&
+           (!*options->ciphers || SSL_CTX_set_cipher_list(context, options->ciphers) ||
+            refuse("the ciphers", options->ciphers)) &&
+           (!*options->ciphersuites || SSL_CTX_set_ciphersuites(context, options->ciphersuites) ||
+            refuse("the ciphersuites", options->ciphersuites));
+}
+
+static bool load_dh_parameters(SSL_CTX *context, const char *path) {
+    if (!*path) return SSL_CTX_set_dh_auto(context, true);
+    BIO *file = BIO_new_file(path, "r");
+    EVP_PKEY *parameters = file ? PEM_read_bio_Parameters(file, NULL) : NULL;
+    BIO_free(file);
+    if (parameters && SSL_CTX_set0_tmp_dh_pkey(context, parameters)) return true;
+    EVP_PKEY_free(parameters);
+    return refuse("the DH parameters", path);
+}
+
+static bool set_up_server(SSL_CTX *context, const TlsOptions *options) {
+    static const int checks[] = {
+        [TLS_AUTH_NO] = SSL_VERIFY_NONE,
+        [TLS_AUTH_YES] = SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT,
+        [TLS_AUTH_OPTIONAL] = SSL_VERIFY_PEER,
+    };
+    if (!set_up_either_side(context, options, &options->server)) return false;
+    SSL_CTX_set_verify(context, checks[options->client_auth], NULL);
+    if (options->prefer_server_ciphers)
+        SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
+    SSL_CTX_set_session_cache_mode(context, options->cache_sessions ? SSL_SESS_CACHE_SERVER
+                                                                    : SSL_SESS_CACHE_OFF);
+    SSL_CTX_sess_set_cache_size(context, options->cache_size);
+    SSL_CTX_set_timeout(context, options->cache_seconds);
+    SSL_CTX_set_session_id_context(context, (const unsigned char *)"brisk", S("brisk").length);
+    return load_dh_parameters(context, options->dh_parameters);
+}
+
+static void exchange(SSL_CTX **a, SSL_CTX **b) {
+    SSL_CTX *held = *a;
+    *a = *b;
+    *b = held;
+}
+
+const char *tls_configure(const TlsOptions *options) {
+    if (!transport) {
+        transport = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "brisk");
+        BIO_meth_set_read_ex(transport, read_incoming);
+        BIO_meth_set_write_ex(transport, write_to_wire);
+        BIO_meth_set_ctrl(transport, control);
+    }
+    buffer_reset(&refusal);
+    SSL_CTX *server = SSL_CTX_new(TLS_server_method());
+    SSL_CTX *client = SSL_CTX_new(TLS_client_method());
+    CHECK(server && client);
+    const TlsIdentity *outgoing =
+        *options->client.certificate ? &options->client : &options->server;
+    bool good = set_up_server(server, options) && set_up_either_side(client, options, outgoing);
+    if (good) {
+        lock_acquire(&lock);
+        exchange(&server, &server_context);
+        exchange(&client, &client_context);
+        lock_release(&lock);
+    }
+    SSL_CTX_free(server);
+    SSL_CTX_free(client);
+    return good ? NULL : buffer_text(&refusal);
+}
+
+static TlsSession *start_session(SSL_CTX *const *context, void (*take_side)(SSL *)) {
+    lock_acquire(&lock);
+    SSL *ssl = *context ? SSL_new(*context) : NULL;
+    lock_release(&lock);
+    if (!ssl) return NULL;
+    TlsSession *session = NEW(TlsSession);
+    BIO *bio = BIO_new(transport);
+    CHECK(bio);
+    BIO_set_data(bio, session);
+    SSL_set_bio(ssl, bio, bio);
+    take_side(ssl);
+    session->ssl = ssl;
+    return session;
+}
+
+TlsSession *tls_accept(void) {
+    return start_session(&server_context, SSL_set_accept_state);
+}
+
+TlsSession *tls_connect(void) {
+    return start_session(&client_context, SSL_set_connect_state);
+}
+
+void tls_free(TlsSession *session) {
+    if (!session) return;
+    /* Otherwise OpenSSL would drop the session from its cache. */
+    SSL_set_shutdown(session->ssl, SSL_SENT_SHUTDOWN);
+    SSL_free(session->ssl);
+    reply_clear(&session->wire);
+    mem_free(session);
+}
+
+TlsStatus tls_receive(TlsSession *session, Slice ciphertext, Buffer *plaintext) {
+    session->incoming = ciphertext;
+    size_t length;
+    while (SSL_read_ex(session->ssl, buffer_reserve(plaintext, LARGEST_RECORD), LARGEST_RECORD,
+                       &length)) {
+        plaintext->length += length;
+        /* Asking again only to be told to wait is a large part of a small request's cost. */
+        if (!session->incoming.length && !SSL_has_pending(session->ssl)) return TLS_OPEN;
+    }
+    int error = SSL_get_error(session->ssl, 0);
+    return error == SSL_ERROR_WANT_READ     ? TLS_OPEN
+           : error == SSL_ERROR_ZERO_RETURN ? TLS_ENDED
+                                            : TLS_FAILED;
+}
+
+bool tls_is_ready(const TlsSession *session) {
+    return SSL_is_init_finished(session->ssl);
+}
+
+bool tls_send(TlsSession *session, Slice plaintext) {
+    size_t written;
+    return !plaintext.length ||
+           SSL_write_ex(session->ssl, plaintext.data, plaintext.length, &written);
+}
+
+Reply *tls_wire(TlsSession *session) {
+    return &session->wire;
+}
