@@ -1,17 +1,25 @@
-/* A key's value as a payload that another server can take. */
+/* A key's value, or the function libraries, as a payload that another server can take. */
 #include "commands/arguments.h"
 #include "persist/payload.h"
+
+static void reply_payload(Call *call, Buffer payload) {
+    reply_bulk(call->reply, buffer_slice(&payload));
+    buffer_free(&payload);
+}
+
+static void reply_refusal(Call *call, Buffer *error) {
+    reply_error_slice(call->reply, buffer_slice(error));
+    buffer_free(error);
+}
 
 static void dump(Call *call) {
     Key key;
     call_open_any(call, &key, call->argv[1], KEY_READ);
-    if (!key.object) {
+    if (key.object) {
+        reply_payload(call, payload_of(key.object));
+    } else {
         reply_null(call->reply);
-        return;
     }
-    Buffer payload = payload_of(key.object);
-    reply_bulk(call->reply, buffer_slice(&payload));
-    buffer_free(&payload);
 }
 
 typedef struct RestoreOptions {
@@ -35,9 +43,9 @@ static bool parse_restore_options(Call *call, RestoreOptions *options) {
         } else if (slice_is(word, "absttl")) {
             options->absolute = true;
         } else if (slice_is(word, "idletime") && has_value && options->frequency < 0) {
-            parsed = parse_in_range(call, call->argv[++i], INT64_MAX,
-                                    "ERR Invalid IDLETIME value, must be >= 0",
-                                    &options->idle_seconds);
+            parsed =
+                parse_in_range(call, call->argv[++i], INT64_MAX,
+                               "ERR Invalid IDLETIME value, must be >= 0", &options->idle_seconds);
         } else if (slice_is(word, "freq") && has_value && options->idle_seconds < 0) {
             parsed = parse_in_range(call, call->argv[++i], UINT8_MAX,
                                     "ERR Invalid FREQ value, must be >= 0 and <= 255",
@@ -51,7 +59,8 @@ static bool parse_restore_options(Call *call, RestoreOptions *options) {
 
 static bool parse_restore_deadline(Call *call, bool absolute, int64_t *deadline) {
     int64_t time;
-    if (!parse_in_range(call, call->argv[2], INT64_MAX, "ERR Invalid TTL value, must be >= 0", &time))
+    if (!parse_in_range(call, call->argv[2], INT64_MAX, "ERR Invalid TTL value, must be >= 0",
+                        &time))
         return false;
     *deadline = NO_DEADLINE;
     ExpiryForm form = absolute ? EXPIRY_UNIX_MILLISECONDS : EXPIRY_MILLISECONDS;
@@ -93,8 +102,7 @@ static void restore(Call *call) {
     Buffer error = {0};
     Object *object = payload_restore(call->argv[3], key.name, deadline, &error);
     if (!object) {
-        reply_error_slice(call->reply, buffer_slice(&error));
-        buffer_free(&error);
+        reply_refusal(call, &error);
         return;
     }
     reply_ok(call->reply);
@@ -109,8 +117,39 @@ static void restore(Call *call) {
     REPLICATE_AS(call, data_settings.lazy_server_delete ? S("UNLINK") : S("DEL"), key.name);
 }
 
+static void function_dump(Call *call) {
+    reply_payload(call, payload_of_libraries());
+}
+
+static bool parse_policy(Call *call, LibraryPolicy *policy) {
+    static const char *const names[] = {[LIBRARIES_APPEND] = "append",
+                                        [LIBRARIES_REPLACE] = "replace",
+                                        [LIBRARIES_FLUSH] = "flush"};
+    if (call->argc > 4) {
+        call_fail_subcommand(call);
+        return false;
+    }
+    for (*policy = LIBRARIES_APPEND; *policy < COUNT_OF(names); ++*policy) {
+        if (call->argc == 3 || slice_is(call->argv[3], names[*policy])) return true;
+    }
+    return call_fail(call, "ERR Wrong restore policy given, value should be either FLUSH, APPEND "
+                           "or REPLACE.");
+}
+
+static void function_restore(Call *call) {
+    LibraryPolicy policy;
+    if (!parse_policy(call, &policy)) return;
+    Buffer error = {0};
+    if (payload_restore_libraries(call->argv[2], policy, &error)) {
+        scope_changed(call->scope, 1);
+        reply_ok(call->reply);
+    } else {
+        reply_refusal(call, &error);
+    }
+}
+
 /* clang-format off */
-static Command rows[] = {
+static Command generic_rows[] = {
     {"dump", dump, 2, CMD_READONLY, ACL_KEYSPACE, {KEY_AT(1, USE_RO | USE_ACCESS)}, "2.6.0", "key",
      "Gives a key's value as a payload for RESTORE.", .tips = TIP_VARIES},
     {"restore", restore, -4, CMD_WRITE | CMD_DENYOOM, ACL_KEYSPACE | ACL_DANGEROUS,
@@ -118,5 +157,15 @@ static Command rows[] = {
      "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
      "Makes a key from a payload of DUMP."},
 };
+
+static Command scripting_rows[] = {
+    {"function|dump", function_dump, 2, CMD_NOSCRIPT | CMD_EXCLUSIVE, ACL_SCRIPTING, NO_KEYS, "7.0.0",
+     "", "Gives every library as a payload for FUNCTION RESTORE."},
+    {"function|restore", function_restore, -3, CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT | CMD_EXCLUSIVE,
+     ACL_SCRIPTING, NO_KEYS, "7.0.0", "serialized-value [FLUSH|APPEND|REPLACE]",
+     "Installs the libraries in a payload of FUNCTION DUMP.",
+     .tips = TIP_ROUTE("all_shards", "all_succeeded")},
+};
 /* clang-format on */
-COMMAND_FAMILY("generic", rows);
+COMMAND_FAMILY("generic", generic_rows);
+COMMAND_FAMILY("scripting", scripting_rows);

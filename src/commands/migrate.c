@@ -105,7 +105,8 @@ static void queue_restore(Migration *migration, Slice name) {
     call_open_any(migration->call, &key, name, KEY_QUIET);
     int64_t left = object_deadline(key.object) - migration->call->scope->now;
     Buffer payload = payload_of(key.object);
-    Slice request[] = {S("RESTORE"), name, INTEGER_TEXT(key.object->has_deadline ? MAX(left, 1) : 0),
+    Slice request[] = {S("RESTORE"), name,
+                       INTEGER_TEXT(key.object->has_deadline ? MAX(left, 1) : 0),
                        buffer_slice(&payload), S("REPLACE")};
     request_write(&migration->requests, request, COUNT_OF(request) - !migration->replace);
     buffer_free(&payload);
@@ -154,7 +155,8 @@ static const char *converse(Migration *migration) {
 
 static void migrate(Call *call) {
     Migration migration = {call, .first_key = KEY_ARGUMENT, .end_key = KEY_ARGUMENT + 1};
-    if (!parse_options(call, &migration) || !arg_integer(call, call->argv[5], &migration.timeout_ms) ||
+    if (!parse_options(call, &migration) ||
+        !arg_integer(call, call->argv[5], &migration.timeout_ms) ||
         !arg_integer(call, call->argv[4], &migration.db)) {
         return;
     }

@@ -210,7 +210,8 @@ Slice compact_expect_text(Compact *compact, CompactItem *item) {
 
 int64_t compact_expect_integer(Compact *compact) {
     CompactItem item;
-    if (!compact_next(compact, &item) || (item.text.data && !parse_int64(item.text, &item.integer))) {
+    if (!compact_next(compact, &item) ||
+        (item.text.data && !parse_int64(item.text, &item.integer))) {
         fail(compact);
     }
     return item.integer;
@@ -255,7 +256,8 @@ void listpack_add_text(Listpack *listpack, Slice text) {
     } else if (text.length < 1 << 6) {
         add_item(listpack, LISTPACK_TEXT_6_BITS | (unsigned)text.length, 0, 0, text);
     } else if (text.length < 1 << 12) {
-        add_item(listpack, LISTPACK_TEXT_12_BITS | (unsigned)text.length >> 8, text.length, 1, text);
+        add_item(listpack, LISTPACK_TEXT_12_BITS | (unsigned)text.length >> 8, text.length, 1,
+                 text);
     } else {
         add_item(listpack, LISTPACK_TEXT_32_BITS, text.length, sizeof(uint32_t), text);
     }

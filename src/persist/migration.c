@@ -117,7 +117,8 @@ bool migration_receive(MigrationLink *link, Slice *line) {
         input->length = unread.length;
         link->consumed = 0;
         errno = EPROTO;
-        if (input->length > LONGEST_LINE || !await(link->fd, POLLIN, link->timeout_ms)) return false;
+        if (input->length > LONGEST_LINE || !await(link->fd, POLLIN, link->timeout_ms))
+            return false;
         ssize_t received = recv(link->fd, buffer_reserve(input, READ_BYTES), READ_BYTES, 0);
         if (received == 0) errno = ECONNRESET;
         if (received <= 0) return false;

@@ -141,7 +141,8 @@ static Slice read_compressed(RdbReader *reader) {
     if (length && MAX(length, stored.length) <= UINT32_MAX &&
         length <= stored.length * LZF_MOST_EXPANSION) {
         char *room = buffer_reserve(&reader->expanded, length);
-        if (lzf_decompress(stored.data, (unsigned)stored.length, room, (unsigned)length) == length) {
+        if (lzf_decompress(stored.data, (unsigned)stored.length, room, (unsigned)length) ==
+            length) {
             return (Slice){room, length};
         }
     }

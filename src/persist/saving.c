@@ -18,7 +18,8 @@
 
 #define ERROR_CANNOT_SAVE                                                                          \
     "MISCONF Brisk is configured to save RDB snapshots, but it's currently unable to persist to "  \
-    "disk. Writes are refused until a save succeeds (stop-writes-on-bgsave-error option). The log " \
+    "disk. Writes are refused until a save succeeds (stop-writes-on-bgsave-error option). The "    \
+    "log "                                                                                         \
     "has the reason."
 
 enum { RETRY_SECONDS = 5 };
@@ -135,7 +136,8 @@ bool saving_is_due(void) {
     for (const SaveRule *rule = rules->items; rule < rules->items + rules->count; rule++) {
         /* After a failure writes may be refused, so waiting for more of them would never end. */
         if (dump.failed) return true;
-        if (now - dump.last_success > rule->seconds && unsaved_changes() >= (uint64_t)rule->changes) {
+        if (now - dump.last_success > rule->seconds &&
+            unsaved_changes() >= (uint64_t)rule->changes) {
             return true;
         }
     }

@@ -32,7 +32,7 @@ typedef struct Reading {
     bool only_checks; /* so it keeps the keys' names, to find duplicates, but not their values */
     int64_t now;
     Staging staging;
-    SliceList libraries; /* each is an allocation */
+    SliceList libraries;
     Preface preface;
     Buffer key;
     bool in_value; /* of that key */
@@ -55,7 +55,8 @@ static void read_header(RdbReader *reader) {
         !parse_uint64(slice_from(header, signature.length), &version)) {
         rdb_fail(reader, "this is not an RDB file");
     } else if (!rdb_is_readable((unsigned)version) || valkey != (version == RDB_VALKEY)) {
-        rdb_fail(reader, "the format %.*s is unknown to this version of Brisk", SLICE_PRINT(header));
+        rdb_fail(reader, "the format %.*s is unknown to this version of Brisk",
+                 SLICE_PRINT(header));
     } else {
         reader->version = (unsigned)version;
     }
@@ -90,11 +91,6 @@ static void read_select(Reading *reading) {
         rdb_fail(&reading->reader, "it has a database %" PRIu64 ", but the setting databases is %d",
                  db, count);
     }
-}
-
-static void read_library(Reading *reading) {
-    Slice source = rdb_read_string(&reading->reader);
-    slice_list_append(&reading->libraries, (Slice){mem_copy_text(source), source.length});
 }
 
 /* It can't be kept, but reading past it leads to the name of its key. */
@@ -176,7 +172,7 @@ static void read_record(Reading *reading, unsigned opcode) {
         for (int i = 0; i < 3; i++) rdb_read_length(reader);
         break;
     case RDB_AUX: read_aux(reading); break;
-    case RDB_LIBRARY: read_library(reading); break;
+    case RDB_LIBRARY: rdb_read_library(reader, &reading->libraries); break;
     case RDB_EARLY_FUNCTION: rdb_refuse(reader, "a function of a Redis 7.0 pre-release"); break;
     case RDB_MODULE_AUX: rdb_refuse_module(reader); break;
     case RDB_REDIS_KEY_METADATA:
@@ -237,10 +233,7 @@ static bool read_snapshot(Reading *reading, Source source, Buffer *error) {
 }
 
 static void reading_free(Reading *reading) {
-    for (size_t i = 0; i < reading->libraries.count; i++) {
-        mem_free((char *)reading->libraries.items[i].data);
-    }
-    slice_list_free(&reading->libraries);
+    rdb_free_libraries(&reading->libraries);
     staging_free(&reading->staging);
     buffer_free(&reading->key);
     rdb_reader_free(&reading->reader);

@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "config/persistence.h"
-#include "engine/libraries.h"
 #include "keyspace/key.h"
 #include "persist/child.h"
 #include "persist/file.h"
@@ -48,16 +47,6 @@ static void write_header(RdbWriter *writer, const SnapshotLabels *labels) {
     write_aux(writer, "aof-base", INTEGER_TEXT(labels->aof_base));
 }
 
-static void write_libraries(RdbWriter *writer) {
-    SliceList sources = {0};
-    libraries_list(&sources);
-    for (size_t i = 0; i < sources.count; i++) {
-        rdb_write_byte(writer, RDB_LIBRARY);
-        rdb_write_string(writer, sources.items[i]);
-    }
-    slice_list_free(&sources);
-}
-
 static void write_key(RdbWriter *writer, const Object *object) {
     if (object->has_deadline) {
         rdb_write_byte(writer, RDB_DEADLINE_MS);
@@ -90,7 +79,7 @@ static void write_database(RdbWriter *writer, int db, size_t *keys_done) {
 bool snapshot_write(Sink sink, const SnapshotLabels *labels) {
     RdbWriter writer = {.sink = sink};
     write_header(&writer, labels);
-    write_libraries(&writer);
+    rdb_write_libraries(&writer);
     size_t keys_done = 0;
     for (int db = 0; db < database_count(); db++) write_database(&writer, db, &keys_done);
     rdb_write_byte(&writer, RDB_END);

@@ -1,4 +1,4 @@
-/* Values of every type, to and from their RDB encodings.
+/* Values of every type, and function libraries, to and from their RDB encodings.
  *
  * Brisk writes collections in the plain encodings, an element at a time. Every version of Redis and
  * Valkey reads those, and unlike listpacks they need no second copy to build. */
@@ -13,6 +13,13 @@ void rdb_write_value(RdbWriter *writer, const Object *object);
 
 /* Returns NULL if the reader failed, or for a collection that has nothing left in it. */
 Object *rdb_read_value(RdbReader *reader, unsigned type, Slice key, int64_t deadline);
+
+/* Every function library, each after its opcode. */
+void rdb_write_libraries(RdbWriter *writer);
+
+/* After the opcode: adds a copy of the source to a list, which the second function frees. */
+void rdb_read_library(RdbReader *reader, SliceList *sources);
+void rdb_free_libraries(SliceList *sources);
 
 /* Reads the identifier that starts a module's data, and refuses the module by name. */
 void rdb_refuse_module(RdbReader *reader);

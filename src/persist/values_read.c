@@ -250,8 +250,8 @@ static void read_elements(Builder *builder, RdbType type) {
 static NOINLINE Object *read_collection(RdbReader *reader, RdbType type, Slice key,
                                         int64_t deadline) {
     Slice strings[BATCH_STRINGS];
-    Builder builder = {reader, {new_collection(collections[type].type, key, deadline)},
-                       .strings = strings};
+    Builder builder = {
+        reader, {new_collection(collections[type].type, key, deadline)}, .strings = strings};
     reader->held.length = 0;
     read_elements(&builder, type);
     hand_over(&builder, NO_DEADLINE);
@@ -262,7 +262,8 @@ static NOINLINE Object *read_collection(RdbReader *reader, RdbType type, Slice k
 
 /* The identifier's top bits are nine letters of six bits each. */
 void rdb_refuse_module(RdbReader *reader) {
-    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    static const char letters[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
     enum { NAME_LENGTH = 9, LETTER_BITS = 6 };
     uint64_t id = rdb_read_length(reader);
     char name[NAME_LENGTH + 1] = "";
@@ -297,4 +298,14 @@ Object *rdb_read_value(RdbReader *reader, unsigned type, Slice key, int64_t dead
     }
     rdb_fail(reader, "RDB version %u has no type %u", reader->version, type);
     return NULL;
+}
+
+void rdb_read_library(RdbReader *reader, SliceList *sources) {
+    Slice source = rdb_read_string(reader);
+    slice_list_append(sources, (Slice){mem_copy_text(source), source.length});
+}
+
+void rdb_free_libraries(SliceList *sources) {
+    for (size_t i = 0; i < sources->count; i++) mem_free((char *)sources->items[i].data);
+    slice_list_free(sources);
 }

@@ -283,6 +283,10 @@ static void read_group(StreamReading *reading) {
         rdb_fail(reader, "a consumer group is damaged, or has come twice");
         return;
     }
+    int64_t lag;
+    if (reading->type < RDB_STREAM_COUNTED && group_lag(group, reading->stream, &lag)) {
+        group->entries_read = (int64_t)reading->stream->entries_added - lag;
+    }
     read_pending(reader, group);
     size_t owned = 0;
     for (uint64_t count = rdb_read_count(reader); count && !reader->failed; count--) {

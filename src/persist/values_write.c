@@ -1,4 +1,5 @@
 /* Values to their RDB encodings. Streams have a file of their own. */
+#include "engine/libraries.h"
 #include "persist/values.h"
 #include "types/hash.h"
 #include "types/list.h"
@@ -58,4 +59,14 @@ void rdb_write_value(RdbWriter *writer, const Object *object) {
     case TYPE_HASH: write_hash(writer, object); break;
     default: rdb_write_stream(writer, object);
     }
+}
+
+void rdb_write_libraries(RdbWriter *writer) {
+    SliceList sources = {0};
+    libraries_list(&sources);
+    for (size_t i = 0; i < sources.count; i++) {
+        rdb_write_byte(writer, RDB_LIBRARY);
+        rdb_write_string(writer, sources.items[i]);
+    }
+    slice_list_free(&sources);
 }

@@ -13,7 +13,8 @@
 #include "server/service.h"
 
 static bool has_work(void) {
-    return !server_is_busy() && (child_has_exited() || saving_is_due() || migration_has_idle_links());
+    return !server_is_busy() &&
+           (child_has_exited() || saving_is_due() || migration_has_idle_links());
 }
 
 static void tick(void) {
