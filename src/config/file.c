@@ -1,5 +1,6 @@
 #include "config/file.h"
 
+#include <ctype.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -60,12 +61,22 @@ void config_report_ignored(void) {
     buffer_free(&names);
 }
 
-/* Values are never quoted in a complaint, since they may be passwords. Returns false. */
+static Slice plain_start(Slice name) {
+    size_t length = 0;
+    while (length < MIN(name.length, LONGEST_QUOTE) &&
+           (isalnum((unsigned char)name.data[length]) || strchr("-_.", name.data[length]))) {
+        length++;
+    }
+    return slice_head(name, length);
+}
+
+/* Values are never quoted in a complaint, since they may be passwords, and so neither is whatever
+ * an odd character has joined to the name. Returns false. */
 static bool complain(const Place *place, Slice name, const char *reason) {
+    name = plain_start(name);
     if (place->path) buffer_printf(place->error, "%s, line %zu: ", place->path, place->line);
     if (name.length) {
-        buffer_printf(place->error, "'%s%.*s': ", place->path ? "" : "--",
-                      SLICE_PRINT(slice_head(name, LONGEST_QUOTE)));
+        buffer_printf(place->error, "'%s%.*s': ", place->path ? "" : "--", SLICE_PRINT(name));
     }
     buffer_append(place->error, slice_of(reason));
     return false;
@@ -145,7 +156,11 @@ static void consider(Guess *guess, const char *name) {
 }
 
 static bool complain_of_typo(const Place *place, Slice name) {
-    Guess guess = {slice_head(name, LONGEST_QUOTE), "", SIZE_MAX};
+    Slice start = plain_start(name);
+    if (start.length < name.length && setting_find(start)) {
+        return complain(place, name, "a space must follow the name");
+    }
+    Guess guess = {start.length ? start : slice_head(name, LONGEST_QUOTE), "", SIZE_MAX};
     for (size_t i = 0; i < COUNT_OF(directives); i++) consider(&guess, directives[i].name);
     for (size_t i = 0; i < setting_count(); i++) {
         consider(&guess, setting_at(i)->name);
@@ -207,6 +222,7 @@ static bool load_line(const Place *place, Slice line) {
     SliceList words = {0};
     bool good = words_split(line, storage, &words) ? apply(place, &words)
                                                    : complain(place, S(""), "a quote is left open");
+    if (!good) textfile_explain(line, place->error);
     slice_list_free(&words);
     mem_free(storage);
     return good;

@@ -52,6 +52,17 @@ bool textfile_is_remark(Slice line) {
     return !line.length || line.data[0] == '#';
 }
 
+void textfile_explain(Slice line, Buffer *complaint) {
+    static const char *const invisible[][2] = {{"\xc2\xa0", "a no-break space"},
+                                               {"\xe2\x80\x8b", "a zero-width space"},
+                                               {"\xef\xbb\xbf", "a byte order mark"},
+                                               {"\x1b", "a terminal's colour code"}};
+    for (size_t i = 0; i < COUNT_OF(invisible); i++) {
+        if (!memmem(line.data, line.length, invisible[i][0], strlen(invisible[i][0]))) continue;
+        buffer_printf(complaint, " (the line has %s; retype it)", invisible[i][1]);
+    }
+}
+
 static bool fill(int fd, const char *model, Slice text) {
     struct stat old;
     if (stat(model, &old) == 0) {

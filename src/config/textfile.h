@@ -13,6 +13,9 @@ bool textfile_next_line(Slice *rest, Slice *line);
 /* Is the line blank, or a comment? */
 bool textfile_is_remark(Slice line);
 
+/* Adds to a complaint about the line if it has a character that an editor doesn't show. */
+void textfile_explain(Slice line, Buffer *complaint);
+
 /* Gives the file this text in one step that a crash can't split, keeping its owner and mode. A new
  * file is private. Returns NULL, or why not. */
 const char *textfile_replace(const char *path, Slice text);

@@ -98,20 +98,18 @@ static COLD bool reject(Call *call, const Refusal *refusal) {
     };
     const User *user = call->client->user;
     acl_log_add(call, refusal->denial, refusal->object, user->entry.name);
-    bool in_script = call->flags & CALL_IN_SCRIPT;
-    if (!in_script && (call->flags & CALL_IN_TRANSACTION)) {
+    if ((call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT)) == CALL_IN_TRANSACTION) {
         return call_reject(call,
                            "NOPERM ACLs rules changed between the moment the transaction was "
                            "accumulated and the EXEC call. This command is no longer allowed for "
                            "the following reason: no permission%s",
                            words[refusal->denial].lost_permission);
     }
-    const char *start = in_script ? "ERR ACL failure in script:" : "NOPERM";
     if (refusal->denial == DENIED_COMMAND) {
-        return call_reject(call, "%s User %s has no permissions to run the '%s' command", start,
+        return call_reject(call, "NOPERM User %s has no permissions to run the '%s' command",
                            user->label, call->command->name);
     }
-    return call_reject(call, "%s No permissions to access %s", start, words[refusal->denial].thing);
+    return call_reject(call, "NOPERM No permissions to access %s", words[refusal->denial].thing);
 }
 
 /* A command that is being queued may follow a SELECT, so its database is judged by EXEC. */

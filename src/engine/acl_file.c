@@ -14,13 +14,15 @@ static bool complain(Buffer *error, const UserLine *line, const char *reason) {
     return false;
 }
 
-/* A word that is no rule at all may be a password that lacks its '>', so it isn't quoted. */
+/* Even a word that is no rule at all may be a password, one that lacks its '>'. */
 static bool complain_of_rule(Buffer *error, const UserLine *line, RuleError *fault) {
     Slice word = line->words[fault->position];
     complain(error, line, fault->reason);
     buffer_printf(error, ", at rule %zu", fault->position);
-    if (slice_contains(S("+-~%&("), word.data[0])) {
+    if (word.length && slice_contains(S("+-~%&("), word.data[0])) {
         buffer_printf(error, " ('%.*s')", SLICE_PRINT(word));
+    } else {
+        buffer_printf(error, " (not shown, as it may be a password)");
     }
     buffer_free(&fault->rule);
     return false;
@@ -59,6 +61,7 @@ static bool read_line(Map *users, Slice text, UserLine line, Buffer *error) {
         good = map_find(users, line.words[0]) ? complain_of_repeat(error, &line)
                                               : define_user(users, &line, error);
     }
+    if (!good) textfile_explain(text, error);
     slice_list_free(&words);
     mem_free(terminated);
     return good;

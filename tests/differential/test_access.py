@@ -69,8 +69,8 @@ SESSION = """
     b multi; b get w; b exec; b multi; b get r; b set w 2; b publish n 1; b select 0
     a acl setuser u -set resetkeys resetchannels db=1; b exec; b ping
     a acl setuser u -exec; b multi; b exec; b ping; a acl setuser u off; b ping; b auth u pw
-    b reset; b acl whoami; a config set requirepass pw; b ping; c ping; c hello; c auth no; c auth pw
-    c ping; c reset; c ping; a acl list; a acl setuser default nopass; c ping; c auth pw
+    b reset; b acl whoami; a config set requirepass pw; b ping; c ping; c hello; c auth no
+    c auth pw; c ping; c reset; c ping; a acl list; a acl setuser default nopass; c ping; c auth pw
     a acl setuser default off; d ping; d auth default pw; a acl setuser default on
 """
 

@@ -3,7 +3,6 @@ import hashlib
 
 import pytest
 
-from tests.support.resp import encode
 from tests.support.servers import wait_until
 
 NO_KEY = "NOPERM No permissions to access a key"
@@ -98,6 +97,28 @@ def test_subscribers_that_lose_a_channel_are_closed(server, client, subscribe, n
     assert keeper.read() == [b"message", b"a1", b"m"]
 
 
+def test_scripts_are_held_to_their_callers_rights(server, client):
+    set_user(client, "+@all", "-del", "~a*", "db=0")
+    [user] = log_in(server)
+    assert user("EVAL", "return redis.call('SET', 'a', 1)", 0) == "OK"
+    for arguments in "'GET', 'b'", "'DEL', 'a'", "'PUBLISH', 'c', 1", "'SELECT', 1":
+        assert user("EVAL", f"return redis.call({arguments})", 0).startswith("ERR ACL failure")
+        assert user("EVAL", f"return redis.acl_check_cmd({arguments})", 0) is None
+    assert user("EVAL", "return redis.acl_check_cmd('GET', 'a')", 0) == 1
+    assert [entry[5] for entry in client("ACL", "LOG")] == [b"lua"] * 4
+
+
+def test_sort_follows_patterns_only_for_one_who_may_read_every_key(server, client):
+    client.pipeline([["RPUSH", "list", 1], ["SET", "secret1", "x"]])
+    set_user(client, "+@all", "~list", "(+ping ~*)")
+    [user] = log_in(server)
+    assert user("SORT", "list") == [b"1"]
+    assert "ACL" in user("SORT", "list", "GET", "secret*")
+    assert user("SORT", "list", "STORE", "secret1") == NO_KEY
+    set_user(client, "%R~*")
+    assert user("SORT", "list", "GET", "secret*") == [b"x"]
+
+
 def test_passwords_reach_no_log(start_brisk):
     server = start_brisk(slowlog_log_slower_than=0, loglevel="debug")
     client, monitor = server.connect(), server.connect()
@@ -108,8 +129,8 @@ def test_passwords_reach_no_log(start_brisk):
         ["HELLO", 2, "AUTH", "u", "hunter2"], ["ACL", "DRYRUN", "u", "AUTH", "hunter2"],
         ["CONFIG", "SET", "requirepass", "hunter2"], ["ECHO", "end"]])
     seen = list(iter(lambda: (line := monitor.read()).endswith('"end"') or line, True))
-    seen += [client("SLOWLOG", "GET", -1), client("ACL", "LOG"), client("ACL", "LIST"), server.log()]
-    assert "(redacted)" in str(seen) and "hunter2" not in str(seen)
+    seen += [client("SLOWLOG", "GET", -1), client("ACL", "LOG"), client("ACL", "LIST")]
+    assert "(redacted)" in str(seen) and "hunter2" not in str(seen) + server.log()
 
 
 def test_the_log_is_bounded(server, client):
@@ -173,8 +194,7 @@ def test_requirepass_guards_a_default_user_that_the_acl_file_omits(new_server, t
     client = new_server(aclfile=tmp_path / "users.acl", requirepass="pw").start().connect()
     assert client("PING").startswith("NOAUTH")
     assert client.pipeline([["AUTH", "pw"], ["ACL", "LOAD"], ["RESET"]]) == ["OK", "OK", "RESET"]
-    client.socket.sendall(encode("PING"))
-    assert client.read().startswith("NOAUTH")
+    assert client("PING").startswith("NOAUTH")
 
 
 @pytest.mark.parametrize("text, complaint", [

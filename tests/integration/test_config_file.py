@@ -2,7 +2,6 @@
 import os
 import signal
 import socket
-from pathlib import Path
 
 import pytest
 
@@ -56,6 +55,8 @@ def test_units_quotes_aliases_and_includes(configured, tmp_path, newline):
     ("requirepass hunter2 x", "it takes exactly one value"),
     ('requirepass "hunter2', "line 1: a quote is left open"),
     ("timeout 5".encode("utf-16"), "save it as UTF-8"),
+    ("requirepass=hunter2", "'requirepass': a space must follow the name"),
+    ("requirepass\u00a0hunter2", "the line has a no-break space"),
     ("cluster-enabled yes", "no cluster mode"),
     ("loadmodule x.so", "can't load modules"),
     ('rename-command FLUSHALL ""', "Forbid it with an ACL rule"),
@@ -166,7 +167,7 @@ def test_systemd_hears_of_the_start_and_the_stop(configured, tmp_path):
 
 
 def test_a_daemon_starts_in_the_background_or_says_that_it_failed(configured, tmp_path):
-    pid_file = Path(tmp_path / "brisk.pid")
+    pid_file = tmp_path / "brisk.pid"
     server = configured(f"daemonize yes\npidfile {pid_file}\nlogfile own.log").launch()
     pid = int(wait_until(lambda: pid_file.exists() and pid_file.read_text()))
     try:
