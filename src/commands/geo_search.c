@@ -238,7 +238,8 @@ static void store_matches(const Search *search, const Match *matches, size_t cou
         entries[i] = matches[i].entry;
         if (search->stores_distances) entries[i].score = matches[i].distance;
     }
-    zset_store(search->call, *search->destination, entries, count,
+    Slice name = *search->destination;
+    zset_store(search->call, name, zset_of_entries(name, entries, count),
                search->dialect == RADIUS ? "georadiusstore" : "geosearchstore");
     mem_free(entries);
 }

@@ -13,18 +13,19 @@ void reply_zset_walk(Reply *reply, ZsetWalk walk, bool with_scores) {
     for (ZsetEntry entry; zset_next(&walk, &entry);) reply_zset_entry(reply, entry, with_scores);
 }
 
-void zset_store(Call *call, Slice name, const ZsetEntry *entries, size_t count, const char *event) {
-    Object *object = count ? zset_of_entries(name, entries, count) : NULL;
+void zset_store(Call *call, Slice name, Object *set, const char *event) {
     Key key;
     call_open_any(call, &key, name, KEY_WRITE);
-    if (object) {
-        key_store(&key, object);
+    reply_integer(call->reply, (int64_t)zset_length(set));
+    if (zset_length(set) > 0) {
+        key_store(&key, set);
         key_changed(&key, EVENT_ZSET, event);
-    } else if (key.object) {
-        key_delete(&key);
-        key_changed(&key, EVENT_GENERIC, "del");
+        return;
     }
-    reply_integer(call->reply, (int64_t)count);
+    object_free(set);
+    if (!key.object) return;
+    key_delete(&key);
+    key_changed(&key, EVENT_GENERIC, "del");
 }
 
 unsigned zadd_option_named(Slice word) {
@@ -54,7 +55,7 @@ bool zadd_entries(Call *call, const ZsetEntry *entries, size_t count, unsigned o
     size_t added = 0, updated = 0;
     ZsetOutcome outcome = ZSET_REFUSED;
     double score = 0;
-    if (key.object) zset_expect(&key.ref, count);
+    if (key.object) zset_expect_entries(&key.ref, entries, count);
     for (size_t i = 0; key.object && i < count; i++) {
         score = entries[i].score;
         outcome = zset_put(&key.ref, entries[i].member, &score, options);

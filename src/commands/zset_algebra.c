@@ -161,7 +161,8 @@ static void deliver(Call *call, const Formula *formula, const Map *result) {
     }
     qsort(entries, count, sizeof *entries, zset_compare_entries);
     if (formula->output == TO_KEY) {
-        zset_store(call, call->argv[1], entries, count, call->command->name);
+        Slice name = call->argv[1];
+        zset_store(call, name, zset_of_entries(name, entries, count), call->command->name);
     } else {
         reply_zset_array(call->reply, count, formula->with_scores);
         for (size_t i = 0; i < count; i++) {

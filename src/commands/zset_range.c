@@ -156,13 +156,10 @@ static void zrangestore(Call *call) {
     Query query = {.choices = CHOOSES_KIND | CHOOSES_DIRECTION};
     ZsetWalk walk;
     if (!run_query(call, 2, &query, &walk)) return;
-    size_t count = walk.remaining;
-    ZsetEntry *entries = mem_alloc(count * sizeof *entries);
-    for (size_t i = 0; i < count; i++) {
-        zset_next(&walk, &entries[walk.descending ? count - 1 - i : i]);
-    }
-    zset_store(call, call->argv[1], entries, count, "zrangestore");
-    mem_free(entries);
+    ObjectRef copy = {.object = zset_new(call->argv[1])};
+    if (query.range.kind == BY_RANK) zset_expect(&copy, walk.remaining);
+    for (ZsetEntry entry; zset_next(&walk, &entry);) zset_add(&copy, entry.member, entry.score);
+    zset_store(call, call->argv[1], copy.object, "zrangestore");
 }
 
 /* For "key min max": opens the key, and replies with how many members lie in the range. */

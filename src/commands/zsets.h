@@ -28,9 +28,9 @@ static inline void reply_zset_entry(Reply *reply, ZsetEntry entry, bool with_sco
 /* The array of all that a walk visits. */
 void reply_zset_walk(Reply *reply, ZsetWalk walk, bool with_scores);
 
-/* Makes the key a set of these entries, or deletes it if there are none, and replies with their
- * count. The entries may lie in the value that is replaced. */
-void zset_store(Call *call, Slice name, const ZsetEntry *entries, size_t count, const char *event);
+/* Takes a new set that bears this name, and replies with its length. It replaces whatever the key
+ * held; an empty one deletes the key. */
+void zset_store(Call *call, Slice name, Object *set, const char *event);
 
 /* Leaves the change gate after members were removed, and deletes a set that has no more. */
 static inline void zset_shrank(Key *key, size_t removed, const char *event) {

@@ -81,7 +81,7 @@ double geo_distance(GeoPoint from, GeoPoint to) {
     return 2 * earth_radius * asin(sqrt(MIN(haversine, 1)));
 }
 
-/* The direction of the mean of the vertices, taken as vectors from the Earth's centre. */
+/* The direction of the sum of the vertices, taken as vectors from the Earth's centre. */
 GeoPoint geo_centroid(const GeoPoint *vertices, size_t count) {
     double x = 0, y = 0, z = 0;
     for (size_t i = 0; i < count; i++) {
@@ -90,9 +90,6 @@ GeoPoint geo_centroid(const GeoPoint *vertices, size_t count) {
         y += cos(latitude) * sin(longitude);
         z += sin(latitude);
     }
-    x /= (double)count;
-    y /= (double)count;
-    z /= (double)count;
     return (GeoPoint){atan2(y, x) / degree, atan2(z, sqrt(x * x + y * y)) / degree};
 }
 

@@ -67,6 +67,13 @@ static bool is_too_long_to_pack(Slice member) {
     return member.length > (size_t)data_settings.zset_packed_bytes;
 }
 
+void zset_expect_entries(ObjectRef *ref, const ZsetEntry *entries, size_t count) {
+    zset_expect(ref, count);
+    for (size_t i = 0; i < count && is_packed(ref->object); i++) {
+        if (is_too_long_to_pack(entries[i].member)) unpack(ref, count);
+    }
+}
+
 static void add_absent(ObjectRef *ref, Slice member, double score) {
     if (is_packed(ref->object)) {
         size_t count = zpack_of(ref->object)->count;
@@ -82,10 +89,7 @@ static void add_absent(ObjectRef *ref, Slice member, double score) {
 
 Object *zset_of_entries(Slice key, const ZsetEntry *entries, size_t count) {
     ObjectRef ref = {.object = zset_new(key)};
-    zset_expect(&ref, count);
-    for (size_t i = 0; i < count && is_packed(ref.object); i++) {
-        if (is_too_long_to_pack(entries[i].member)) unpack(&ref, count);
-    }
+    zset_expect_entries(&ref, entries, count);
     for (size_t i = 0; i < count; i++) add_absent(&ref, entries[i].member, entries[i].score);
     return ref.object;
 }

@@ -21,8 +21,9 @@ Object *zset_new(Slice key);
 /* One of these entries, whose members all differ. It is quickest if they are in order. */
 Object *zset_of_entries(Slice key, const ZsetEntry *entries, size_t count);
 
-/* Chooses the layout for a set that is about to be given so many members. */
+/* Choose the layout for a set that is about to be given so many members, or these. */
 void zset_expect(ObjectRef *ref, size_t count);
+void zset_expect_entries(ObjectRef *ref, const ZsetEntry *entries, size_t count);
 
 /* `object` may be NULL in these four, for an empty set. */
 size_t zset_length(const Object *object);

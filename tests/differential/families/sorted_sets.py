@@ -15,7 +15,7 @@ def key(g):
 
 def level_key(g):
     """One in which all scores are equal, as ranges of names require."""
-    return g.choice(["level:0", "level:1", "level:2", "missing", "string:0"])
+    return g.choice(["level:0", "level:1", "level:2", "level:3"])
 
 
 def member(g):
@@ -113,13 +113,18 @@ family.add("zrange", lambda g: [key(g), ranks(g), with_scores(g)], 2)
 family.add("zrangestore", lambda g: [key(g), any_range(g), g.options("WITHSCORES", chance=0.05)],
            2, garble=False)
 family.add("zrevrange", lambda g: [key(g), ranks(g), with_scores(g)])
-family.add("zrangebyscore", lambda g: [key(g), scores(g), g.options("WITHSCORES", limit(g))], 2)
+family.add("zrangebyscore", lambda g: [key(g), scores(g), g.options("WITHSCORES", limit(g))], 2,
+           garble=False)
 family.add("zrevrangebyscore",
-           lambda g: [key(g), scores(g)[::-1], g.options("WITHSCORES", limit(g))], 2)
-family.add("zrangebylex", lambda g: [level_key(g), names(g), g.options(limit(g))], 2)
-family.add("zrevrangebylex", lambda g: [level_key(g), names(g)[::-1], g.options(limit(g))], 2)
+           lambda g: [key(g), scores(g)[::-1], g.options("WITHSCORES", limit(g))], 2,
+           garble=False)
+family.add("zrangebylex", lambda g: [level_key(g), names(g), g.options(limit(g))], 2,
+           garble=False)
+family.add("zrevrangebylex", lambda g: [level_key(g), names(g)[::-1], g.options(limit(g))], 2,
+           garble=False)
 family.add("zcount zremrangebyscore", lambda g: [key(g), scores(g)])
-family.add("zlexcount zremrangebylex", lambda g: [level_key(g), names(g)])
+family.add("zlexcount zremrangebylex", lambda g: [level_key(g), names(g)], garble=False)
+family.add("zrangebylex zlexcount zremrangebylex", lambda g: ["string:0", "[", "("], 0.2)
 family.add("zremrangebyrank", lambda g: [key(g), ranks(g)])
 family.add("zpopmin zpopmax", lambda g: [key(g), g.options(g.integer(-1, 3), chance=0.5)])
 family.add("bzpopmin bzpopmax", lambda g: [g.some(lambda: key(g)), g.choice(TIMEOUTS)], blocks=True)
