@@ -149,7 +149,8 @@ static void geodist(Call *call) {
     }
     if (call->argc == 5 && !arg_geo_unit(call, call->argv[4], &unit)) return;
     if (!call_read(call, &key, call->argv[1], TYPE_ZSET)) return;
-    if (geo_locate(key.object, call->argv[2], &from) && geo_locate(key.object, call->argv[3], &to)) {
+    if (geo_locate(key.object, call->argv[2], &from) &&
+        geo_locate(key.object, call->argv[3], &to)) {
         reply_geo_distance(call->reply, geo_distance(from, to) / unit);
     } else {
         reply_null(call->reply);

@@ -304,15 +304,15 @@ static void geosearchstore(Call *call) {
     run_search(call, SEARCH_STORE, NULL);
 }
 
-/* Of several destinations the last is written, where the specs would find the first. */
+/* Of several destinations the last is written, and the specs would find only the first. */
 static bool find_radius_keys(const Slice *argv, size_t argc, KeyVisit visit, void *context) {
     enum { FIRST_OPTION = 5 }; /* or, in GEORADIUS, the unit */
-    const Slice *destination = NULL;
-    for (size_t i = FIRST_OPTION; i + 1 < argc; i++) {
-        if (slice_is(argv[i], "store") || slice_is(argv[i], "storedist")) destination = &argv[++i];
-    }
     visit(argv[1], USE_RO | USE_ACCESS, context);
-    if (destination) visit(*destination, USE_OW | USE_UPDATE, context);
+    for (size_t i = FIRST_OPTION; i + 1 < argc; i++) {
+        if (slice_is(argv[i], "store") || slice_is(argv[i], "storedist")) {
+            visit(argv[++i], USE_OW | USE_UPDATE, context);
+        }
+    }
     return true;
 }
 

@@ -206,7 +206,8 @@ void zset_remove_span(ObjectRef *ref, size_t first, size_t count) {
     }
 }
 
-/* Moves on to the leaf of this rank, and starts loading the items that the walk will visit there. */
+/* Moves on to the leaf of this rank, and starts loading the items that the walk will visit there.
+ */
 static NOINLINE void enter_run(ZsetWalk *walk) {
     walk->run = ranking_run_at(&ranked_of(walk->object)->ranking, walk->rank);
     size_t index = walk->rank - walk->run.first_rank;

@@ -51,7 +51,7 @@ def area(g):
     size = g.choice([["BYRADIUS", lengths(g, 1)], ["BYBOX", lengths(g, 2)]])
     if g.chance(0.1):
         return [name, g.options(origin, size, ["FROMMEMBER", member(g)], ["BYRADIUS", 9, "km"],
-                                chance=0.6), "ANY" if g.chance(0.2) else "WITHHASH"]
+                                chance=0.6)]
     if name != "map:1" and g.chance(0.25):
         count = g.randint(2, 6)
         return [name, "BYPOLYGON", count, [point(g, name) for _ in range(count)]]
@@ -88,6 +88,7 @@ family.add("georadius georadius_ro", lambda g: [around_point(g), store(g)], garb
 family.add("georadiusbymember", lambda g: [around_member(g), store(g)], garble=False)
 family.add("geosearchstore", lambda g: [
     f"found:{g.randrange(2)}", area(g), g.options("STOREDIST", ordered(g)), extras(g, 0.03)], 3)
+family.add("georadius", lambda g: [around_point(g), "ANY"], 0.2, garble=False)
 family.add("zrange", lambda g: [f"found:{g.randrange(2)}", 0, -1, "WITHSCORES"], 3)
 family.add("object|encoding", lambda g: [g.choice([key(g), "found:0"])])
 family.add("del", lambda g: [key(g)], 0.3)

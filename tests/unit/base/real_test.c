@@ -33,9 +33,16 @@ static void assert_parses_as_libc_does(const char *text) {
 }
 
 static void real_parsing_rounds_as_libc_does(void **state) {
-    static const char *const edges[] = {"9007199254740993",    "9007199254740995",   "-0", "5.",
-                                        "9007199254740993.01", "4503599627370497.5", "+3", "1e3",
-                                        "9999999999999999999", "-inf"};
+    static const char *const edges[] = {"9007199254740993",
+                                        "9007199254740995",
+                                        "-0",
+                                        "5.",
+                                        "9007199254740993.01",
+                                        "4503599627370497.5",
+                                        "+3",
+                                        "1e3",
+                                        "9999999999999999999",
+                                        "-inf"};
     for (size_t i = 0; i < COUNT_OF(edges); i++) assert_parses_as_libc_does(edges[i]);
     uint64_t seed = 1;
     for (int i = 0; i < ROUNDS; i++) {
@@ -63,15 +70,16 @@ static void real_doubles_read_back(void **state) {
         uint64_t bits = random_word(&seed);
         double value, parsed;
         memcpy(&value, &bits, sizeof value);
-        if (!isnan(value)) assert_true(parse_double(DOUBLE_TEXT(value), &parsed) && parsed == value);
+        if (!isnan(value))
+            assert_true(parse_double(DOUBLE_TEXT(value), &parsed) && parsed == value);
     }
 }
 
 /* Each of these is how Valkey prints its own value. */
 static void real_doubles_print_as_in_valkey(void **state) {
-    static const char *const texts[] = {
-        "0",           "-0",         "-inf",     "0.1",   "1e-7",   "0.000001",
-        "1.234567e-4", "0.00123456", "1.234e-5", "5e+18", "5e-324", "1e+308"};
+    static const char *const texts[] = {"0",        "-0",       "-inf",        "0.1",
+                                        "1e-7",     "0.000001", "1.234567e-4", "0.00123456",
+                                        "1.234e-5", "5e+18",    "5e-324",      "1e+308"};
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         assert_slice_equal(DOUBLE_TEXT(strtod(texts[i], NULL)), slice_of(texts[i]));
     }
