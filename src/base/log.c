@@ -16,7 +16,7 @@ static char process_role = 'M';
 static long utc_offset;
 
 /* Opened for each line, so that rotating the file needs no signal. */
-static int open_log(void) {
+int log_open(void) {
     return file ? open(file, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644) : STDOUT_FILENO;
 }
 
@@ -25,7 +25,7 @@ bool log_set_file(const char *path) {
     struct tm local;
     if (localtime_r(&(time_t){time(NULL)}, &local)) utc_offset = local.tm_gmtoff;
     file = path && *path ? path : NULL;
-    int fd = open_log();
+    int fd = log_open();
     if (fd < 0) file = NULL;
     if (file) close(fd);
     return fd >= 0;
@@ -80,7 +80,7 @@ void log_at(LogLevel level, const char *format, ...) {
     }
     line[length++] = '\n';
 
-    int fd = open_log();
+    int fd = log_open();
     if (fd < 0) return;
     (void)!write(fd, line, length); /* there is nowhere to report a failure */
     if (file) close(fd);

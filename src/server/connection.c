@@ -143,6 +143,8 @@ void connection_handle(const Event *event, int64_t now_ms) {
     case EVENT_FAILED: connection->failed = true; /* fall through */
     case EVENT_ENDED:
         connection->ended = true;
+        /* At once, so that a write in this very turn hands it nothing. */
+        if (client_is(client, CLIENT_PARKED)) client_set(client, CLIENT_DROPPED);
         client_touch(client);
         break;
     case EVENT_RELEASED:

@@ -14,6 +14,7 @@
 #include "config/setting.h"
 #include "engine/census.h"
 #include "engine/dispatch.h"
+#include "server/crash.h"
 #include "server/info.h"
 #include "server/listeners.h"
 #include "server/service.h"
@@ -80,6 +81,7 @@ static bool configure(char *const *arguments, size_t count) {
 }
 
 static bool start(void) {
+    crash_init();
     shutdown_block_signals();
     headers_init();
     commands_init();

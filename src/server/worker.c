@@ -11,6 +11,7 @@
 #include "engine/tracking.h"
 #include "keyspace/sweep.h"
 #include "server/connection.h"
+#include "server/crash.h"
 #include "server/feeder.h"
 #include "server/housekeeping.h"
 #include "server/service.h"
@@ -126,6 +127,7 @@ static bool become_worker(Executor *executor) {
                         : "");
         return false;
     }
+    crash_prepare_thread();
     this_worker = NEW(Worker);
     this_worker->sweeper = (Sweeper){(unsigned)executor->index, (unsigned)executor_count()};
     executor_start(executor, loop, &this_worker->scope);

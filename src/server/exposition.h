@@ -1,0 +1,7 @@
+/* INFO's figures in Prometheus's text format, under the names that redis_exporter gives them. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Behind the exclusive gate. */
+void exposition_write(Buffer *out);
