@@ -1,0 +1,19 @@
+def test_bullmq(run_node):
+    assert run_node("bullmq.js") == {
+        "bulk": {"values": [n * n for n in range(500)], "completed": 500},
+        "priorities": ["1/2", "3/4", "5/0", "5/3", "2097151/1"],
+        "delays": [True, True],
+        "retries": {"values": ["attempt 3", "failure 3"], "failed": 1},
+        "flows": [54321]}
+
+
+def test_ioredis(run_node):
+    assert run_node("ioredis.js") == {
+        "pipelineErrors": 0, "scanned": 300, "user": {"id": "7"},
+        "transaction": [[None, 1], [None, 42]], "brokenWatch": None, "admitted": [1, 1, 0],
+        "popped": ["jobs", "first"], "message": ["news.*", "news.today", "hello"]}
+
+
+def test_node_redis_caches_until_it_is_told(run_node, client):
+    assert run_node("node_redis.js") == [None, "1", "1", "3", "3", "4", "4", None, None]
+    assert client.info("commandstats")["cmdstat_get"].startswith("calls=5,")
