@@ -47,7 +47,7 @@ def test_runaway_scripts_end_in_errors(start_brisk):
             ("local function f() return 1 + f() end f()", "stack overflow"),
             ("local function f() ('a'):gsub('a', f) end f()", "stack overflow"),
             ("local function f() coroutine.wrap(f)() end f()", "stack overflow"),
-            ("local function f() assert(pcall(f)) end f()", "stack overflow"),
+            ("local function f() error(select(2, pcall(f)), 0) end f()", "stack overflow"),
             ("local t = {} while true do t = {t} end", "not enough memory"),
             ("local t = {} while true do pcall(function() t = {t} end) end", "not enough memory"),
             ("local s = 'x' while true do s = s .. s end", "not enough memory"),
