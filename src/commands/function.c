@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/glob.h"
 #include "commands/scripts.h"
+#include "persist/payload.h"
 #include "script/catalog.h"
 
 static void fcall(Call *call) {
@@ -59,6 +60,38 @@ static void function_flush(Call *call) {
         scope_changed(call->scope, 1);
         reply_ok(call->reply);
     }
+}
+
+static void function_dump(Call *call) {
+    Buffer payload = payload_of_libraries();
+    reply_bulk(call->reply, buffer_slice(&payload));
+    buffer_free(&payload);
+}
+
+static bool arg_restore_policy(Call *call, Slice word, LibraryPolicy *policy) {
+    static const char *const names[] = {
+        [LIBRARIES_APPEND] = "append", [LIBRARIES_REPLACE] = "replace", [LIBRARIES_FLUSH] = "flush"};
+    for (*policy = 0; *policy < COUNT_OF(names); ++*policy) {
+        if (slice_is(word, names[*policy])) return true;
+    }
+    return call_fail(
+        call, "ERR Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.");
+}
+
+static void function_restore(Call *call) {
+    if (call->argc > 4) {
+        call_fail_subcommand(call);
+        return;
+    }
+    LibraryPolicy policy = LIBRARIES_APPEND;
+    if (call->argc == 4 && !arg_restore_policy(call, call->argv[3], &policy)) return;
+    Buffer error = {0};
+    if (!payload_restore_libraries(call->argv[2], policy, &error)) {
+        fail_with(call, &error);
+        return;
+    }
+    scope_changed(call->scope, 1);
+    reply_ok(call->reply);
 }
 
 static void describe_function(Reply *reply, const Function *function) {
@@ -179,6 +212,9 @@ static Command rows[] = {
      "Removes a library with its functions.", TO_ALL_SHARDS},
     {"function|flush", function_flush, -2, WRITES_LIBRARIES(0), "[ASYNC|SYNC]",
      "Removes every library.", TO_ALL_SHARDS},
+    {"function|dump", function_dump, 2, READS_LIBRARIES(0), "", "Serialises every library."},
+    {"function|restore", function_restore, -3, WRITES_LIBRARIES(CMD_DENYOOM),
+     "payload [FLUSH|APPEND|REPLACE]", "Installs all the libraries of a dump, or none.", TO_ALL_SHARDS},
     {"function|list", function_list, -2, READS_LIBRARIES(0), "[LIBRARYNAME pattern] [WITHCODE]",
      "Describes the libraries and their functions.", .tips = TIP_UNORDERED},
     {"function|stats", function_stats, 2, READS_LIBRARIES(CMD_ALLOW_BUSY), "",

@@ -160,6 +160,47 @@ def test_a_library_that_never_finishes_loading_is_refused(client):
     assert info["used_memory_vm_functions"] == info["number_of_functions"] == 0
 
 
+def test_restoring_libraries_is_all_or_nothing(client):
+    def callable_now():
+        return [client("FCALL", name, 0) for name in "fgh"]
+
+    missing = "ERR Function not found"
+    client.pipeline([["FUNCTION", "LOAD", LIBRARY.format(*names)] for names in ("af", "bg")])
+    payload = client("FUNCTION", "DUMP")
+    assert "already exists" in client("FUNCTION", "RESTORE", payload)
+    assert "checksum" in client("FUNCTION", "RESTORE", payload[:-1], "FLUSH")
+    client("FUNCTION", "FLUSH")
+    client("FUNCTION", "LOAD", LIBRARY.format("c", "g"))
+    assert client("FUNCTION", "RESTORE", payload, "REPLACE") == "ERR Function g already exists"
+    assert callable_now() == [missing, b"c", missing]
+    client("FUNCTION", "LOAD", "REPLACE", LIBRARY.format("c", "h"))
+    assert client("FUNCTION", "RESTORE", payload) == "OK"
+    assert callable_now() == [b"a", b"b", b"c"]
+    assert client("FUNCTION", "RESTORE", payload, "FLUSH") == "OK"
+    assert callable_now() == [b"a", b"b", missing]
+
+
+def test_libraries_pass_to_valkey_and_back_and_survive_a_restart(server, client, valkey):
+    peer = valkey.connect()
+    client("FUNCTION", "LOAD", LIBRARY.format("a", "f"))
+    assert peer("FUNCTION", "RESTORE", client("FUNCTION", "DUMP")) == "OK"
+    peer("FUNCTION", "LOAD", LIBRARY.format("b", "g"))
+    assert client("FUNCTION", "RESTORE", peer("FUNCTION", "DUMP"), "REPLACE") == "OK"
+    assert client("SAVE") == "OK"
+    server.stop()
+    assert server.start().connect().pipeline([["FCALL", "f", 0], ["FCALL", "g", 0]]) == [b"a", b"b"]
+
+
+def test_a_script_has_only_its_users_rights(client):
+    client("ACL", "SETUSER", "reader", "on", "nopass", "+eval", "+get", "~open:*")
+    assert client("AUTH", "reader", "any") == "OK"
+    assert run(client, "return redis.pcall('set', 'open:a', 1)") == (
+        "ERR ACL failure in script: User reader has no permissions to run the 'set' command")
+    assert "No permissions to access a key" in run(client, "redis.call('get', 'closed')")
+    assert run(client, """return {redis.acl_check_cmd('get', 'open:a'),
+        redis.acl_check_cmd('get', 'closed')}""") == [1, None]
+
+
 @pytest.fixture
 def impatient(start_brisk):
     return start_brisk(busy_reply_threshold=10)
