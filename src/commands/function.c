@@ -69,8 +69,9 @@ static void function_dump(Call *call) {
 }
 
 static bool arg_restore_policy(Call *call, Slice word, LibraryPolicy *policy) {
-    static const char *const names[] = {
-        [LIBRARIES_APPEND] = "append", [LIBRARIES_REPLACE] = "replace", [LIBRARIES_FLUSH] = "flush"};
+    static const char *const names[] = {[LIBRARIES_APPEND] = "append",
+                                        [LIBRARIES_REPLACE] = "replace",
+                                        [LIBRARIES_FLUSH] = "flush"};
     for (*policy = 0; *policy < COUNT_OF(names); ++*policy) {
         if (slice_is(word, names[*policy])) return true;
     }

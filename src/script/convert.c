@@ -175,7 +175,7 @@ static bool write_double(Writer *writer) {
 }
 
 static bool write_big_number(Writer *writer) {
-    Slice digits = to_slice(writer->lua, -1);
+    Slice digits = slice_of(lua_tostring(writer->lua, -1));
     if (reply_is_resp3(writer->reply)) {
         reply_raw(writer->reply, S("("));
     } else {

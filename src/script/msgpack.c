@@ -174,9 +174,11 @@ static double take_number(lua_State *lua, Slice *input, unsigned marker) {
         } wide = {take_unsigned(lua, input, 8)};
         return wide.value;
     }
-    size_t width = (size_t)1 << (marker - (marker < SIGNED_8 ? UNSIGNED_8 : SIGNED_8));
-    size_t unused_bits = marker < SIGNED_8 ? 0 : 64 - 8 * width;
-    return (double)((int64_t)(take_unsigned(lua, input, width) << unused_bits) >> unused_bits);
+    bool is_signed = marker >= SIGNED_8;
+    size_t width = (size_t)1 << (marker - (is_signed ? SIGNED_8 : UNSIGNED_8));
+    bool negative = is_signed && input->length && (int8_t)input->data[0] < 0;
+    uint64_t sign_bits = negative && width < sizeof sign_bits ? UINT64_MAX << 8 * width : 0;
+    return (double)(int64_t)(sign_bits | take_unsigned(lua, input, width));
 }
 
 static void unpack_value(lua_State *lua, Slice *input);

@@ -4,7 +4,6 @@
 #include "config/scripting.h"
 #include "engine/admission.h"
 #include "engine/monitor.h"
-#include "engine/stats.h"
 #include "script/convert.h"
 #include "script/formats.h"
 
@@ -242,14 +241,12 @@ static bool admit(Call *call, unsigned script_flags) {
     unsigned flags = (writes ? CMD_WRITE : 0) |
                      (script_flags & SCRIPT_ALLOW_STALE ? CMD_STALE : 0) |
                      (writes && !(script_flags & SCRIPT_ALLOW_OOM) ? CMD_DENYOOM : 0);
-    Call whole = *call;
-    whole.flags |= CALL_IN_SCRIPT | CALL_FAILED;
-    call->flags |= CALL_FAILED; /* a refusal counts as a rejected call, not as a failed one too */
-    for (GuardStage stage = GUARD_MEMORY; stage <= GUARD_REPLICATION; stage++) {
-        if (!admission_ask(stage, &whole, flags)) return false;
-    }
-    call->flags &= ~(unsigned)CALL_FAILED;
-    return true;
+    call->flags |= CALL_IN_SCRIPT; /* tells the guards that locks are held */
+    bool admitted = admission_ask(GUARD_MEMORY, call, flags) &&
+                    admission_ask(GUARD_DISK, call, flags) &&
+                    admission_ask(GUARD_REPLICATION, call, flags);
+    call->flags &= ~(unsigned)CALL_IN_SCRIPT;
+    return admitted;
 }
 
 static void push_strings(lua_State *lua, const Slice *strings, size_t count) {

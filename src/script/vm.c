@@ -57,7 +57,11 @@ int vm_compile(Vm *vm, Slice source, const char *failure, Buffer *error) {
     return function;
 }
 
+/* Each cycle only halves LuaJIT's own buffers and stacks. */
 void vm_collect(Vm *vm) {
-    lua_gc(vm->lua, LUA_GCCOLLECT, 0);
+    for (size_t before = SIZE_MAX; vm->bytes < before - before / 8;) {
+        before = vm->bytes;
+        lua_gc(vm->lua, LUA_GCCOLLECT, 0);
+    }
     vm_publish_size(vm);
 }

@@ -21,8 +21,8 @@ def node_modules():
     """Installs the pinned packages, unless they are there already."""
     if not shutil.which("npm"):
         skip("npm is not installed")
-    installed = HERE / "node_modules" / ".package-lock.json"
-    if not installed.exists() or installed.stat().st_mtime < (HERE / "package-lock.json").stat().st_mtime:
+    pinned, installed = HERE / "package-lock.json", HERE / "node_modules" / ".package-lock.json"
+    if not installed.exists() or installed.stat().st_mtime < pinned.stat().st_mtime:
         subprocess.run(["npm", "ci"], cwd=HERE, check=True, timeout=300)
 
 

@@ -114,7 +114,8 @@ def test_waiters_are_served_after_the_script(server, client):
     waiter = server.connect()
     waiter.send("BLPOP", "list", 0)
     wait_until(lambda: client.info("clients")["blocked_clients"])
-    assert run(client, "redis.call('rpush', 'list', 'a') return redis.call('lpush', 'list', 'b')") == 2
+    assert run(client, """redis.call('rpush', 'list', 'a')
+        return redis.call('lpush', 'list', 'b')""") == 2
     assert waiter.read() == [b"list", b"b"]
 
 
@@ -248,11 +249,11 @@ def test_every_client_of_a_busy_server_is_answered_in_order(impatient):
 def test_slow_scripts_and_pipelines_lose_and_repeat_nothing(start_brisk):
     server = start_brisk(busy_reply_threshold=1)
     slow = "local t = os.clock() while os.clock() < t + 0.004 do end return redis.call('incr', 'n')"
-    counts = []
+    increment, counts = ["INCR", "n"], []
 
     def work(client):
         for turn in range(8):
-            replies = client.pipeline([["INCR", "n"]] * turn * 9 + [["EVAL", slow, 0], ["INCR", "n"]])
+            replies = client.pipeline([increment] * turn * 9 + [["EVAL", slow, 0], increment])
             counts.extend(reply for reply in replies if not str(reply).startswith("BUSY"))
 
     threads = [threading.Thread(target=work, args=[server.connect()]) for _ in range(6)]

@@ -50,15 +50,17 @@ STATEMENTS = [
 
 
 def command(g):
+    """Hashes and sets keep to one member, since a Lua table's order is its own."""
     return g.choice([
         ["set", g.key("string"), g.value()], ["get", g.key("string")], ["incr", g.key("string")],
         ["mget", g.key(), g.key()], ["del", g.key()], ["type", g.key()], ["ping"],
         ["rpush", g.key("list"), g.word()], ["lrange", g.key("list"), 0, g.integer()],
-        ["blpop", g.key("list"), 0], ["hset", g.key("hash"), g.word(), g.word()],
+        ["blpop", g.key("list"), 0], ["hset", g.key("hash"), "a", g.word()],
         ["hgetall", g.key("hash")], ["sadd", g.key("set"), "a"], ["sinter", g.key("set"), "none"],
-        ["zadd", g.key("zset"), g.randint(-9, 9) / 4, g.word()], ["zscore", g.key("zset"), g.word()],
+        ["zadd", g.key("zset"), g.randint(-9, 9) / 4, g.word()],
+        ["zscore", g.key("zset"), g.word()],
         ["zrange", g.key("zset"), 0, -1, "withscores"], ["xrange", g.key("stream"), "-", "+"],
-        ["publish", "channel", "x"], ["object", "encoding", "missing"]])
+        ["publish", "channel", "x"], ["object", "encoding", "none"]])
 
 
 def text(g):
@@ -85,7 +87,7 @@ def reply(g):
 
 
 def record(g):
-    fields = g.choices(["b", "B", "h", "H", "i", "I3", "i6", "l", "L", "d", "f", "s", "c1", "x"], k=4)
+    fields = g.choices("b B h H i I3 i6 l L d f s c1 x".split(), k=4)
     layout = g.choice(["", ">", "<", "!", ">!4 "]) + "".join(fields)
     values = [g.choice(["'ab'", "'7'"] if field[0] in "sc" else NUMBERS[:21])
               for field in fields if field != "x"]
@@ -119,7 +121,7 @@ def library(g):
     if g.chance(0.15):
         return g.choice(["return 1", "#!lua", "#!lua\n", "#!js name=a\n", "#!lua name=a-\n",
                          "#!lua name=x name=y\n", "#!lua name=x y=z\n"])
-    name = f"'{g.choice('fgFhij')}'"
+    number, name = g.randrange(3), f"'{g.choice('fgFhij')}'"
     body = g.choice(["return {keys, arguments}", "return redis.call('incr', 'calls') + 0",
                      "error('boom')", "return KEYS"])
     callback = f"function(keys, arguments) {body} end"
@@ -128,32 +130,38 @@ def library(g):
         f"redis.register_function({name}, {callback})",
         f"server.register_function{{function_name={name}, callback={callback}, flags={{{flags}}}}}",
         f"redis.register_function{{function_name={name}, callback={callback}, description='d'}}",
-        f"redis.register_function({name}, {callback}) redis.register_function('k', {callback})",
+        f"local add = redis.register_function add({name}, {callback}) add('k{number}', {callback})",
         g.choice(["", "+", "x = 1", "redis.call('ping')", "redis.register_function()",
                   "redis.register_function{}", f"redis.register_function('-', {callback})",
                   "redis.register_function{callback=1}", "redis.register_function('a', 1)"])])
-    return f"#!lua name=lib{g.randrange(3)}\n{code}"
+    return f"#!lua name=lib{number}\n{code}"
 
 
 def in_any_order(tree):
     return (tree[0], sorted(map(in_any_order, tree[1]), key=repr)) if is_aggregate(tree) else tree
 
 
-family.add("eval eval_ro", lambda g: [
-    g.choice(HEADERS) + RELAY, 0, g.choice([2, 3]), g.choice(["call", "pcall"]), command(g)],
-    4, garble=False)
-family.add("eval", lambda g: [DESCRIBE, 0, g.choice([2, 3]), command(g)], 4, garble=False)
-family.add("eval", lambda g: [f"redis.setresp({g.choice([2, 3])}) return {reply(g)}", 0], 4)
-family.add("eval", lambda g: [g.choice(HEADERS[:4]) + g.choice(STATEMENTS), 0], 4)
-family.add("eval", lambda g: [formats(g), 0], 6)
-family.add("eval", lambda g: [g.choice(BAD_HEADERS) + "return 1", 0], 0.5)
-family.add("eval script|load", lambda g: [g.choice(CACHED)] + g.choice([[], keys_and_arguments(g)]))
+def add_scripts(names, make, weight):
+    """They are not garbled: LuaJIT has its own words for a syntax error."""
+    family.add(names, make, weight, garble=False)
+
+
+add_scripts("eval eval_ro", lambda g: [
+    g.choice(HEADERS) + RELAY, 0, g.choice([2, 3]), g.choice(["call", "pcall"]), command(g)], 4)
+add_scripts("eval", lambda g: [DESCRIBE, 0, g.choice([2, 3]), command(g)], 4)
+add_scripts("eval", lambda g: [f"redis.setresp({g.choice([2, 3])}) return {reply(g)}", 0], 4)
+add_scripts("eval", lambda g: [g.choice(HEADERS[:4]) + g.choice(STATEMENTS), 0], 4)
+add_scripts("eval", lambda g: [formats(g), 0], 6)
+add_scripts("eval", lambda g: [g.choice(BAD_HEADERS) + "return 1", 0], 0.5)
+add_scripts("eval", lambda g: [g.choice(CACHED), keys_and_arguments(g)], 1)
+add_scripts("script|load", lambda g: [g.choice(CACHED)], 0.5)
 family.add("evalsha evalsha_ro", lambda g: [digest(g), keys_and_arguments(g)])
 family.add("script|exists script|show", lambda g: g.some(lambda: digest(g), 2))
 family.add("script|flush function|flush", lambda g: g.options("SYNC", "ASYNC"), 0.2)
 family.add("script|kill function|kill function|stats", lambda g: [], 0.2)
 family.add("function|load", lambda g: [g.options("REPLACE", chance=0.6), library(g)], 3)
 family.add("function|delete", lambda g: [f"lib{g.randrange(3)}"], 0.5)
-family.add("function|list", lambda g: g.options("WITHCODE", ["LIBRARYNAME", "L*[01]"]),
-           compare=in_any_order)
-family.add("fcall fcall_ro", lambda g: [g.choice("fgFhijk"), keys_and_arguments(g)], 2)
+# Valkey would quote a garbled argument's line break, and so break the protocol.
+family.add("function|list", lambda g: g.options("WITHCODE", ["LIBRARYNAME", "L*[01]"], "X"),
+           compare=in_any_order, garble=False)
+family.add("fcall fcall_ro", lambda g: [g.choice([*"fgFhij", "k0"]), keys_and_arguments(g)], 2)
