@@ -59,13 +59,14 @@ static COLD bool refuse_unknown(Call *call) {
 
 static bool ask_access(Call *call) {
     if (admission_ask(GUARD_ACCESS, call, call->command->flags)) return true;
-    Buffer *reworded = run_scratch();
-    Slice refusal = reply_flatten(&answer, reworded);
-    if (!slice_has_prefix(refusal, S("-NOPERM "))) return false;
-    buffer_append(reworded, S("-ERR ACL failure in script: "));
-    buffer_append(reworded, slice_from(refusal, S("-NOPERM ").length));
+    const Slice code = S("-NOPERM ");
+    Slice refusal = reply_flatten(&answer, run_scratch());
+    if (!slice_has_prefix(refusal, code)) return false;
+    char *reason = mem_copy_text(slice_from(refusal, code.length));
     reply_clear(&answer);
-    reply_raw(&answer, buffer_slice(reworded));
+    reply_raw(&answer, S("-ERR ACL failure in script: "));
+    reply_raw(&answer, slice_of(reason));
+    mem_free(reason);
     return false;
 }
 
@@ -143,6 +144,7 @@ static bool call_command(lua_State *lua) {
         reply_clear(&answer);
         reply_error(&answer, "ERR the command's reply is larger than script-memory-limit");
     }
+    if (UNLIKELY(!reply_unsent(&answer))) reply_null(&answer);
     Slice reply = reply_flatten(&answer, run_scratch());
     bool succeeded = reply.data[0] != '-';
     convert_from_reply(lua, reply);

@@ -19,7 +19,7 @@ enum {
 enum { UPVALUE_ORIGINAL = 2 };
 
 static lua_CFunction open_cjson;
-static bool settings_touched;
+static bool needs_renewal;
 /* Set for good, since a function may keep an instance: a few entries can make a long array. */
 static bool pads_freely;
 
@@ -64,11 +64,14 @@ static void reserve_output(lua_State *lua, double *room, int depth) {
 static int encode(lua_State *lua) {
     double room = (double)MIN((size_t)scripting_settings.memory_limit, GIB / 2);
     if (lua_gettop(lua) == 1) reserve_output(lua, &room, 1);
-    return run_original(lua);
+    int results = run_original(lua);
+    /* An instance keeps its output buffer for as long as it lives. */
+    if (lua_objlen(lua, -1) > MIB) needs_renewal = true;
+    return results;
 }
 
 static int configure(lua_State *lua) {
-    settings_touched = true;
+    needs_renewal = true;
     return run_original(lua);
 }
 
@@ -117,8 +120,8 @@ void json_push_library(lua_State *lua) {
 }
 
 void json_forget_settings(lua_State *lua) {
-    if (LIKELY(!settings_touched)) return;
-    settings_touched = false;
+    if (LIKELY(!needs_renewal)) return;
+    needs_renewal = false;
     lua_getfield(lua, LUA_REGISTRYINDEX, SHARED_LIBRARY);
     fill_library(lua);
     lua_pop(lua, 1);
