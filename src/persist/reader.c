@@ -162,21 +162,11 @@ static NOINLINE Slice read_special_string(RdbReader *reader, unsigned form) {
     return integer_text(buffer_reserve(&reader->expanded, INTEGER_TEXT_SIZE), number);
 }
 
-Slice rdb_read_string(RdbReader *reader) {
+Slice rdb_read_any_string(RdbReader *reader, uint64_t longest) {
     unsigned first = rdb_read_byte(reader);
     if (first >= RDB_INT8) return read_special_string(reader, first);
-    return rdb_read_bytes(reader, length_from(reader, first));
-}
-
-Slice rdb_read_element(RdbReader *reader) {
-    Slice element = rdb_read_string(reader);
-    if (LIKELY(element.length <= UINT32_MAX)) return element;
+    Slice string = rdb_read_bytes(reader, length_from(reader, first));
+    if (LIKELY(string.length <= longest)) return string;
     rdb_refuse(reader, "a key or element of 4 GiB or more");
     return S("");
-}
-
-Slice rdb_read_kept(RdbReader *reader, Buffer *storage) {
-    storage->length = 0;
-    buffer_append(storage, rdb_read_element(reader));
-    return buffer_slice(storage);
 }

@@ -84,10 +84,32 @@ uint64_t rdb_read_count(RdbReader *reader);
 /* How many of a count to make room for, given that it may be a lie. */
 size_t rdb_plausible(const RdbReader *reader, uint64_t count);
 
-Slice rdb_read_string(RdbReader *reader);
+Slice rdb_read_any_string(RdbReader *reader, uint64_t longest);
+
+/* Most strings are short and have arrived whole, and take no call. */
+static ALWAYS_INLINE Slice rdb_read_up_to(RdbReader *reader, uint64_t longest) {
+    if (LIKELY(rdb_unread(reader).length >= RDB_LENGTH_14_BITS)) {
+        Slice string = {reader->at + 1, (uint8_t)*reader->at};
+        if (LIKELY(string.length < RDB_LENGTH_14_BITS)) {
+            reader->at = string.data + string.length;
+            return string;
+        }
+    }
+    return rdb_read_any_string(reader, longest);
+}
+
+static ALWAYS_INLINE Slice rdb_read_string(RdbReader *reader) {
+    return rdb_read_up_to(reader, UINT64_MAX);
+}
 
 /* A key, or part of a collection: a string whose length fits in 32 bits. */
-Slice rdb_read_element(RdbReader *reader);
+static ALWAYS_INLINE Slice rdb_read_element(RdbReader *reader) {
+    return rdb_read_up_to(reader, UINT32_MAX);
+}
 
 /* The same, copied to `storage`, so that it outlasts later reads. */
-Slice rdb_read_kept(RdbReader *reader, Buffer *storage);
+static inline Slice rdb_read_kept(RdbReader *reader, Buffer *storage) {
+    storage->length = 0;
+    buffer_append(storage, rdb_read_element(reader));
+    return (Slice){storage->data, storage->length};
+}

@@ -1,6 +1,7 @@
 /* Values from every RDB encoding there has been. Streams have a file of their own. */
 #include <math.h>
 
+#include "base/hashing.h"
 #include "base/real.h"
 #include "persist/compact.h"
 #include "persist/values.h"
@@ -17,45 +18,88 @@ enum { BATCH_STRINGS = 512, BATCH_BYTES = 32 * KIB };
 typedef struct Builder {
     RdbReader *reader;
     ObjectRef ref;
-    size_t elements; /* handed over so far */
-    size_t count;
-    Slice *strings; /* BATCH_STRINGS of them, of which only the lengths are set */
+    size_t handed_over, count;
+    Slice strings[BATCH_STRINGS]; /* only their lengths, until they are handed over */
+    double scores[BATCH_STRINGS];
 } Builder;
 
-static void fail_repeated(Builder *builder) {
-    rdb_fail(builder->reader, "an element has come twice");
+static bool are_distinct(const Slice *strings, size_t count) {
+    uint16_t slots[2 * BATCH_STRINGS]; /* a string's index plus one, or zero */
+    size_t mask = SIZE_MAX >> __builtin_clzll(2 * count - 1);
+    memset(slots, 0, (mask + 1) * sizeof *slots);
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = hash_bytes(strings[i]) & mask;
+        for (; slots[slot]; slot = (slot + 1) & mask) {
+            if (slice_equal(strings[slots[slot] - 1], strings[i])) return false;
+        }
+        slots[slot] = (uint16_t)(i + 1);
+    }
+    return true;
+}
+
+/* The first batch, which is usually the only one, replaces the empty set. */
+static bool start_zset(Builder *builder, size_t count) {
+    if (!are_distinct(builder->strings, count)) return false;
+    ZsetEntry entries[BATCH_STRINGS];
+    for (size_t i = 0; i < count; i++) {
+        entries[i] = (ZsetEntry){builder->strings[i], builder->scores[i]};
+    }
+    Object *empty = builder->ref.object;
+    builder->ref.object = zset_of_entries(object_key(empty), entries, count);
+    object_set_deadline(&builder->ref, object_deadline(empty));
+    object_free(empty);
+    return true;
+}
+
+static bool add_to_zset(Builder *builder, size_t count) {
+    if (!builder->handed_over && !zset_table(builder->ref.object))
+        return start_zset(builder, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!zset_add(&builder->ref, builder->strings[i], builder->scores[i])) return false;
+    }
+    return true;
+}
+
+/* Were they all new? */
+static bool add_batch(Builder *builder, size_t count, int64_t deadline) {
+    switch (builder->ref.object->type) {
+    case TYPE_LIST: list_push(&builder->ref, LIST_TAIL, builder->strings, count); return true;
+    case TYPE_SET: return set_add_all(&builder->ref, builder->strings, count) == count;
+    case TYPE_ZSET: return add_to_zset(builder, count);
+    default:
+        if (count % 2) return rdb_fail(builder->reader, "a field has no value");
+        return hash_put(&builder->ref, builder->strings, count / 2, deadline) == count / 2;
+    }
 }
 
 /* The deadline is for fields. */
 static void hand_over(Builder *builder, int64_t deadline) {
-    Slice *strings = builder->strings;
+    RdbReader *reader = builder->reader;
     size_t count = builder->count;
-    const char *bytes = builder->reader->held.data;
-    builder->count = builder->reader->held.length = 0;
-    if (!count || builder->reader->failed) return;
-    for (size_t i = 0; i < count; bytes += strings[i++].length) strings[i].data = bytes;
-    builder->elements += count;
-    if (builder->ref.object->type == TYPE_LIST) {
-        list_push(&builder->ref, LIST_TAIL, strings, count);
-    } else if (builder->ref.object->type == TYPE_SET) {
-        if (set_add_all(&builder->ref, strings, count) != count) fail_repeated(builder);
-    } else if (count % 2) {
-        rdb_fail(builder->reader, "a field has no value");
-    } else if (hash_put(&builder->ref, strings, count / 2, deadline) != count / 2) {
-        fail_repeated(builder);
+    const char *bytes = reader->held.data;
+    builder->count = reader->held.length = 0;
+    if (!count || reader->failed) return;
+    for (size_t i = 0; i < count; bytes += builder->strings[i++].length) {
+        builder->strings[i].data = bytes;
     }
+    if (!add_batch(builder, count, deadline)) rdb_fail(reader, "an element has come twice");
+    builder->handed_over += count;
 }
 
-static inline void gather(Builder *builder, Slice string) {
+static ALWAYS_INLINE void gather(Builder *builder, Slice string) {
     buffer_append(&builder->reader->held, string);
     builder->strings[builder->count++].length = string.length;
 }
 
 /* A batch ends at an even count, so that no field is parted from its value. */
-static inline void add_string(Builder *builder, Slice string) {
-    gather(builder, string);
+static ALWAYS_INLINE void hand_over_if_full(Builder *builder) {
     bool full = builder->count == BATCH_STRINGS || builder->reader->held.length >= BATCH_BYTES;
     if (UNLIKELY(full) && builder->count % 2 == 0) hand_over(builder, NO_DEADLINE);
+}
+
+static ALWAYS_INLINE void add_string(Builder *builder, Slice string) {
+    gather(builder, string);
+    hand_over_if_full(builder);
 }
 
 /* Lists, sets and hashes without deadlines. */
@@ -148,11 +192,11 @@ static void read_timed_hash(Builder *builder, RdbType type) {
 
 /* Sorted sets. */
 
-static void add_scored(Builder *builder, Slice member, double score) {
+/* For the member that has just been gathered. */
+static void add_score(Builder *builder, double score) {
     if (isnan(score)) rdb_fail(builder->reader, "a score is not a number");
-    if (builder->reader->failed) return;
-    if (!zset_add(&builder->ref, member, score)) fail_repeated(builder);
-    builder->elements++;
+    builder->scores[builder->count - 1] = score;
+    hand_over_if_full(builder);
 }
 
 static double score_of_text(Slice text) {
@@ -172,17 +216,17 @@ static void read_plain_zset(Builder *builder, double (*read_score)(RdbReader *))
     uint64_t count = rdb_read_count(reader);
     zset_expect(&builder->ref, rdb_plausible(reader, count));
     for (; count && !reader->failed; count--) {
-        Slice member = rdb_read_kept(reader, &reader->held);
-        add_scored(builder, member, read_score(reader));
+        gather(builder, rdb_read_element(reader));
+        add_score(builder, read_score(reader));
     }
 }
 
 static void read_compact_zset(Builder *builder, CompactFormat format) {
     Compact compact = compact_read(builder->reader, format);
-    for (CompactItem member, score; compact_next(&compact, &member);) {
-        if (!compact_next(&compact, &score)) rdb_fail(builder->reader, "a member has no score");
-        add_scored(builder, compact_text(&member),
-                   score.text.data ? score_of_text(score.text) : (double)score.integer);
+    for (CompactItem item; compact_next(&compact, &item);) {
+        gather(builder, compact_text(&item));
+        if (!compact_next(&compact, &item)) rdb_fail(builder->reader, "a member has no score");
+        add_score(builder, item.text.data ? score_of_text(item.text) : (double)item.integer);
     }
 }
 
@@ -249,13 +293,13 @@ static void read_elements(Builder *builder, RdbType type) {
 
 static NOINLINE Object *read_collection(RdbReader *reader, RdbType type, Slice key,
                                         int64_t deadline) {
-    Slice strings[BATCH_STRINGS];
-    Builder builder = {
-        reader, {new_collection(collections[type].type, key, deadline)}, .strings = strings};
-    reader->held.length = 0;
+    Builder builder; /* its arrays are too large to zero for every key */
+    builder.reader = reader;
+    builder.ref = (ObjectRef){new_collection(collections[type].type, key, deadline)};
+    builder.handed_over = builder.count = reader->held.length = 0;
     read_elements(&builder, type);
     hand_over(&builder, NO_DEADLINE);
-    if (builder.elements && !reader->failed) return builder.ref.object;
+    if (builder.handed_over && !reader->failed) return builder.ref.object;
     object_free(builder.ref.object);
     return NULL;
 }

@@ -49,10 +49,8 @@ static ALWAYS_INLINE void write_raw(RdbWriter *writer, Slice bytes) {
 }
 
 /* Lengths, unlike other numbers, are big-endian. */
-void rdb_write_length(RdbWriter *writer, uint64_t length) {
-    if (length < RDB_LENGTH_14_BITS) {
-        rdb_write_byte(writer, (unsigned)length);
-    } else if (length < 1 << 14) {
+void rdb_write_long_length(RdbWriter *writer, uint64_t length) {
+    if (length < 1 << 14) {
         rdb_write_fixed(writer, __builtin_bswap16((uint16_t)length) | RDB_LENGTH_14_BITS, 2);
     } else if (length <= UINT32_MAX) {
         rdb_write_byte(writer, RDB_LENGTH_32_BITS);

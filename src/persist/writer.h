@@ -38,7 +38,16 @@ static inline void rdb_write_double(RdbWriter *writer, double number) {
     rdb_write_fixed(writer, load64(&number), sizeof number);
 }
 
-void rdb_write_length(RdbWriter *writer, uint64_t length);
+void rdb_write_long_length(RdbWriter *writer, uint64_t length);
+
+static inline void rdb_write_length(RdbWriter *writer, uint64_t length) {
+    if (LIKELY(length < RDB_LENGTH_14_BITS)) {
+        rdb_write_byte(writer, (unsigned)length);
+    } else {
+        rdb_write_long_length(writer, length);
+    }
+}
+
 void rdb_write_string(RdbWriter *writer, Slice string);
 
 /* The checksum of everything written so far. */
