@@ -133,9 +133,9 @@ bool saving_is_due(void) {
     if (child_job() || loading_is_active()) return false;
     if (dump.failed && now - dump.last_attempt <= RETRY_SECONDS) return false;
     const SaveRules *rules = &persistence_settings.save_rules;
+    /* After a failure writes may be refused, so waiting for more of them would never end. */
+    if (dump.failed && rules->count) return true;
     for (const SaveRule *rule = rules->items; rule < rules->items + rules->count; rule++) {
-        /* After a failure writes may be refused, so waiting for more of them would never end. */
-        if (dump.failed) return true;
         if (now - dump.last_success > rule->seconds &&
             unsaved_changes() >= (uint64_t)rule->changes) {
             return true;

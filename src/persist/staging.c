@@ -27,12 +27,17 @@ static Shard *shard_of(const Staging *staging, uint64_t hash) {
 /* Keeps the books that key_store() keeps for a key in the keyspace. */
 static void count_expiry(Shard *shard, StagedKey key) {
     Object *object = key.object;
-    object->has_timers = object->type == TYPE_HASH && object_next_timer(object) != NO_DEADLINE;
-    if (!object->has_deadline && !object->has_timers) return;
-    shard->with_deadline += object->has_deadline;
+    int64_t next = object->type == TYPE_STRING ? NO_DEADLINE : object_next_timer(object);
+    object->has_timers = next != NO_DEADLINE;
     shard->with_timers += object->has_timers;
-    if (object->has_deadline) shard->deadline_sum += deadline_summand(object_deadline(object));
-    shard->earliest = 1; /* the first sweep learns the true one */
+    if (object->has_deadline) {
+        int64_t deadline = object_deadline(object);
+        shard->with_deadline++;
+        shard->deadline_sum += deadline_summand(deadline);
+        if (next == NO_DEADLINE || deadline < next) next = deadline;
+    }
+    if (next == NO_DEADLINE) return;
+    if (!shard->earliest || next < shard->earliest) shard->earliest = MAX(next, 1);
     table_mark(&shard->table, key.hash, object, true);
 }
 
