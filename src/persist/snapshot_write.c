@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "config/persistence.h"
+#include "config/setting.h"
 #include "keyspace/key.h"
 #include "persist/child.h"
 #include "persist/file.h"
@@ -47,7 +48,16 @@ static void write_header(RdbWriter *writer, const SnapshotLabels *labels) {
     write_aux(writer, "aof-base", INTEGER_TEXT(labels->aof_base));
 }
 
-static void write_key(RdbWriter *writer, const Object *object) {
+/* Idle times take room, so they are saved only where eviction goes by them. */
+static bool evicts_by_recency(void) {
+    Buffer policy = {0};
+    setting_print(setting_find(S("maxmemory-policy")), &policy);
+    bool by_recency = strstr(buffer_text(&policy), "lru");
+    buffer_free(&policy);
+    return by_recency;
+}
+
+static void write_key(RdbWriter *writer, const Object *object, bool with_idle_time) {
     if (object->has_deadline) {
         rdb_write_byte(writer, RDB_DEADLINE_MS);
         rdb_write_time(writer, object_deadline(object));
@@ -55,6 +65,9 @@ static void write_key(RdbWriter *writer, const Object *object) {
     if (usage_mode & USAGE_FREQUENCY) {
         rdb_write_byte(writer, RDB_FREQUENCY);
         rdb_write_byte(writer, usage_frequency(object, clock_now()));
+    } else if (with_idle_time) {
+        rdb_write_byte(writer, RDB_IDLE);
+        rdb_write_length(writer, (uint64_t)usage_idle_seconds(object, clock_now()));
     }
     rdb_write_byte(writer, rdb_type_of(object));
     rdb_write_string(writer, object_key(object));
@@ -64,6 +77,7 @@ static void write_key(RdbWriter *writer, const Object *object) {
 static void write_database(RdbWriter *writer, int db, size_t *keys_done) {
     DatabaseTotals totals = database_totals(db);
     if (!totals.keys) return;
+    bool with_idle_time = evicts_by_recency();
     rdb_write_byte(writer, RDB_SELECT);
     rdb_write_length(writer, (uint64_t)db);
     rdb_write_byte(writer, RDB_DATABASE_SIZE);
@@ -71,7 +85,9 @@ static void write_database(RdbWriter *writer, int db, size_t *keys_done) {
     rdb_write_length(writer, totals.with_deadline);
     for (size_t i = 0; i < PARTITIONS && !writer->error; i++) {
         TableWalk walk = {.table = &databases[db]->shards[i].table};
-        for (const Object *object; (object = table_next(&walk));) write_key(writer, object);
+        for (const Object *object; (object = table_next(&walk));) {
+            write_key(writer, object, with_idle_time);
+        }
         if (walk.table->count) child_report(*keys_done += walk.table->count);
     }
 }
