@@ -192,10 +192,11 @@ def test_a_damaged_payload_is_refused_or_makes_a_sound_value(brisk, start_peer):
 def test_migrate_moves_everything_to_valkey_and_back(server, valkey):
     client = fill(server)
     expected, keys = contents(server), client("KEYS", "*")
-    assert client("MIGRATE", "127.0.0.1", valkey.port, "", 0, 20000, "KEYS", "missing", *keys) == "OK"
+    arguments = ["", 0, 20000, "KEYS", "missing", *keys]
+    assert client("MIGRATE", "127.0.0.1", valkey.port, *arguments) == "OK"
     assert client("DBSIZE") == 0
     assert contents(valkey) == {place: value for place, value in expected.items() if not place[0]}
-    assert valkey.connect()("MIGRATE", "127.0.0.1", server.port, "", 0, 20000, "KEYS", *keys) == "OK"
+    assert valkey.connect()("MIGRATE", "127.0.0.1", server.port, *arguments) == "OK"
     assert contents(server) == expected
 
 

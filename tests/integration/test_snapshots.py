@@ -115,7 +115,7 @@ def test_options_of_the_format(settings, new_server, start_peer, tmp_path):
 def test_bgsave_holds_the_moment_of_its_fork(server, client):
     fill(server)
     expected = contents(server)
-    assert client.pipeline([["BGSAVE"], ["DEL", "text", "list"]]) == ["Background saving started", 2]
+    assert client.pipeline([["BGSAVE"], ["DEL", "set", "list"]]) == ["Background saving started", 2]
     info = wait_for_child(client)
     assert (info["rdb_last_bgsave_status"], info["rdb_changes_since_last_save"]) == ("ok", 2)
     assert info["rdb_last_save_time"] == client("LASTSAVE")

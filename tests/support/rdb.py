@@ -25,7 +25,9 @@ def length(number):
         return bytes([number])
     if number < 1 << 14:
         return struct.pack(">H", 0x4000 | number)
-    return struct.pack(">BI", 0x80, number) if number < 1 << 32 else struct.pack(">BQ", 0x81, number)
+    if number < 1 << 32:
+        return struct.pack(">BI", 0x80, number)
+    return struct.pack(">BQ", 0x81, number)
 
 
 def lengths(*numbers):

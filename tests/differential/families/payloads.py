@@ -12,7 +12,7 @@ family = Family({"set_max_intset_entries": 6, "set_max_listpack_entries": 4,
 
 
 def value(g):
-    words = [as_bytes(word) for word in dict.fromkeys(str(g.word()) for _ in range(g.randint(1, 8)))]
+    words = list(dict.fromkeys(map(as_bytes, g.some(g.word, 8))))
 
     def collection(kind, after):
         return kind, rdb.length(len(words)) + b"".join(rdb.string(word) + after() for word in words)
