@@ -57,7 +57,8 @@ static inline uint64_t take_unsigned(Compact *compact, size_t width) {
 }
 
 static int64_t extend_sign(uint64_t number, size_t bits) {
-    return (int64_t)(number << (64 - bits)) >> (64 - bits);
+    size_t spare = -bits % 64;
+    return (int64_t)(number << spare) >> spare;
 }
 
 static int64_t take_signed(Compact *compact, size_t width) {

@@ -25,9 +25,9 @@ static MigrationLink links[MOST_LINKS];
 
 static bool await(int fd, short events, int timeout_ms) {
     int ready;
-    while ((ready = poll(&(struct pollfd){fd, events}, 1, timeout_ms)) < 0 && errno == EINTR) {
-        continue;
-    }
+    do {
+        ready = poll(&(struct pollfd){fd, events}, 1, timeout_ms);
+    } while (ready < 0 && errno == EINTR);
     if (!ready) errno = ETIMEDOUT;
     return ready > 0;
 }
