@@ -6,8 +6,8 @@
 enum {
     SLOTS = 63,         /* which makes a leaf 512 bytes; a node that fills is relieved at once */
     FEWEST = SLOTS / 3, /* in any node but the root */
-    WORTH_SPILLING = 4, /* free slots in a neighbour */
-    MOST_MERGED = SLOTS - WORTH_SPILLING,
+    WORTH_SPILLING = 2, /* free slots in a neighbour */
+    MOST_MERGED = SLOTS - SLOTS / 8,
     MOST_LEVELS = 12,
     PROBE_STRIDE = 8,
 };

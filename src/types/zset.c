@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/check.h"
 #include "base/hashing.h"
 #include "base/memory.h"
 #include "config/data.h"
@@ -223,8 +224,10 @@ bool zset_next(ZsetWalk *walk, ZsetEntry *entry) {
         const PackedZset *pack = zpack_of(walk->object);
         *entry = (ZsetEntry){zpack_member(pack, walk->rank), zpack_score(pack, walk->rank)};
     } else {
-        if (walk->rank - walk->run.first_rank >= walk->run.count) enter_run(walk);
-        const Scored *item = walk->run.items[walk->rank - walk->run.first_rank];
+        const RankingRun *run = &walk->run;
+        if (walk->rank - run->first_rank >= run->count) enter_run(walk);
+        ASSERT(run->items);
+        const Scored *item = run->items[walk->rank - run->first_rank];
         *entry = (ZsetEntry){scored_name(item), item->score};
     }
     walk->rank = walk->descending ? walk->rank - 1 : walk->rank + 1;

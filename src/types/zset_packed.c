@@ -49,6 +49,22 @@ static ALWAYS_INLINE PackedZset *widen_for(ObjectRef *ref, double score) {
     return zpack_of(ref->object);
 }
 
+/* Two bytes rule out most members: the first of the length, and the last of a short name. */
+size_t zpack_find(const PackedZset *pack, Slice member) {
+    char length[sizeof(uint64_t)];
+    pack_write_length(length, member.length);
+    size_t last_at = member.length < PACK_TWO_BYTES ? member.length : 0;
+    char first = length[0], last = last_at ? member.data[last_at - 1] : first;
+    const char *members = zpack_members(pack), *record = pack->records;
+    size_t record_size = zpack_record_size(pack), rank = 0;
+    for (; record < members; record += record_size, rank++) {
+        const char *other = members + ((const ZsetRecord *)record)->offset;
+        if (other[0] != first || other[last_at] != last) continue;
+        if (slice_equal(pack_peek(other), member)) break;
+    }
+    return rank;
+}
+
 static ALWAYS_INLINE size_t count_before(const PackedZset *pack, const Cut *cut) {
     const char *members = zpack_members(pack);
     size_t low = 0, high = pack->count;

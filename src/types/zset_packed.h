@@ -52,17 +52,7 @@ static inline double zpack_score(const PackedZset *pack, size_t rank) {
 }
 
 /* The member's rank, or the count if it is absent. */
-static inline size_t zpack_find(const PackedZset *pack, Slice member) {
-    size_t rank = 0, last = member.length - 1;
-    for (; rank < pack->count; rank++) {
-        Slice other = zpack_member(pack, rank);
-        if (other.length != member.length) continue;
-        /* Names tend to differ at their ends. */
-        if (member.length && other.data[last] != member.data[last]) continue;
-        if (slice_equal(other, member)) break;
-    }
-    return rank;
-}
+size_t zpack_find(const PackedZset *pack, Slice member);
 
 size_t zpack_count_before(const PackedZset *pack, const Cut *cut);
 
