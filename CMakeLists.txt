@@ -57,7 +57,9 @@ endif()
 
 add_executable(brisk-server src/server/main.c)
 target_link_libraries(brisk-server brisk)
-install(TARGETS brisk-server)
+
+add_executable(brisk-reference EXCLUDE_FROM_ALL tools/reference.c)
+target_link_libraries(brisk-reference brisk)
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND)
@@ -68,3 +70,4 @@ if(CMOCKA_FOUND)
 endif()
 
 add_subdirectory(bench EXCLUDE_FROM_ALL)
+add_subdirectory(packaging)

@@ -1,10 +1,11 @@
 # The entry points. CMake does the building; FLAVOUR chooses release, check, asan or tsan.
 FLAVOUR ?= release
+PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 BUILD := $(if $(filter release,$(FLAVOUR)),build,build/$(FLAVOUR))
 LAUNCHER := $(if $(shell command -v ccache),-DCMAKE_C_COMPILER_LAUNCHER=ccache)
 
-.PHONY: all run test unit bench lint format clean
+.PHONY: all run test test-apps unit bench reference lint format install package clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) --target brisk-server
@@ -25,15 +26,38 @@ unit: all
 test: unit
 	BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest -n 3 $(ARGS)
 
+test-apps: all
+	@tools/packages.sh test apps
+	BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest -n 2 tests/apps $(ARGS)
+
 bench: all
 	@tools/packages.sh bench
 	@cmake --build $(BUILD) --target brisk-load brisk-null-server
 	$(PYTHON) -m bench $(ARGS)
 
-lint:
-	@tools/packages.sh build test lint
+# Leaves the generated pages in build/check/, whatever the flavour.
+build/check/%.md: FORCE
 	@$(MAKE) --no-print-directory FLAVOUR=check build/check/build.ninja
+	@cmake --build build/check --target brisk-reference
+	@build/check/brisk-reference $* > $@
+
+FORCE:
+
+reference: build/check/commands.md build/check/settings.md
+	cp $^ docs/
+
+lint: build/check/commands.md build/check/settings.md
+	@tools/packages.sh test lint
+	@cmake build/check --log-level=WARNING >/dev/null
+	@for page in $^; do cmp $$page docs/$${page##*/} || { echo "Run make reference"; exit 1; }; done
 	@tools/lint.sh
+
+install: all
+	cmake --install $(BUILD) --component program --prefix $(PREFIX)
+
+package: all
+	@tools/packages.sh package
+	cd $(BUILD) && cpack
 
 format:
 	git ls-files -co --exclude-standard '*.c' '*.h' | xargs clang-format -i

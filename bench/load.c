@@ -6,12 +6,14 @@
  *
  * `run` stops at whichever of SECONDS and COMMANDS comes first, and prints what it measured as
  * JSON. `drain` sends the first batch and discards whatever comes: a stand-in replica or
- * subscriber. */
-#include <arpa/inet.h>
+ * subscriber. With CERTIFICATE and KEY in the environment it speaks TLS, trusting that certificate.
+ */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,13 +21,13 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "engine/histogram.h"
-#include "io/socket.h"
+#include "io/stream.h"
 #include "script.h"
 
 enum { READ_BYTES = 256 * 1024, MOST_READY = 64, PATIENCE_MS = 120000, LINE_BYTES = 120 };
 
 typedef struct Connection {
-    int fd;
+    Stream stream;
     const Batch *batch;
     size_t next_batch;
     int64_t sent_at;
@@ -41,15 +43,44 @@ static uint64_t sequence;
 static Histogram latencies;
 static char input[READ_BYTES];
 
-static int connect_to(const char *port) {
-    struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons((uint16_t)strtol(port, NULL, 10)),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int fd = socket(AF_INET, SOCK_STREAM, 0);
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
-        fail("connect: %s", strerror(errno));
-    socket_tune_tcp(fd, 0);
-    return fd;
+static Stream connect_to(const char *port) {
+    Stream stream = {.timeout_ms = PATIENCE_MS};
+    if (!stream_connect(&stream, "127.0.0.1", (int)strtol(port, NULL, 10), getenv("CERTIFICATE"))) {
+        fail("connect: %s", stream.error);
+    }
+    fcntl(stream.fd, F_SETFL, 0); /* a send then takes all of a batch */
+    return stream;
+}
+
+static void set_up_tls(void) {
+    TlsIdentity identity = {getenv("CERTIFICATE"), getenv("KEY"), ""};
+    if (!identity.certificate || !identity.key) return;
+    const char *reason =
+        tls_configure(&(TlsOptions){identity, identity, identity.certificate, "", "", "", "", ""});
+    if (reason) fail("%s", reason);
+}
+
+static void transmit(Stream *stream, Slice bytes) {
+    static Buffer spill;
+    if (stream->tls) {
+        if (!tls_send(stream->tls, bytes)) fail("TLS: %s", tls_failure());
+        bytes = reply_flatten(tls_wire(stream->tls), &spill);
+    }
+    if (send(stream->fd, bytes.data, bytes.length, MSG_NOSIGNAL) != (ssize_t)bytes.length) {
+        fail("send: %s", strerror(errno));
+    }
+    if (stream->tls) reply_clear(tls_wire(stream->tls));
+}
+
+static Slice receive(Stream *stream) {
+    static Buffer plaintext;
+    ssize_t length = recv(stream->fd, input, sizeof input, 0);
+    if (length <= 0) fail("the server closed a connection");
+    if (!stream->tls) return (Slice){input, (size_t)length};
+    plaintext.length = 0;
+    if (tls_receive(stream->tls, (Slice){input, (size_t)length}, &plaintext) != TLS_OPEN)
+        fail("TLS: %s", tls_failure());
+    return buffer_slice(&plaintext);
 }
 
 static void patch(const Batch *batch) {
@@ -72,8 +103,7 @@ static size_t send_batch(Connection *connection) {
     connection->matched = 0;
     connection->values_left = batch->commands;
     connection->sent_at = clock_monotonic_ns();
-    ssize_t sent = send(connection->fd, batch->request, batch->request_length, MSG_NOSIGNAL);
-    if ((size_t)sent != batch->request_length) fail("send: %s", strerror(errno));
+    transmit(&connection->stream, (Slice){batch->request, batch->request_length});
     return batch->commands;
 }
 
@@ -128,7 +158,7 @@ static size_t drive(Connection *connections, size_t count, int64_t deadline, siz
     size_t commands = 0, waiting = 0;
     for (; waiting < count && commands < most_commands; waiting++) {
         Connection *connection = &connections[waiting];
-        epoll_ctl(poller, EPOLL_CTL_ADD, connection->fd,
+        epoll_ctl(poller, EPOLL_CTL_ADD, connection->stream.fd,
                   &(struct epoll_event){EPOLLIN, {connection}});
         commands += send_batch(connection);
     }
@@ -138,9 +168,7 @@ static size_t drive(Connection *connections, size_t count, int64_t deadline, siz
         if (ready_count == 0) fail("the server stopped answering");
         for (int i = 0; i < ready_count; i++) {
             Connection *connection = ready[i].data.ptr;
-            ssize_t length = recv(connection->fd, input, sizeof input, 0);
-            if (length <= 0) fail("the server closed a connection");
-            if (!check_replies(connection, (Slice){input, (size_t)length})) continue;
+            if (!check_replies(connection, receive(&connection->stream))) continue;
             int64_t now = clock_monotonic_ns();
             histogram_add(&latencies, (uint64_t)(now - connection->sent_at), 1);
             if (now < deadline && commands < most_commands) {
@@ -158,7 +186,7 @@ static void run(char **argv) {
     size_t count = strtoul(argv[5], NULL, 10);
     sequence = strtoul(argv[8], NULL, 10);
     Connection *connections = mem_alloc_zeroed(count * sizeof *connections);
-    for (size_t i = 0; i < count; i++) connections[i].fd = connect_to(argv[2]);
+    for (size_t i = 0; i < count; i++) connections[i].stream = connect_to(argv[2]);
     usleep(10000); /* accepting is no part of the workload */
 
     double cpu_before = cpu_seconds(server);
@@ -174,15 +202,16 @@ static void run(char **argv) {
 }
 
 static void drain(const char *port) {
-    Connection connection = {.fd = connect_to(port)};
+    Connection connection = {connect_to(port)};
     send_batch(&connection);
-    while (recv(connection.fd, input, sizeof input, MSG_TRUNC) > 0) continue;
+    while (recv(connection.stream.fd, input, sizeof input, MSG_TRUNC) > 0) continue;
 }
 
 int main(int argc, char **argv) {
     bool runs = argc == 9 && strcmp(argv[1], "run") == 0;
     if (!runs && (argc != 4 || strcmp(argv[1], "drain") != 0)) fail("usage: see bench/load.c");
     mem_init();
+    set_up_tls();
     script = script_read(argv[3]);
     if (runs) {
         run(argv);

@@ -36,6 +36,11 @@ class Turn:
         return self.commands / self.cpu
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 def read_reply(file: BinaryIO) -> bytes:
     line = file.readline()
     if line[:1] in (b"", b"-"):
@@ -48,7 +53,7 @@ def read_reply(file: BinaryIO) -> bytes:
 
 
 def command_line(name: str, port: int, settings: Mapping[str, str]) -> list[str]:
-    """`name` is a peer's, "brisk" or "brisk-epoll"."""
+    """`name` is a peer's, or starts with "brisk"."""
     chosen = {"port": str(port), "bind": "127.0.0.1", "save": "", "io-threads": "1", **settings}
     if name == "redis":  # it has no large-reply log to turn off
         chosen.pop("commandlog-reply-larger-than", None)
@@ -60,17 +65,28 @@ def command_line(name: str, port: int, settings: Mapping[str, str]) -> list[str]
 
 class Server:
     def __init__(self, name: str, settings: Optional[Mapping[str, str]] = None,
-                 launcher: Sequence[str] = (), script: Optional[Path] = None) -> None:
+                 launcher: Sequence[str] = (), script: Optional[Path] = None,
+                 tls: bool = False) -> None:
         """With a script, it is the server that does nothing."""
         self.name = name
         self.folder = Path(tempfile.mkdtemp(prefix="brisk-bench-"))
         self.helpers: list[subprocess.Popen[bytes]] = []
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port: int = probe.getsockname()[1]
+        self.port = self.load_port = free_port()
+        self.load_environment: dict[str, str] = {}
+        if tls:
+            settings = {**(settings or {}), **self.offer_tls()}
         self.command = [*launcher, *([str(BUILD / "brisk-null-server"), str(self.port), str(script)]
                                      if script else command_line(name, self.port, settings or {}))]
         self.start()
+
+    def offer_tls(self) -> dict[str, str]:
+        certificate, key = str(self.folder / "certificate"), str(self.folder / "key")
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=x",
+                        "-keyout", key, "-out", certificate], check=True, capture_output=True)
+        self.load_port = free_port()
+        self.load_environment = {"CERTIFICATE": certificate, "KEY": key}
+        return {"tls-port": str(self.load_port), "tls-cert-file": certificate, "tls-key-file": key,
+                "tls-auth-clients": "no"}
 
     def start(self) -> None:
         self.process = subprocess.Popen(
@@ -112,9 +128,10 @@ class Server:
 
     def load(self, script: Path, seconds: float = UNLIMITED, commands: int = UNLIMITED,
              first_key: int = 0, connections: int = CONNECTIONS) -> Turn:
-        arguments = [BUILD / "brisk-load", "run", self.port, script, self.process.pid, connections,
-                     seconds, commands, first_key]
-        return Turn(**json.loads(subprocess.check_output([str(each) for each in arguments])))
+        arguments = [BUILD / "brisk-load", "run", self.load_port, script, self.process.pid,
+                     connections, seconds, commands, first_key]
+        output = subprocess.check_output(list(map(str, arguments)), env=self.load_environment)
+        return Turn(**json.loads(output))
 
     def fill(self, commands: str, end: int, first: int = 0) -> None:
         """Sends the command once for each key in [first, end)."""

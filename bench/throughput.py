@@ -13,8 +13,8 @@ from bench.render import render, write_script
 from bench.servers import PEERS, UNLIMITED, Server, Turn
 
 Workload = dict[str, str]
-HEADER = ["row", "to the better peer", "epoll", "of the null server", "Brisk", "Valkey", "Redis",
-          "wall clock", "p50/p99/p99.9 µs", "the peer's"]
+HEADER = ["row", "to the better peer", "epoll", "of the null server", "to no replica", "Brisk",
+          "Valkey", "Redis", "wall clock", "p50/p99/p99.9 µs", "the peer's"]
 
 
 @dataclass
@@ -84,10 +84,11 @@ def summarise(row: str, turns: dict[str, list[Turn]]) -> list[str]:
                         for p in ("p50", "p99", "p999"))
 
     peer = min(PEERS, key=lambda name: ratio("brisk", name))
-    extras = "null" in turns
     wall = median(turn.commands / turn.seconds for turn in turns["brisk"])
-    return [row, f"{ratio('brisk', peer):.2f}x", f"{ratio('brisk-epoll', peer):.2f}x" if extras else "",
-            f"{ratio('brisk', 'null'):.0%}" if extras else "",
+    return [row, f"{ratio('brisk', peer):.2f}x",
+            f"{ratio('brisk-epoll', peer):.2f}x" if "brisk-epoll" in turns else "",
+            f"{ratio('brisk', 'null'):.0%}" if "null" in turns else "",
+            f"{ratio('brisk', 'brisk-alone'):.2f}x" if "brisk-alone" in turns else "",
             *(f"{rate(name) / 1000:,.0f}k" for name in ("brisk", *PEERS)), f"{wall / 1000:,.0f}k",
             latency("brisk"), latency(peer)]
 
@@ -99,7 +100,8 @@ def measure_row(row: str, servers: Sequence[Server], workload: Workload, pipelin
         batch.reply = [server.ask(batch) for server in servers][0]
     script = write_script(servers[0].folder / "script", batches, workload.get("exact") == "yes")
     with contextlib.ExitStack() as stack:
-        null = [stack.enter_context(Server("null", script=script))] if plan.extras else []
+        with_null = plan.extras and "tls" not in workload
+        null = [stack.enter_context(Server("null", script=script))] if with_null else []
         return summarise(row, take_turns(row, [*servers, *null], script, workload, plan))
 
 
@@ -120,9 +122,10 @@ def measure(plan: Plan) -> Iterator[list[str]]:
                 continue
             progress(f"{name}: filling")
             with contextlib.ExitStack() as stack:
-                servers = [stack.enter_context(Server(each, settings)) for each in names]
+                servers = [stack.enter_context(Server(each, settings, tls="tls" in workload))
+                           for each in names + ["brisk-alone"] * replica]
                 for server in servers:
-                    prepare(server, workload, replica)
+                    prepare(server, workload, replica and server.name != "brisk-alone")
                 for row, pipeline in rows.items():
                     yield measure_row(row, servers, workload, pipeline, plan)
                 if any(helper.poll() is not None for each in servers for helper in each.helpers):

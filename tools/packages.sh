@@ -6,8 +6,11 @@ packages_of() {
     case $1 in
     build) echo gcc libc6-dev cmake ninja-build pkg-config liburing-dev libxxhash-dev \
         libjemalloc-dev liblzf-dev libssl-dev libluajit-5.1-dev lua-cjson ;;
-    test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-hypothesis python3-redis ;;
-    bench) echo python3 valgrind ;;
+    test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-hypothesis python3-redis \
+        openssl iproute2 nutcracker prometheus-redis-exporter ;;
+    apps) command -v npm >/dev/null || echo npm; echo python3-celery ;;
+    package) echo dpkg-dev file ;;
+    bench) echo python3 valgrind openssl ;;
     lint) echo clang-format clang-tidy flake8 mypy ;;
     *) echo "$0: no group of packages is named $1" >&2 && exit 2 ;;
     esac

@@ -107,7 +107,8 @@ static bool apply_changes(Call *call, Change *changes, size_t count, unsigned ro
         const Setting *setting = change->setting;
         SettingApply apply = setting_applier(setting);
         if (!apply || (setting->traits & SETTING_APPLIED_LAST) != round ||
-            setting_prints_as(setting, buffer_slice(&change->former)) ||
+            (!(setting->traits & SETTING_REREAD) &&
+             setting_prints_as(setting, buffer_slice(&change->former))) ||
             has_run(changes, count, apply)) {
             continue;
         }

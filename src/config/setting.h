@@ -25,6 +25,7 @@ enum SettingTraits {
     SETTING_ADDS_UP = 1 << 4,      /* in a file, a later line adds to earlier ones */
     SETTING_NO_EFFECT = 1 << 5,    /* accepted so that a peer's file works, and otherwise ignored */
     SETTING_APPLIED_LAST = 1 << 6, /* putting it into effect can neither fail nor be undone */
+    SETTING_REREAD = 1 << 7, /* it names a file, which setting it to the same name reads again */
 };
 
 typedef struct Setting {

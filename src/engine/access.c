@@ -161,10 +161,6 @@ static void reconsider(Client *client) {
     if (client->address.executor == this_executor) {
         refresh(client);
     } else {
-        /* A writer on any worker may retry a parked command before that letter is read. */
-        if (client_is(client, CLIENT_PARKED)) {
-            __atomic_fetch_or(&client->states, CLIENT_RESTRICTED, __ATOMIC_RELAXED);
-        }
         executor_post_letter(client->address.executor, read_refresh, client->address.id, S(""));
     }
     if (client->user == &nobody || !may_keep_listening(client)) client_kill(client);

@@ -22,7 +22,8 @@ void admission_set_guard(GuardStage stage, Guard guard) {
 
 bool admission_ask(GuardStage stage, Call *call, unsigned flags) {
     if (!guards[stage] || client_is(call->client, CLIENT_PRIMARY)) return true;
-    if (stage == GUARD_ACCESS &&
+    /* A retry may run before the client's own worker has heard that its user lost some rights. */
+    if (stage == GUARD_ACCESS && !(call->flags & CALL_RETRY) &&
         !client_is(call->client, CLIENT_UNAUTHENTICATED | CLIENT_RESTRICTED)) {
         return true;
     }
@@ -75,20 +76,21 @@ static void reject_unknown(Call *call) {
     buffer_free(&detail);
 }
 
-static bool reject_malformed(Call *call) {
+static void reject_malformed(Call *call) {
     const Command *command = command_resolve(call->argv, call->argc);
-    if (command) {
-        call->client->last_command = call->command = command;
-        return call_reject(call, "ERR wrong number of arguments for '%s' command", command->name);
-    }
+    if (command) call->client->last_command = call->command = command;
     /* A web page can make a browser send HTTP here, with commands hidden in its body. */
     if (slice_is(call->argv[0], "post") || slice_is(call->argv[0], "host:")) {
         log_verbose("Closed a connection that spoke HTTP");
         client_drop(call->client);
+    } else if (client_is(call->client, CLIENT_UNAUTHENTICATED) &&
+               !(call->command->flags & CMD_NO_AUTH)) {
+        call_reject(call, "NOAUTH Authentication required.");
+    } else if (command) {
+        call_reject(call, "ERR wrong number of arguments for '%s' command", command->name);
     } else {
         reject_unknown(call);
     }
-    return false;
 }
 
 static bool check_context(Call *call) {
@@ -134,7 +136,10 @@ static bool check_server(Call *call, unsigned flags) {
 
 Verdict admission_judge(Call *call) {
     Client *client = call->client;
-    if (call->command == &malformed_command && !reject_malformed(call)) return VERDICT_REJECTED;
+    if (call->command == &malformed_command) {
+        reject_malformed(call);
+        return VERDICT_REJECTED;
+    }
     unsigned flags = call->command->flags;
     if ((flags & CMD_COMMITS) && client->transaction) flags = transaction_flags(client, flags);
     /* The primary's commands are not lost to a busy server: they wait. */

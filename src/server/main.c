@@ -17,6 +17,7 @@
 #include "server/crash.h"
 #include "server/info.h"
 #include "server/listeners.h"
+#include "server/process.h"
 #include "server/service.h"
 #include "server/shutdown.h"
 #include "server/worker.h"
@@ -117,7 +118,7 @@ int main(int argc, char **argv) {
         puts("Brisk server v=" BRISK_VERSION " compatible=" VALKEY_COMPATIBLE_VERSION);
         return EXIT_SUCCESS;
     }
-    if (configure(argv + 1, (size_t)argc - 1) && start()) worker_serve();
+    if (configure(argv + 1, (size_t)argc - 1) && process_detach() && start()) worker_serve();
     listeners_clean_up();
     return EXIT_FAILURE;
 }

@@ -1,0 +1,22 @@
+# `make install` installs the program component; the package adds the service.
+install(TARGETS brisk-server COMPONENT program)
+install(FILES brisk-server.1 DESTINATION share/man/man1 COMPONENT program)
+install(FILES ../README.md ../LICENSE brisk.conf DESTINATION share/doc/brisk COMPONENT program)
+install(DIRECTORY ../docs DESTINATION share/doc/brisk COMPONENT program)
+install(FILES brisk.service DESTINATION /lib/systemd/system COMPONENT service)
+install(FILES brisk.conf DESTINATION /etc/brisk COMPONENT service)
+
+file(STRINGS ../src/base/version.h VERSION_LINE REGEX "define BRISK_VERSION")
+string(REGEX MATCH "[0-9.]+" CPACK_PACKAGE_VERSION "${VERSION_LINE}")
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Brisk contributors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "In-memory data server, compatible with Redis and Valkey")
+set(CPACK_STRIP_FILES OFF) # so that a crash's stack trace can be read
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION database)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "lua-cjson, passwd")
+foreach(file postinst prerm conffiles)
+  list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+endforeach()
+include(CPack)
