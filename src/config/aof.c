@@ -35,8 +35,7 @@ static bool snapshot_base, incremental_sync;
 
 static const Setting rows[] = {
     {"appendonly", "no", FLAG(aof_settings.enabled),
-     "Log every write to the append-only file, and load that instead of the dump.",
-     SETTING_APPLIED_LAST},
+     "Log every write to the append-only file, and load that instead of the dump."},
     {"appendfsync", "everysec", CHOICE(aof_settings.sync, "everysec", "always", "no"),
      "When the file is synced: once a second, before each reply, or as the kernel sees fit."},
     {"appenddirname", "appendonlydir",

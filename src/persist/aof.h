@@ -27,6 +27,24 @@ extern void (*aof_on_synced)(void);
 void aof_suspend(void);
 void aof_resume(void);
 
+/* Loads the file or makes one, if the setting is on. False after logging why. */
+bool aof_start(void);
+
+/* Before the process ends: leaves a file that holds everything. False after logging why. */
+bool aof_finish(void);
+
+typedef enum RewriteStart { REWRITE_STARTED, REWRITE_SCHEDULED, REWRITE_FAILED } RewriteStart;
+
+/* Starts a rewrite, or has one start as soon as it can. None may be running. */
+RewriteStart aof_rewrite(void);
+
+/* Inside the gate: is one waiting to start, and should it start now, asked for or not? */
+bool aof_rewrite_is_scheduled(void);
+bool aof_rewrite_is_due(void);
+
+/* Inside the gate: the bytes in all parts. */
+uint64_t aof_size(void);
+
 /* Verifies a manifest with all of its parts, or a single file, and appends lines that say what it
  * holds or what is wrong. It needs only what snapshot_check() does. */
 bool aof_check(const char *path, Buffer *report);

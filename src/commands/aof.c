@@ -1,0 +1,31 @@
+/* The command that rewrites the append-only file. */
+#include "persist/aof.h"
+
+#include "engine/call.h"
+#include "persist/aof_rewrite.h"
+
+static void bgrewriteaof(Call *call) {
+    if (rewrite_is_running()) {
+        reply_error(call->reply, "ERR Background append only file rewriting already in progress");
+        return;
+    }
+    switch (aof_rewrite()) {
+    case REWRITE_STARTED:
+        reply_status(call->reply, "Background append only file rewriting started");
+        break;
+    case REWRITE_SCHEDULED:
+        reply_status(call->reply, "Background append only file rewriting scheduled");
+        break;
+    case REWRITE_FAILED:
+        reply_error(call->reply, "ERR The rewrite could not start. The log has the reason.");
+        break;
+    }
+}
+
+/* clang-format off */
+static Command rows[] = {
+    {"bgrewriteaof", bgrewriteaof, 1, CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_ASYNC_LOADING | CMD_EXCLUSIVE, 0,
+     NO_KEYS, "1.0.0", "", "Has a child process replace the append-only file with a shorter one."},
+};
+/* clang-format on */
+COMMAND_FAMILY("server", rows);
