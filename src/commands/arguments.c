@@ -16,6 +16,14 @@ bool arg_between(Call *call, Slice text, int64_t lowest, int64_t highest, const 
     return false;
 }
 
+bool arg_sample_count(Call *call, const char *option, int64_t *count) {
+    if (!arg_between(call, call->argv[2], -INT64_MAX, INT64_MAX, NULL, count)) return false;
+    if (call->argc == 3) return true;
+    if (call->argc > 4 || !slice_is(call->argv[3], option)) return call_fail(call, ERROR_SYNTAX);
+    return (*count >= -INT64_MAX / 2 && *count <= INT64_MAX / 2) ||
+           call_fail(call, "ERR value is out of range");
+}
+
 bool arg_double(Call *call, Slice text, double *value) {
     return parse_double(text, value) || call_fail(call, ERROR_NOT_FLOAT);
 }

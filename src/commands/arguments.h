@@ -19,6 +19,9 @@ static inline bool arg_count(Call *call, Slice text, int64_t *value) {
     return arg_between(call, text, 0, INT64_MAX, ERROR_NOT_POSITIVE, value);
 }
 
+/* The `count [option]` of HRANDFIELD and ZRANDMEMBER, whose option doubles the elements. */
+bool arg_sample_count(Call *call, const char *option, int64_t *count);
+
 bool arg_double(Call *call, Slice text, double *value);
 bool arg_database(Call *call, Slice text, int *db);
 

@@ -1,6 +1,7 @@
 /* Commands on whole databases: listing, sampling, emptying and swapping them. */
 #include "commands/scanning.h"
 #include "engine/tracking.h"
+#include "persist/saving.h"
 
 /* Where expired keys can't be deleted, RANDOMKEY could otherwise look for ever. */
 enum { MOST_RANDOM_TRIES = 100 };
@@ -74,6 +75,10 @@ static void flush(Call *call, int first, int end) {
     }
     for (int db = first; db < end; db++) database_flush(call->scope, db, in_background);
     tracking_flush();
+    if (end - first == database_count() &&
+        !(call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT))) {
+        saving_after_flush();
+    }
     reply_ok(call->reply);
 }
 

@@ -3,6 +3,7 @@
 
 #include "commands/strings.h"
 #include "keyspace/sweep.h"
+#include "persist/saving.h"
 
 enum { LONGEST_SLEEP_SECONDS = 3600 };
 
@@ -51,6 +52,18 @@ static void populate(Call *call) {
     reply_ok(call->reply);
 }
 
+static void reload(Call *call) {
+    Buffer error = {0};
+    if (call->flags & CALL_IN_TRANSACTION) {
+        reply_error(call->reply, "ERR DEBUG RELOAD can't run inside a transaction");
+    } else if (snapshot_reload(&error)) {
+        reply_ok(call->reply);
+    } else {
+        reply_errorf(call->reply, "ERR Can't reload: %s", buffer_text(&error));
+    }
+    buffer_free(&error);
+}
+
 static void debug_panic(Call *call) {
     panic("DEBUG PANIC was called");
 }
@@ -67,6 +80,7 @@ static const struct {
     {"set-active-expire", 1, 1, set_active_expire,
      "SET-ACTIVE-EXPIRE 0|1: stops or starts the search for expired keys."},
     {"populate", 1, 3, populate, "POPULATE count [prefix [size]]: adds string keys."},
+    {"reload", 0, 0, reload, "RELOAD: saves the dump and loads it again."},
     {"panic", 0, 0, debug_panic, "PANIC: crashes the server."},
     {"help", 0, 0, help, "HELP: lists these."},
 };

@@ -98,21 +98,12 @@ static void reply_sample(Reply *reply, const Key *key, size_t wanted, bool disti
     mem_free(sample.fields);
 }
 
-static bool parse_count(Call *call, int64_t *count) {
-    if (!arg_between(call, call->argv[2], -INT64_MAX, INT64_MAX, NULL, count)) return false;
-    if (call->argc == 3) return true;
-    if (call->argc > 4 || !slice_is(call->argv[3], "withvalues")) {
-        return call_fail(call, ERROR_SYNTAX);
-    }
-    return (*count >= -INT64_MAX / 2 && *count <= INT64_MAX / 2) || call_fail(call, ERROR_RANGE);
-}
-
 /* HRANDFIELD key [count [WITHVALUES]], where a negative count allows repeats. */
 static void hrandfield(Call *call) {
     Key key;
     int64_t count = 1;
     Shape shape = call->argc == 2 ? BARE_NAME : call->argc == 3 ? NAMES : NAMES_AND_VALUES;
-    if (shape != BARE_NAME && !parse_count(call, &count)) return;
+    if (shape != BARE_NAME && !arg_sample_count(call, "withvalues", &count)) return;
     if (!call_read(call, &key, call->argv[1], TYPE_HASH)) return;
     reply_sample(call->reply, &key, (size_t)(count < 0 ? -count : count), count > 0, shape);
 }

@@ -1,5 +1,4 @@
 /* MIGRATE: moving keys to another server. A key leaves only once the target has said it has it. */
-#include <errno.h>
 
 #include "commands/arguments.h"
 #include "persist/migration.h"
@@ -67,7 +66,7 @@ static bool find_keys(const Slice *argv, size_t argc, KeyVisit visit, void *cont
 }
 
 static bool send_queued(Migration *migration) {
-    bool sent = migration_send(migration->link, buffer_slice(&migration->requests));
+    bool sent = stream_write(&migration->link->stream, buffer_slice(&migration->requests));
     migration->requests.length = 0;
     return sent;
 }
@@ -75,7 +74,7 @@ static bool send_queued(Migration *migration) {
 /* Notes the target's answer in `*accepted`. Returns false if none came. */
 static bool receive(Migration *migration, bool *accepted) {
     Slice line;
-    if (!migration_receive(migration->link, &line)) return false;
+    if (!stream_read_line(&migration->link->stream, &line)) return false;
     migration->replies++;
     *accepted = slice_equal(line, S("+OK"));
     if (!*accepted && !migration->refusal.length) {
@@ -147,7 +146,7 @@ static const char *converse(Migration *migration) {
         if (!failure && !migration->refusal.length) failure = transfer_keys(migration);
         if (!failure) return NULL;
         /* The target may have closed a kept connection since it was last used. */
-        bool was_stale = kept && !migration->replies && errno != ETIMEDOUT;
+        bool was_stale = kept && !migration->replies && !migration->link->stream.timed_out;
         migration_close(migration->link);
         if (!was_stale) return failure;
     }

@@ -45,21 +45,12 @@ static void reply_repeating(Reply *reply, const Object *set, size_t count, bool 
     }
 }
 
-static bool parse_count(Call *call, int64_t *count) {
-    if (!arg_between(call, call->argv[2], -INT64_MAX, INT64_MAX, NULL, count)) return false;
-    if (call->argc == 3) return true;
-    if (call->argc > 4 || !slice_is(call->argv[3], "withscores")) {
-        return call_fail(call, ERROR_SYNTAX);
-    }
-    return (*count >= -INT64_MAX / 2 && *count <= INT64_MAX / 2) || call_fail(call, ERROR_RANGE);
-}
-
 /* ZRANDMEMBER key [count [WITHSCORES]], where a negative count allows repeats. */
 static void zrandmember(Call *call) {
     int64_t count = 0;
     bool with_scores = call->argc > 3;
     Key key;
-    if (call->argc > 2 && !parse_count(call, &count)) return;
+    if (call->argc > 2 && !arg_sample_count(call, "withscores", &count)) return;
     if (!call_read(call, &key, call->argv[1], TYPE_ZSET)) return;
     if (call->argc == 2 && key.object) {
         reply_bulk(call->reply, any_entry(key.object).member);

@@ -20,7 +20,8 @@ static bool await(Stream *stream, short events) {
     for (int64_t started = clock_monotonic_ms();;) {
         if (stream->cancelled && *stream->cancelled) return fail(stream, "cancelled");
         int64_t left = stream->timeout_ms - (clock_monotonic_ms() - started);
-        if (left < 0) return fail(stream, "timed out");
+        stream->timed_out = left < 0;
+        if (stream->timed_out) return fail(stream, "timed out");
         if (poll(&(struct pollfd){stream->fd, events}, 1, (int)MIN(left + 1, GLANCE_MS)) > 0)
             return true;
     }

@@ -14,6 +14,7 @@ typedef struct Stream {
     Buffer input;
     size_t consumed;
     const char *error;
+    bool timed_out;
 } Stream;
 
 /* Resolving a name may take long, and can't be cancelled. */

@@ -61,25 +61,34 @@ static void dispose(Object *object, bool lazily) {
     (lazily ? object_free_lazily : object_free)(object);
 }
 
+static void count(Shard *shard, Object *object) {
+    count_deadline(shard, object_deadline(object));
+    count_timers(shard, object);
+}
+
+void shard_insert(Shard *shard, uint64_t hash, Object *object) {
+    count(shard, object);
+    table_insert(&shard->table, hash, object, object_table_key);
+    if (expires(object)) table_mark(&shard->table, hash, object, true);
+}
+
 void key_store(Key *key, Object *object) {
     ASSERT((key->intent & KEY_WRITABLE) && slice_equal(object_key(object), key->name));
     Shard *shard = shard_of(key);
     Object *former = key->object;
     key->object = object;
-    count_deadline(shard, object_deadline(object));
-    count_timers(shard, object);
     if (former) {
         object->usage = former->usage;
+        count(shard, object);
+        discount(shard, former);
         table_replace(&shard->table, key->ref.hash, former, object);
         update_mark(key, expires(former));
-        discount(shard, former);
         dispose(former, data_settings.lazy_server_delete);
         return;
     }
     usage_start(object, key->scope->now);
     if (UNLIKELY(!PEEK(databases[key->db]->used))) POKE(databases[key->db]->used, true);
-    table_insert(&shard->table, key->ref.hash, object, object_table_key);
-    update_mark(key, false);
+    shard_insert(shard, key->ref.hash, object);
     key_announce(key, EVENT_NEW, "new");
 }
 

@@ -128,6 +128,9 @@ static ALWAYS_INLINE const Object *key_find(Scope *scope, Slice name, uint64_t h
 /* Puts an object that bears the key's name in place of whatever is there, deadline and all. */
 void key_store(Key *key, Object *object);
 
+/* For filling a database that is not yet in use. The key must be absent. */
+void shard_insert(Shard *shard, uint64_t hash, Object *object);
+
 /* Takes the object out of the keyspace and gives it to the caller. */
 Object *key_detach(Key *key);
 

@@ -3,19 +3,18 @@
  * gate. */
 #pragma once
 
-#include "base/buffer.h"
+#include "io/stream.h"
 
-typedef struct MigrationLink MigrationLink;
+typedef struct MigrationLink {
+    Stream stream; /* once a use of it has failed, the link must be closed */
+    char *host;    /* NULL while it is closed */
+    int64_t port;
+    int64_t used_at; /* zero while it is closed */
+} MigrationLink;
 
 /* A kept one, or a new one; `*kept` says which. NULL if it can't connect. The timeout is for each
  * wait. */
 MigrationLink *migration_connect(Slice host, Slice port, int timeout_ms, bool *kept);
-
-/* After either of these has failed, with errno set, the link must be closed. */
-bool migration_send(MigrationLink *link, Slice bytes);
-
-/* A reply of one line, without its line break. It is valid until the next. */
-bool migration_receive(MigrationLink *link, Slice *line);
 
 void migration_close(MigrationLink *link);
 

@@ -24,28 +24,10 @@ static Shard *shard_of(const Staging *staging, uint64_t hash) {
     return &staging->selected->shards[partition_of(hash)];
 }
 
-/* Keeps the books that key_store() keeps for a key in the keyspace. */
-static void count_expiry(Shard *shard, StagedKey key) {
-    Object *object = key.object;
-    int64_t next = object->type == TYPE_STRING ? NO_DEADLINE : object_next_timer(object);
-    object->has_timers = next != NO_DEADLINE;
-    shard->with_timers += object->has_timers;
-    if (object->has_deadline) {
-        int64_t deadline = object_deadline(object);
-        shard->with_deadline++;
-        shard->deadline_sum += deadline_summand(deadline);
-        if (next == NO_DEADLINE || deadline < next) next = deadline;
-    }
-    if (next == NO_DEADLINE) return;
-    if (!shard->earliest || next < shard->earliest) shard->earliest = MAX(next, 1);
-    table_mark(&shard->table, key.hash, object, true);
-}
-
 static void store(Staging *staging, StagedKey key) {
     Shard *shard = shard_of(staging, key.hash);
     if (LIKELY(!table_find(&shard->table, key.hash, object_key(key.object), object_table_key))) {
-        table_insert(&shard->table, key.hash, key.object, object_table_key);
-        count_expiry(shard, key);
+        shard_insert(shard, key.hash, key.object);
     } else if (staging->duplicate) {
         object_free(key.object);
     } else {

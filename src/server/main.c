@@ -14,6 +14,8 @@
 #include "config/setting.h"
 #include "engine/census.h"
 #include "engine/dispatch.h"
+#include "persist/aof.h"
+#include "persist/snapshot.h"
 #include "server/crash.h"
 #include "server/info.h"
 #include "server/listeners.h"
@@ -25,11 +27,13 @@
 enum { MOST_DEFAULT_WORKERS = 8 };
 
 static void print_help(void) {
-    puts("Usage: brisk-server [file.conf] [--name value ...]\n"
-         "       brisk-server --help | --version\n\n"
-         "Options override the file, and a file named - is standard input. For example:\n"
-         "       brisk-server --port 6380 --io-threads 4\n\n"
-         "Settings, with their defaults:");
+    puts(
+        "Usage: brisk-server [file.conf] [--name value ...]\n"
+        "       brisk-server --check FILE    verifies a dump, an append-only file or its manifest\n"
+        "       brisk-server --help | --version\n\n"
+        "Options override the file, and a file named - is standard input. For example:\n"
+        "       brisk-server --port 6380 --io-threads 4\n\n"
+        "Settings, with their defaults:");
     for (size_t i = 0; i < setting_count(); i++) {
         const Setting *setting = setting_at(i);
         if (setting->traits & SETTING_NO_EFFECT) continue;
@@ -56,6 +60,21 @@ static int64_t usable_cores(void) {
     }
     fclose(file);
     return cores;
+}
+
+static int check_file(const char *path) {
+    char start[8];
+    FILE *file = fopen(path, "rbe");
+    size_t length = file ? fread(start, 1, sizeof start, file) : 0;
+    if (file) fclose(file);
+    /* A snapshot may also be just the beginning of an append-only file. */
+    bool is_dump =
+        snapshot_has_signature((Slice){start, length}) && !strstr(basename(path), ".aof");
+    Buffer report = {0};
+    bool good = is_dump || !file ? snapshot_check(path, &report) : aof_check(path, &report);
+    fputs(buffer_text(&report), good ? stdout : stderr);
+    buffer_free(&report);
+    return good ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static const char *apply_log_level(void) {
@@ -118,6 +137,7 @@ int main(int argc, char **argv) {
         puts("Brisk server v=" BRISK_VERSION " compatible=" VALKEY_COMPATIBLE_VERSION);
         return EXIT_SUCCESS;
     }
+    if (argc == 3 && strcmp(argv[1], "--check") == 0) return check_file(argv[2]);
     if (configure(argv + 1, (size_t)argc - 1) && process_detach() && start()) worker_serve();
     listeners_clean_up();
     return EXIT_FAILURE;

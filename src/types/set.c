@@ -257,7 +257,42 @@ static size_t parse_batch(const Slice *members, size_t count, int64_t values[INT
     return parsed;
 }
 
+/* Packs members into an empty set with one resize. Returns false, having done nothing, unless they
+ * belong in a pack. A filter spares nearly all of them the search for a repeat. */
+static bool fill_packed(ObjectRef *ref, const Slice *members, size_t count) {
+    enum { FILTER_WORDS = 32 };
+    size_t length = PACKED_HEADER, kept = 0;
+    int64_t value;
+    if (count > most_packed() || parse_int64(members[0], &value)) return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_short(members[i])) return false;
+        length += pack_size(members[i].length);
+    }
+    if (length > OBJECT_LARGEST_PAYLOAD) return false;
+    uint64_t filter[FILTER_WORDS] = {0};
+    char *payload = object_resize(ref, length), *end = payload + PACKED_HEADER;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t hash = hash_bytes(members[i]), bit = (uint64_t)1 << hash % 64;
+        uint64_t *word = &filter[hash / 64 % FILTER_WORDS];
+        bool repeated = false;
+        for (const char *at = payload + PACKED_HEADER; (*word & bit) && at < end && !repeated;) {
+            repeated = slice_equal(pack_read(&at), members[i]);
+        }
+        if (repeated) continue;
+        *word |= bit;
+        end = pack_write(end, members[i]);
+        kept++;
+    }
+    object_resize(ref, (size_t)(end - payload));
+    ref->object->layout = SET_PACKED;
+    store_packed_count(ref->object, kept);
+    return true;
+}
+
 size_t set_add_all(ObjectRef *ref, const Slice *members, size_t count) {
+    if (count > 1 && !ref->object->payload_length && fill_packed(ref, members, count)) {
+        return packed_count(ref->object);
+    }
     size_t added = 0, done = 0;
     if (count) expect_batch(ref, members[0], count);
     while (done < count && ref->object->layout != SET_TABLE) {

@@ -91,6 +91,7 @@ static void add_absent(ObjectRef *ref, Slice member, double score) {
 Object *zset_of_entries(Slice key, const ZsetEntry *entries, size_t count) {
     ObjectRef ref = {.object = zset_new(key)};
     zset_expect_entries(&ref, entries, count);
+    if (is_packed(ref.object) && zpack_fill(&ref, entries, count)) return ref.object;
     for (size_t i = 0; i < count; i++) add_absent(&ref, entries[i].member, entries[i].score);
     return ref.object;
 }

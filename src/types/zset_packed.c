@@ -88,6 +88,26 @@ bool zpack_has_room(const Object *object, Slice member) {
     return member_bytes(object) + pack_size(member.length) <= UINT16_MAX;
 }
 
+bool zpack_fill(ObjectRef *ref, const ZsetEntry *entries, size_t count) {
+    size_t bytes = 0, score_size = sizeof(int16_t);
+    for (size_t i = 0; i < count; i++) {
+        if (i && zset_compare_entries(&entries[i - 1], &entries[i]) > 0) return false;
+        bytes += pack_size(entries[i].member.length);
+        score_size = MAX(score_size, size_of_score(entries[i].score));
+    }
+    if (bytes > UINT16_MAX) return false;
+    PackedZset header = {(uint16_t)count, (uint8_t)score_size};
+    size_t length = sizeof header + count * zpack_record_size(&header) + bytes;
+    PackedZset *pack = (PackedZset *)object_resize(ref, length);
+    *pack = header;
+    char *members = zpack_members(pack), *end = members;
+    for (size_t rank = 0; rank < count; rank++) {
+        write_record(pack, rank, (size_t)(end - members), entries[rank].score);
+        end = pack_write(end, entries[rank].member);
+    }
+    return true;
+}
+
 void zpack_insert(ObjectRef *ref, Slice member, double score) {
     PackedZset *pack = widen_for(ref, score);
     size_t rank = count_before(pack, &(Cut){CUT_BY_BOTH, false, score, member});

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "ds/ranking.h"
-#include "types/object.h"
+#include "types/zset.h"
 
 typedef struct __attribute__((packed, may_alias)) PackedZset {
     uint16_t count;
@@ -58,6 +58,10 @@ size_t zpack_count_before(const PackedZset *pack, const Cut *cut);
 
 /* Would the offsets still fit with this member added? */
 bool zpack_has_room(const Object *object, Slice member);
+
+/* Gives an empty set these entries with one resize. Returns false, having done nothing, unless they
+ * are in order and there is room. */
+bool zpack_fill(ObjectRef *ref, const ZsetEntry *entries, size_t count);
 
 /* The member must be absent, and there must be room. Here -0 is stored as 0. */
 void zpack_insert(ObjectRef *ref, Slice member, double score);
