@@ -24,6 +24,7 @@ unit: all
 	$(BUILD)/brisk-unit-tests
 
 test: unit
+	@$(if $(filter release,$(FLAVOUR)),$(MAKE) --no-print-directory FLAVOUR=check)
 	BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest -n 3 $(ARGS)
 
 test-apps: all

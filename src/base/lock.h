@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "base/compiler.h"
+#include "base/chaos.h"
 
 enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED };
 
@@ -35,10 +35,12 @@ static inline bool lock_try(Lock *lock) {
 }
 
 static inline void lock_acquire(Lock *lock) {
+    chaos_stumble();
     if (UNLIKELY(!lock_try(lock))) lock_acquire_contended(lock);
 }
 
 static inline void lock_release(Lock *lock) {
+    chaos_stumble();
     uint32_t was = atomic_exchange_explicit(&lock->state, LOCK_FREE, memory_order_release);
     if (UNLIKELY(was == LOCK_CONTENDED)) futex_wake(&lock->state, 1);
 }

@@ -66,6 +66,7 @@ static NOINLINE GateState wait_to_enter(size_t worker) {
  * either this worker sees the gate closed, or the closer sees it inside. */
 GateState gate_enter(size_t worker) {
     atomic_store(&inside[worker].flag, true);
+    chaos_stumble();
     return LIKELY(!closed) ? GATE_SHARED : wait_to_enter(worker);
 }
 
@@ -76,6 +77,7 @@ GateState gate_close(void) {
     if (open) closed = true;
     pthread_mutex_unlock(&room.mutex);
     if (!open) return GATE_VISITING;
+    chaos_stumble();
     for (size_t worker = 0; worker < room.workers; worker++) {
         _Atomic uint32_t *flag = &inside[worker].flag;
         for (int spin = 0; spin < SPIN_LIMIT && *flag; spin++) spin_pause();

@@ -91,7 +91,7 @@ static inline void key_announce(const Key *key, EventClass class, const char *ev
 
 static ALWAYS_INLINE void key_open_hashed(Key *key, Scope *scope, int db, Slice name, uint64_t hash,
                                           KeyIntent intent) {
-    ASSERT(scope->exclusive || lock_is_held(partition_lock(partition_of(hash))));
+    scope_assert_holds(scope, hash);
     Table *table = &database_shard(db, hash)->table;
     Object *object = table_find(table, hash, name, object_table_key);
     *key = (Key){{{object, table, hash}}, name, scope, db, intent};
@@ -113,7 +113,7 @@ const Object *key_find_by_opening(Scope *scope, Slice name, uint64_t hash);
 
 /* What KEY_READ would find. A plain hit, which is most reads, needs no Key to be filled in. */
 static ALWAYS_INLINE const Object *key_find(Scope *scope, Slice name, uint64_t hash) {
-    ASSERT(scope->exclusive || lock_is_held(partition_lock(partition_of(hash))));
+    scope_assert_holds(scope, hash);
     Object *object =
         table_find(&database_shard(scope->db, hash)->table, hash, name, object_table_key);
     if (UNLIKELY(!object || scope->traits ||

@@ -1,6 +1,7 @@
 /* What the keyspace knows of the command, transaction or script that is running. */
 #pragma once
 
+#include "base/check.h"
 #include "journal/batch.h"
 #include "keyspace/partition.h"
 
@@ -34,6 +35,14 @@ static inline void scope_record(Scope *scope, int db, const Slice *argv, size_t 
     if (!journal_is_read()) return;
     batch_add_command(&scope->batch, db, FOR_ALL, argv, argc);
     scope->effects |= EFFECT_RECORDED;
+}
+
+/* Without its lock, the moment before a key is used is the one at which a stumble tears a command.
+ */
+static inline void scope_assert_holds(const Scope *scope, uint64_t hash) {
+    if (chaos_removes_locks()) chaos_stumble();
+    ASSERT(scope->exclusive || lock_is_held(partition_lock(partition_of(hash))) ||
+           chaos_removes_locks());
 }
 
 /* For work that visits partitions one at a time, and holds no other. */

@@ -117,7 +117,7 @@ class Server:
     def finish(self):
         """After a test: it must not have crashed, nor a sanitizer have complained."""
         try:
-            if self.process and self.program != BRISK:
+            if self.process and self.program.name != BRISK.name:
                 self.kill()
             elif self.process and self.process.poll() is None:
                 self.stop()
