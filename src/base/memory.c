@@ -41,18 +41,22 @@ void mem_init(void) {
     slab_init();
 }
 
-void mem_publish(void) {
+static void publish_count(void) {
     if (!unpublished) return;
     atomic_fetch_add_explicit(&published, unpublished, memory_order_relaxed);
     unpublished = 0;
 }
 
-void mem_thread_done(void) {
+void mem_publish(void) {
     for (unsigned size_class = 0; size_class < SLAB_CLASS_LIMIT; size_class++) {
         Bin *bin = &bins[size_class];
         if (bin->count) slab_give(size_class, bin->count, bin->chain);
         *bin = (Bin){0};
     }
+    publish_count();
+}
+
+void mem_thread_done(void) {
     mem_publish();
 }
 
@@ -62,7 +66,7 @@ static void *count_large(void *block, size_t size, size_t former) {
     int64_t change = (int64_t)(block ? malloc_usable_size(block) : 0) - (int64_t)former;
     atomic_fetch_add_explicit(&in_large_blocks, change, memory_order_relaxed);
     unpublished += change;
-    mem_publish();
+    publish_count();
     return block;
 }
 
@@ -85,7 +89,7 @@ static NOINLINE bool refill_bin(unsigned size_class) {
     Bin *bin = &bins[size_class];
     set_bin_limit(size_class);
     bin->count = slab_take(size_class, bin->limit / 2, &bin->chain);
-    mem_publish();
+    publish_count();
     return bin->count > 0;
 }
 
@@ -96,7 +100,7 @@ static NOINLINE void drain_bin(unsigned size_class) {
     uint32_t surplus = bin->count - bin->limit / 2;
     bin->chain = slab_give(size_class, surplus, bin->chain);
     bin->count -= surplus;
-    mem_publish();
+    publish_count();
 }
 
 void *mem_alloc_packed(size_t size) {
@@ -111,12 +115,24 @@ void *mem_alloc_packed(size_t size) {
     return block;
 }
 
+/* Past the bin, which would hand it out again. */
+static NOINLINE void free_condemned(void *block) {
+    unsigned size_class = slab_class_of(block);
+    slab_give(size_class, 1, block);
+    unpublished -= slab_index.class_size[size_class];
+    if (unpublished < -BIN_BYTES) publish_count();
+}
+
 void mem_free(void *block) {
     if (UNLIKELY(!pages_contain(block))) {
         if (block) free_large(block);
         return;
     }
-    unsigned size_class = slab_class_of(block);
+    unsigned size_class = slab_label_of(block);
+    if (UNLIKELY(size_class >= SLAB_CONDEMNED)) {
+        free_condemned(block);
+        return;
+    }
     Bin *bin = &bins[size_class];
     slab_link(block, bin->chain);
     bin->chain = block;
@@ -139,6 +155,13 @@ void *mem_resize_packed(void *block, size_t size) {
     }
     void *moved = mem_alloc_packed(size);
     memcpy(moved, block, MIN(former, size));
+    mem_free(block);
+    return moved;
+}
+
+void *mem_move(void *block) {
+    size_t size = mem_size(block);
+    void *moved = memcpy(mem_alloc_packed(size), block, size);
     mem_free(block);
     return moved;
 }

@@ -30,6 +30,9 @@ static inline void *mem_resize(void *block, size_t size) {
     return mem_resize_packed(block, mem_round_to_word(size));
 }
 
+/* The same bytes in another block of the same size. */
+void *mem_move(void *block);
+
 void *mem_alloc_zeroed(size_t size);
 
 #define NEW(Type) ((Type *)mem_alloc_zeroed(sizeof(Type)))
@@ -45,6 +48,9 @@ size_t mem_size(const void *block);
 
 /* Bytes allocated. Other threads' latest changes arrive in steps, so it may lag a little. */
 size_t mem_used(void);
+
+/* Brings mem_used() up to date with this thread, and hands back the free blocks that it keeps, each
+ * of which could hold on to a page. For every thread, a few times a second. */
 void mem_publish(void);
 
 /* The highest mem_used() that a call of this has seen. */

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/counters.h"
-#include "config/setting.h"
 #include "engine/census.h"
+#include "keyspace/evict.h"
 #include "server/info.h"
 
 static void write_human(Buffer *out, const char *name, size_t bytes) {
@@ -53,14 +53,6 @@ static void write_scripts(Buffer *out, const MemoryCensus *census) {
     write_both(out, "used_memory_scripts", census->scripts + census->functions);
 }
 
-static void write_limit(Buffer *out) {
-    const Setting *limit = setting_find(S("maxmemory"));
-    write_both(out, "maxmemory", limit ? (size_t) * (int64_t *)limit->value : 0);
-    buffer_append(out, S("maxmemory_policy:"));
-    if (limit) setting_print(setting_find(S("maxmemory-policy")), out);
-    buffer_append(out, limit ? S("\r\n") : S("noeviction\r\n"));
-}
-
 void info_write_memory(Buffer *out) {
     MemoryCensus census = memory_census();
     AllocatorUse allocator = census.allocator;
@@ -81,13 +73,13 @@ void info_write_memory(Buffer *out) {
     write_both(out, "total_system_memory",
                (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE));
     write_scripts(out, &census);
-    write_limit(out);
+    write_both(out, "maxmemory", (size_t)memory_settings.limit);
+    info_text(out, "maxmemory_policy", memory_policy_name());
     write_excess(out, "allocator_frag", allocator.active, allocator.allocated);
     write_excess(out, "allocator_rss", allocator.resident, allocator.active);
     write_excess(out, "rss_overhead", census.resident, allocator.resident);
     write_excess(out, "mem_fragmentation", census.resident, census.used);
-    write_bytes(out, "mem_not_counted_for_evict",
-                census.journal - MIN(gauge(GAUGE_BACKLOG_BYTES), census.journal));
+    write_bytes(out, "mem_not_counted_for_evict", evict_uncounted_bytes());
     write_bytes(out, "mem_replication_backlog", gauge(GAUGE_BACKLOG_BYTES));
     write_bytes(out, "mem_total_replication_buffers", census.journal);
     write_bytes(out, "mem_clients_slaves", census.replica_clients);

@@ -1,0 +1,15 @@
+/* Compaction. A slab page serves one size of block, so when values change size, what is freed is
+ * scattered over pages that the new sizes can't use. A round condemns the emptiest pages, walks the
+ * keyspace, and moves whatever it finds in them into the gaps of the others.
+ *
+ * Pages come free only near the end of a walk, so writers pace it: it is through before they have
+ * taken another sixteenth of the limit. Both calls are for inside the gate, holding no partition. */
+#pragma once
+
+#include "keyspace/scope.h"
+
+/* Before a write: does the share of the work that the growth of memory calls for, usually none. */
+void compaction_keep_pace(Scope *scope);
+
+/* Works for a millisecond at most. Returns true if it should be called again soon. */
+bool compaction_proceed(Scope *scope);

@@ -1,0 +1,33 @@
+/* Eviction: deletes the keys that the policy values least until memory is within the limit.
+ *
+ * A hand goes round each database's tables, as a clock's does, and compares every key that it
+ * passes with the last 64. With maxmemory-samples at 5, a key goes if it is in the worst fifth of
+ * them. So a key is judged and deleted under one lock, no name is copied into a pool, the reads
+ * can be prefetched, and no bad key can hide for more than a lap. */
+#pragma once
+
+#include "base/memory.h"
+#include "config/memory.h"
+#include "keyspace/scope.h"
+
+/* Memory that the limit leaves out: the journal beyond the backlog, which evicting would only make
+ * longer, and evicted values that the background thread is about to free. */
+size_t evict_uncounted_bytes(void);
+
+/* While there is a limit. */
+static inline bool evict_is_needed(void) {
+    size_t used = mem_used();
+    size_t limit = (size_t)memory_settings.limit;
+    return used > limit && used - limit > evict_uncounted_bytes();
+}
+
+typedef enum EvictionResult {
+    EVICTION_DONE,
+    EVICTION_UNFINISHED, /* time ran out, or another worker is at it */
+    EVICTION_IMPOSSIBLE, /* the policy allows no key to go */
+} EvictionResult;
+
+/* Evicts for as long as the tenacity allows. Inside the gate, holding no partition, and between
+ * commands. Unless `insistent`, it neither waits for another worker nor looks again where the last
+ * call found nothing. */
+EvictionResult evict(Scope *scope, bool insistent);
