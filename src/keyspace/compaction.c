@@ -65,7 +65,7 @@ static bool is_worth_rebuilding(const Object *object) {
 
 static void examine(void *object, void *unused) {
     if (slab_is_condemned(object) || has_stranded_blob(object) || is_worth_rebuilding(object)) {
-        slice_list_append(&compactor.found, (Slice){object, 0});
+        slice_list_append(&compactor.found, object_key(object));
     } else {
         counter_add(COUNT_DEFRAG_KEY_MISSES, 1);
     }
@@ -80,15 +80,17 @@ static Object *rebuild(Object *object) {
 }
 
 /* To clients nothing changes, so this does not pass the change gate. */
-static void relocate(Table *table, Object *object) {
-    ObjectRef ref = {object, table, hash_bytes(object_key(object))};
+static void relocate(Table *table, Slice name) {
+    uint64_t hash = hash_bytes(name);
+    Object *object = table_find(table, hash, name, object_table_key);
     if (has_stranded_blob(object)) {
-        object_set_body(&ref, STRING_BLOB, mem_move(string_blob(object)));
+        object_set_body(&(ObjectRef){object, table, hash}, STRING_BLOB,
+                        mem_move(string_blob(object)));
         counter_add(COUNT_DEFRAG_HITS, 1);
     }
     bool rebuilds = is_worth_rebuilding(object);
     if (rebuilds || slab_is_condemned(object)) {
-        table_replace(table, ref.hash, object, rebuilds ? rebuild(object) : mem_move(object));
+        table_replace(table, hash, object, rebuilds ? rebuild(object) : mem_move(object));
         counter_add(COUNT_DEFRAG_HITS, 1);
     }
     counter_add(COUNT_DEFRAG_KEY_HITS, 1);
@@ -101,7 +103,7 @@ static void compact_some(Table *table) {
         compactor.cursor = table_scan(table, compactor.cursor, examine, NULL);
     } while (compactor.cursor && --steps);
     for (size_t i = 0; i < compactor.found.count; i++) {
-        relocate(table, (Object *)compactor.found.items[i].data);
+        relocate(table, compactor.found.items[i]);
     }
 }
 

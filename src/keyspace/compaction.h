@@ -3,7 +3,8 @@
  * keyspace, and moves whatever it finds in them into the gaps of the others.
  *
  * Pages come free only near the end of a walk, so writers pace it: it is through before they have
- * taken another sixteenth of the limit. Both calls are for inside the gate, holding no partition. */
+ * taken another sixteenth of the limit. Both calls are for inside the gate, holding no partition.
+ */
 #pragma once
 
 #include "keyspace/scope.h"

@@ -143,7 +143,8 @@ static void thin_out(Run *run, const Table *table, uint32_t *cursor) {
     bool only_volatile = memory_policy_is_volatile();
     run->sampled = 0;
     for (unsigned step = 0; step < BUCKETS_PER_LOCK && run->sampled < SAMPLE_WANTED; step++) {
-        *cursor = (only_volatile ? table_scan_marked : table_scan)(table, *cursor, add_to_sample, run);
+        *cursor =
+            (only_volatile ? table_scan_marked : table_scan)(table, *cursor, add_to_sample, run);
         if (!*cursor) break;
     }
     for (size_t i = 0; i < run->sampled; i++) {
@@ -201,7 +202,8 @@ static EvictionResult evict_alone(Scope *scope) {
     evictor.runs++;
     forget_stale_comparisons(clock_now());
     while (is_above(run.goal)) {
-        if (!visit_next_database(&run)) return is_above(limit) ? EVICTION_IMPOSSIBLE : EVICTION_DONE;
+        if (!visit_next_database(&run))
+            return is_above(limit) ? EVICTION_IMPOSSIBLE : EVICTION_DONE;
         if (run.evicted >= FEWEST_PER_SLICE && clock_monotonic_ns() > until) break;
     }
     return is_above(limit) ? EVICTION_UNFINISHED : EVICTION_DONE;

@@ -65,8 +65,8 @@ static NOINLINE EvictionResult make_room(bool insistent) {
 static bool guard(Call *call, unsigned flags) {
     if (LIKELY(!(call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT | CALL_RETRY)))) {
         /* A script's flags don't say whether it will write, and EXEC's don't if it holds one. */
-        bool may_grow = (flags & (CMD_DENYOOM | CMD_COMMITS)) ||
-                        (call->command->categories & ACL_SCRIPTING);
+        bool may_grow =
+            (flags & (CMD_DENYOOM | CMD_COMMITS)) || (call->command->categories & ACL_SCRIPTING);
         began_full = evict_is_needed() && make_room(may_grow) == EVICTION_IMPOSSIBLE;
         if (may_grow && !server_is_busy()) compaction_keep_pace(call->scope);
     }
