@@ -10,6 +10,8 @@
 #include "engine/tracking.h"
 #include "engine/transaction.h"
 
+ReplicationHooks replication_hooks;
+
 static _Atomic uint64_t last_id;
 
 static Slice id_bytes(const uint64_t *id) {
@@ -40,9 +42,15 @@ static void leave_shared_state(Client *client) {
 }
 
 void client_close(Client *client) {
-    if (client_is(client, CLIENT_SUBSCRIBED | CLIENT_TRACKING | CLIENT_MONITOR) ||
-        (client->traits & CLIENT_REDIRECT_TARGET)) {
+    enum {
+        KNOWN_TO_OTHERS =
+            CLIENT_SUBSCRIBED | CLIENT_TRACKING | CLIENT_MONITOR | CLIENT_REPLICA | CLIENT_PRIMARY
+    };
+    if (client_is(client, KNOWN_TO_OTHERS) || (client->traits & CLIENT_REDIRECT_TARGET)) {
         executor_enter_exclusive();
+    }
+    if (replication_hooks.closing && (client->replica || client_is(client, CLIENT_PRIMARY))) {
+        replication_hooks.closing(client);
     }
     parking_abandon(client);
     leave_shared_state(client);

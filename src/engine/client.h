@@ -57,6 +57,7 @@ typedef struct Client {
     Reply reply;
     Input input;
     ListNode runnable, touched, postponed;
+    uint64_t wrote_to_stream, wrote_to_file; /* the journal's offsets after its last write */
 
     ClientAddress address;
     unsigned traits;
@@ -71,6 +72,7 @@ typedef struct Client {
     struct Subscriptions *subscriptions;
     struct Tracker *tracker;
     struct Parking *parking;
+    struct Replica *replica; /* what it has said of itself as one, or NULL */
     ListNode monitoring;
 
     /* Gauges. Times are monotonic milliseconds. */
@@ -78,6 +80,19 @@ typedef struct Client {
     size_t input_bytes, input_capacity, output_bytes;
     uint64_t total_input, total_output;
 } Client;
+
+/* How the engine calls up into replication. All are NULL until that has started. */
+typedef struct ReplicationHooks {
+    /* For a client with CLIENT_PRIMARY or a `replica`. If it has that state or CLIENT_REPLICA, this
+     * runs behind the exclusive gate. */
+    void (*closing)(Client *client);
+    /* For a client with CLIENT_PRIMARY: a command of its, perhaps inside EXEC, gave an error. */
+    void (*failed)(const Call *call, Slice message);
+    /* The same, after each has been run, queued or refused. No partition is held. */
+    void (*consumed)(const Call *call);
+} ReplicationHooks;
+
+extern ReplicationHooks replication_hooks;
 
 /* For the owner. */
 static inline void client_set(Client *client, unsigned states) {

@@ -22,12 +22,24 @@ static void database_is_replaced(Scope *scope, int db, int source) {
     blocking_database_replaced(scope, db);
 }
 
+static bool is_replicated(const Call *call) {
+    return client_is(call->client, CLIENT_PRIMARY) && replication_hooks.consumed;
+}
+
+static void error_was_given(Reply *reply, Slice message) {
+    const Call *call = this_executor->call;
+    stats_count_error(reply, message);
+    if (call && call->reply == reply && is_replicated(call) && !(call->flags & CALL_IN_SCRIPT)) {
+        replication_hooks.failed(call, message);
+    }
+}
+
 void dispatch_init(void) {
     keyspace_hooks.changed = key_was_changed;
     keyspace_hooks.announce = pubsub_announce;
     keyspace_hooks.replacing = database_is_replaced;
     keyspace_hooks.finish = dispatch_finish;
-    reply_error_hook = stats_count_error;
+    reply_error_hook = error_was_given;
     commandlog_init();
     pubsub_init();
 }
@@ -89,16 +101,23 @@ void dispatch_finish(Scope *scope) {
     scope->effects = 0;
 }
 
+/* For WAIT and WAITAOF. Other workers' writes may be counted too, which only makes them stricter. */
+static void note_written(Client *client) {
+    client->wrote_to_stream = journal_offset(FOR_REPLICAS);
+    client->wrote_to_file = journal_offset(FOR_FILE);
+}
+
 static NOINLINE void finish_command(Call *call) {
     Scope *scope = call->scope;
     /* The usual write goes straight from the read buffer to the journal. */
     if (scope->effects == EFFECT_CHANGED && !(call->flags & (CALL_REWRITTEN | CALL_INLINE))) {
         journal_append(&(Records){call->raw, scope->db, scope->db, audience_of(scope)});
         scope->effects = 0;
-        return;
+    } else {
+        record_if_changed(call);
+        dispatch_finish(scope);
     }
-    record_if_changed(call);
-    dispatch_finish(scope);
+    note_written(call->client);
 }
 
 static void tell_observers(const Call *call) {
@@ -126,6 +145,7 @@ void dispatch_retry(Call *call) {
     call->command->run(call);
     record_if_changed(call);
     batch_commit(&call->scope->batch, audience_of(call->scope));
+    note_written(call->client);
     if (call->client->tracker) tracking_remember(call);
     call->scope->traits = traits;
     this_executor->call = outer;
@@ -259,7 +279,11 @@ static NOINLINE bool run_observed(Call *call) {
     bool done = admit_and_execute(call);
     call->reply = &client->reply;
     reply_clear(&unheard);
-    if (!done || client_is(client, CLIENT_POSTPONED)) client_set(client, skipping);
+    if (!done || client_is(client, CLIENT_POSTPONED)) {
+        client_set(client, skipping);
+    } else if (is_replicated(call)) {
+        replication_hooks.consumed(call);
+    }
     return done;
 }
 

@@ -4,42 +4,58 @@
 #include "base/lock.h"
 #include "resp/header.h"
 
-enum { BLOCK_BYTES = 64 * 1024 - sizeof(Blob), MOST_RUNS = 120, AUDIENCES = 2 };
+enum {
+    BLOCK_BYTES = 64 * 1024 - sizeof(Blob),
+    FIRST_RUNS = 4,
+    AUDIENCES = 2,
+    /* Records for the file alone lie between the backlog's. This bounds what it holds of them. */
+    MOST_BACKLOG_DILUTION = 3,
+};
 
 /* Consecutive bytes for the same audience. */
 typedef struct Run {
-    uint32_t end;
-    uint32_t audience;
+    uint16_t end;
+    uint16_t audience;
 } Run;
 
 /* Readers pin `bytes` while it still grows: what they have been given never changes. */
 struct JournalBlock {
     JournalBlock *next;
     Blob *bytes;
+    uint64_t number;
     size_t cursors;
-    size_t run_count;
-    Run runs[MOST_RUNS];
+    Run *runs;
+    uint32_t run_count, run_capacity;
 };
 
 _Atomic unsigned journal_readers;
 
 static struct {
     Lock lock;
-    JournalBlock *oldest, *newest;
+    bool relaying;
+    JournalBlock *newest;
     /* For each audience: */
-    size_t cursors[AUDIENCES];
     uint64_t offsets[AUDIENCES];
     int selected[AUDIENCES];
+    size_t cursors[AUDIENCES];
+
+    JournalBlock *oldest;
+    JournalCursor backlog;
+    uint64_t backlog_size;
+    bool has_backlog;
 } journal CACHE_ALIGNED;
 
 static size_t index_of(Audience audience) {
     return audience == FOR_FILE;
 }
 
+/* Blocks and cursors. The lock is held. */
+
 static JournalBlock *add_block(void) {
     JournalBlock *block = NEW(JournalBlock);
     block->bytes = blob_new(BLOCK_BYTES);
     block->bytes->length = 0;
+    block->number = journal.newest ? journal.newest->number + 1 : 0;
     *(journal.newest ? &journal.newest->next : &journal.oldest) = block;
     gauge_add(GAUGE_JOURNAL_BYTES, BLOCK_BYTES);
     return journal.newest = block;
@@ -50,30 +66,128 @@ static void free_passed_blocks(void) {
         JournalBlock *block = journal.oldest;
         journal.oldest = block->next;
         blob_release(block->bytes);
+        mem_free(block->runs);
         mem_free(block);
         gauge_add(GAUGE_JOURNAL_BYTES, -(int64_t)BLOCK_BYTES);
     }
     if (!journal.oldest) journal.newest = NULL;
 }
 
-static void put(Slice bytes, unsigned audience) {
-    for (size_t i = 0; i < AUDIENCES; i++) {
-        if (audience >> i & 1) BUMP(journal.offsets[i], bytes.length);
+/* Moves to the next byte that is for the cursor's audience, and returns its run, or NULL. */
+static const Run *seek(JournalCursor *cursor) {
+    for (;;) {
+        JournalBlock *block = cursor->block;
+        if (cursor->position < block->bytes->length) {
+            while (block->runs[cursor->run].end <= cursor->position) cursor->run++;
+            const Run *run = &block->runs[cursor->run];
+            if (run->audience & cursor->audience) return run;
+            cursor->position = run->end;
+        } else if (block->next) {
+            block->cursors--;
+            block->next->cursors++;
+            *cursor = (JournalCursor){block->next, 0, 0, cursor->offset, cursor->audience};
+            free_passed_blocks();
+        } else {
+            return NULL;
+        }
     }
+}
+
+static Slice advance(JournalCursor *cursor, size_t most) {
+    const Run *run = seek(cursor);
+    Slice bytes = {cursor->block->bytes->data + cursor->position,
+                   run ? MIN(run->end - cursor->position, most) : 0};
+    cursor->position += bytes.length;
+    cursor->offset += bytes.length;
+    return bytes;
+}
+
+static void advance_to(JournalCursor *cursor, uint64_t offset) {
+    while (cursor->offset < offset) advance(cursor, offset - cursor->offset);
+}
+
+static void update_readers(void) {
+    bool replicas = journal.cursors[index_of(FOR_REPLICAS)] && !journal.relaying;
+    journal_readers =
+        (replicas ? FOR_REPLICAS : 0) | (journal.cursors[index_of(FOR_FILE)] ? FOR_FILE : 0);
+}
+
+static void enter(const JournalCursor *cursor) {
+    cursor->block->cursors++;
+    if (journal.cursors[index_of(cursor->audience)]++) return;
+    journal.selected[index_of(cursor->audience)] = ANY_DB;
+    update_readers();
+}
+
+static uint64_t backlog_blocks(void) {
+    return journal.newest->number - journal.backlog.block->number + 1;
+}
+
+static NOINLINE void trim_backlog(void) {
+    if (!journal.has_backlog) return;
+    uint64_t end = journal_offset(FOR_REPLICAS);
+    advance_to(&journal.backlog, end - MIN(end, journal.backlog_size));
+    uint64_t most_blocks = MOST_BACKLOG_DILUTION * (journal.backlog_size / BLOCK_BYTES + 1);
+    while (backlog_blocks() > most_blocks) advance(&journal.backlog, BLOCK_BYTES);
+    gauge_set(GAUGE_BACKLOG_BYTES, (int64_t)(backlog_blocks() * BLOCK_BYTES));
+}
+
+/* Writing. */
+
+static void count(size_t length, unsigned audience) {
+    for (size_t i = 0; i < AUDIENCES; i++) {
+        if (audience >> i & 1) BUMP(journal.offsets[i], length);
+    }
+}
+
+static ALWAYS_INLINE bool continues_run(const JournalBlock *block, unsigned audience) {
+    return block->run_count && block->runs[block->run_count - 1].audience == audience;
+}
+
+static ALWAYS_INLINE void extend_run(JournalBlock *block, Slice bytes) {
+    Blob *blob = block->bytes;
+    slice_copy(blob->data + blob->length, bytes);
+    blob->length += bytes.length;
+    block->runs[block->run_count - 1].end = (uint16_t)blob->length;
+}
+
+static void add_run(JournalBlock *block, unsigned audience) {
+    if (block->run_count == block->run_capacity) {
+        block->run_capacity = MAX(2 * block->run_capacity, FIRST_RUNS);
+        block->runs = mem_resize(block->runs, block->run_capacity * sizeof(Run));
+    }
+    block->runs[block->run_count++].audience = (uint16_t)audience;
+}
+
+static NOINLINE void put_spanning(Slice bytes, unsigned audience) {
+    const JournalBlock *first = journal.newest;
     while (bytes.length) {
         JournalBlock *block = journal.newest;
-        if (block->bytes->length == BLOCK_BYTES || block->run_count == MOST_RUNS)
-            block = add_block();
-        Blob *blob = block->bytes;
-        Slice piece = slice_head(bytes, BLOCK_BYTES - blob->length);
-        slice_copy(blob->data + blob->length, piece);
-        blob->length += piece.length;
-        if (!block->run_count || block->runs[block->run_count - 1].audience != audience) {
-            block->run_count++;
-        }
-        block->runs[block->run_count - 1] = (Run){(uint32_t)blob->length, audience};
+        if (block->bytes->length == BLOCK_BYTES) block = add_block();
+        if (!continues_run(block, audience)) add_run(block, audience);
+        Slice piece = slice_head(bytes, BLOCK_BYTES - block->bytes->length);
+        extend_run(block, piece);
         bytes = slice_from(bytes, piece.length);
     }
+    if (journal.newest != first) trim_backlog();
+}
+
+static ALWAYS_INLINE void put(Slice bytes, unsigned audience) {
+    JournalBlock *block = journal.newest;
+    count(bytes.length, audience);
+    if (LIKELY(continues_run(block, audience) &&
+               bytes.length <= BLOCK_BYTES - block->bytes->length)) {
+        extend_run(block, bytes);
+    } else {
+        put_spanning(bytes, audience);
+    }
+}
+
+static NOINLINE void put_select(int db, unsigned audience) {
+    char record[4 * HEADER_ROOM];
+    char *end = slice_copy(record, S("*2\r\n$6\r\nSELECT\r\n"));
+    end = bulk_write(end, INTEGER_TEXT(db));
+    put((Slice){record, (size_t)(end - record)}, audience);
 }
 
 static void select_db(const Records *records, unsigned audience) {
@@ -83,11 +197,7 @@ static void select_db(const Records *records, unsigned audience) {
         if (journal.selected[i] != records->first_db) elsewhere |= 1U << i;
         journal.selected[i] = records->last_db;
     }
-    if (LIKELY(!elsewhere)) return;
-    char record[4 * HEADER_ROOM];
-    char *end = slice_copy(record, S("*2\r\n$6\r\nSELECT\r\n"));
-    end = bulk_write(end, INTEGER_TEXT(records->first_db));
-    put((Slice){record, (size_t)(end - record)}, elsewhere);
+    if (UNLIKELY(elsewhere)) put_select(records->first_db, elsewhere);
 }
 
 void journal_append(const Records *records) {
@@ -116,12 +226,25 @@ void journal_set_offset(Audience audience, uint64_t offset) {
     POKE(journal.offsets[index_of(audience)], offset);
 }
 
-static void enter(const JournalCursor *cursor) {
-    cursor->block->cursors++;
-    if (journal.cursors[index_of(cursor->audience)]++) return;
-    journal.selected[index_of(cursor->audience)] = ANY_DB;
-    journal_readers |= cursor->audience;
+void journal_set_relaying(bool relaying) {
+    lock_acquire(&journal.lock);
+    POKE(journal.relaying, relaying);
+    journal.selected[index_of(FOR_REPLICAS)] = ANY_DB;
+    update_readers();
+    lock_release(&journal.lock);
 }
+
+bool journal_is_relaying(void) {
+    return PEEK(journal.relaying);
+}
+
+void journal_relay(Slice records) {
+    lock_acquire(&journal.lock);
+    if (journal.cursors[index_of(FOR_REPLICAS)]) put(records, FOR_REPLICAS);
+    lock_release(&journal.lock);
+}
+
+/* Reading. */
 
 void journal_open(JournalCursor *cursor, Audience audience) {
     lock_acquire(&journal.lock);
@@ -131,51 +254,61 @@ void journal_open(JournalCursor *cursor, Audience audience) {
     lock_release(&journal.lock);
 }
 
-void journal_open_copy(JournalCursor *cursor, const JournalCursor *original) {
-    lock_acquire(&journal.lock);
-    *cursor = *original;
-    enter(cursor);
-    lock_release(&journal.lock);
-}
-
 void journal_close(JournalCursor *cursor) {
     if (!cursor->block) return;
     lock_acquire(&journal.lock);
     cursor->block->cursors--;
     cursor->block = NULL;
-    if (!--journal.cursors[index_of(cursor->audience)]) journal_readers &= ~cursor->audience;
+    if (!--journal.cursors[index_of(cursor->audience)]) update_readers();
     free_passed_blocks();
     lock_release(&journal.lock);
 }
 
-/* Moves to the next byte that is for the cursor's audience, and returns its run, or NULL. */
-static const Run *seek(JournalCursor *cursor) {
-    for (;;) {
-        JournalBlock *block = cursor->block;
-        if (cursor->position < block->bytes->length) {
-            while (block->runs[cursor->run].end <= cursor->position) cursor->run++;
-            const Run *run = &block->runs[cursor->run];
-            if (run->audience & cursor->audience) return run;
-            cursor->position = run->end;
-        } else if (block->next) {
-            block->cursors--;
-            block->next->cursors++;
-            *cursor = (JournalCursor){block->next, 0, 0, cursor->offset, cursor->audience};
-            free_passed_blocks();
-        } else {
-            return NULL;
-        }
-    }
-}
-
 Slice journal_read(JournalCursor *cursor, size_t most, Blob **holder) {
     lock_acquire(&journal.lock);
-    const Run *run = seek(cursor);
+    Slice bytes = advance(cursor, most);
     *holder = cursor->block->bytes;
-    Slice bytes = {(*holder)->data + cursor->position, run ? run->end - cursor->position : 0};
-    bytes = slice_head(bytes, most);
-    cursor->position += bytes.length;
-    cursor->offset += bytes.length;
     lock_release(&journal.lock);
     return bytes;
+}
+
+/* The backlog. */
+
+void journal_keep_backlog(uint64_t size) {
+    if (!journal.has_backlog) journal_open(&journal.backlog, FOR_REPLICAS);
+    lock_acquire(&journal.lock);
+    journal.has_backlog = true;
+    journal.backlog_size = size;
+    trim_backlog();
+    lock_release(&journal.lock);
+}
+
+void journal_drop_backlog(void) {
+    journal.has_backlog = false;
+    journal_close(&journal.backlog);
+    gauge_set(GAUGE_BACKLOG_BYTES, 0);
+}
+
+bool journal_has_backlog(void) {
+    return journal.has_backlog;
+}
+
+uint64_t journal_backlog_start(void) {
+    lock_acquire(&journal.lock);
+    uint64_t start = journal.backlog.offset;
+    lock_release(&journal.lock);
+    return start;
+}
+
+bool journal_open_in_backlog(JournalCursor *cursor, uint64_t offset) {
+    lock_acquire(&journal.lock);
+    bool reaches = journal.has_backlog && offset >= journal.backlog.offset &&
+                   offset <= journal_offset(FOR_REPLICAS);
+    if (reaches) {
+        *cursor = journal.backlog;
+        enter(cursor);
+        advance_to(cursor, offset);
+    }
+    lock_release(&journal.lock);
+    return reaches;
 }

@@ -14,7 +14,8 @@ typedef enum Audience {
 /* For records that need no SELECT. */
 enum { ANY_DB = -1 };
 
-/* The audiences that have an open cursor. A first cursor opens only behind the exclusive gate. */
+/* The audiences that take this server's records: those with an open cursor, but not the replicas
+ * while it is relaying. A first cursor opens only behind the exclusive gate. */
 extern _Atomic unsigned journal_readers;
 
 static inline bool journal_is_read(void) {
@@ -52,9 +53,25 @@ typedef struct JournalCursor {
 
 /* Opens a cursor at the end, for one audience. */
 void journal_open(JournalCursor *cursor, Audience audience);
-void journal_open_copy(JournalCursor *cursor, const JournalCursor *original);
 void journal_close(JournalCursor *cursor);
 
 /* Moves past up to `most` contiguous bytes, which may end within a record, and returns them; none
  * at the end. They are valid until the cursor next moves, or while `*holder` is pinned. */
 Slice journal_read(JournalCursor *cursor, size_t most, Blob **holder);
+
+/* A replica's stream is its primary's, byte for byte: while it is relaying, only journal_relay()
+ * reaches the replicas. It changes behind the exclusive gate. */
+void journal_set_relaying(bool relaying);
+bool journal_is_relaying(void);
+void journal_relay(Slice records);
+
+/* The backlog is a cursor of the replicas' that trails the end by `size` bytes, or a block more.
+ * These two need the exclusive gate. The first also changes the size. */
+void journal_keep_backlog(uint64_t size);
+void journal_drop_backlog(void);
+
+bool journal_has_backlog(void);
+uint64_t journal_backlog_start(void);
+
+/* False if the backlog does not reach that offset. */
+bool journal_open_in_backlog(JournalCursor *cursor, uint64_t offset);

@@ -6,11 +6,24 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "engine/call.h"
+#include "config/replication.h"
+#include "engine/parking.h"
+#include "engine/pause.h"
+#include "repl/replicas.h"
 #include "server/listeners.h"
 #include "server/service.h"
 
+#define ERROR_NOT_STOPPED "ERR Errors trying to SHUTDOWN. Check logs."
+
+enum { LOOKING_MS = 5 };
+
 static Watch signals;
+
+/* A shutdown that waits for replicas. */
+static struct {
+    int64_t deadline; /* monotonic milliseconds; zero while there is none */
+    unsigned options;
+} pending;
 
 static sigset_t stop_signals(void) {
     sigset_t set;
@@ -35,22 +48,104 @@ static void stop(unsigned options) {
     exit(EXIT_SUCCESS);
 }
 
-static void answer_command(Call *call, unsigned options) {
-    if (options & SHUTDOWN_ABORT) {
+/* Waiting for replicas. Writes are paused meanwhile, and clients that asked are parked. */
+
+typedef struct Asker {
+    Parking parking;
+    bool answered;
+} Asker;
+
+static bool withdraw(Parking *parking) {
+    Asker *asker = (Asker *)parking;
+    bool claimed = !asker->answered;
+    asker->answered = true;
+    return claimed;
+}
+
+static void reply_failure(const Parking *unused, Reply *reply) {
+    reply_error(reply, ERROR_NOT_STOPPED);
+}
+
+static void free_asker(Parking *parking) {
+    mem_free(parking);
+}
+
+static const ParkingKind asking = {withdraw, reply_failure, free_asker};
+
+static void disappoint(Client *client, void *unused) {
+    if (client->parking && client->parking->kind == &asking) parking_interrupt(client, NULL);
+}
+
+static void give_up(void) {
+    if (!pending.deadline) return;
+    pending.deadline = 0;
+    pause_end(PAUSE_SHUTDOWN);
+    clients_visit(disappoint, NULL);
+}
+
+static void look_at_replicas(Timer *timer) {
+    executor_enter_exclusive();
+    if (!pending.deadline) return;
+    bool caught_up = replicas_have_caught_up();
+    if (server_is_busy() || (!caught_up && clock_monotonic_ms() < pending.deadline)) {
+        timer_start(timer, LOOKING_MS, look_at_replicas);
+        return;
+    }
+    if (!caught_up) log_warning("Stopping although a replica lacks the latest writes");
+    stop(pending.options);
+    give_up();
+}
+
+/* Behind the exclusive gate. Returns true if it waits, and false if it was refused. */
+static bool stop_or_wait(unsigned options) {
+    static _Thread_local Timer timer;
+    if ((options & SHUTDOWN_NOW) || !replication_settings.shutdown_timeout || server_is_busy() ||
+        replicas_have_caught_up()) {
+        stop(options);
+        give_up();
+        return false;
+    }
+    pending.options = options;
+    if (pending.deadline) return true;
+    log_notice("Waiting for replicas to catch up");
+    pending.deadline = clock_monotonic_ms() + replication_settings.shutdown_timeout * MS_PER_SECOND;
+    pause_start(PAUSE_SHUTDOWN, PAUSE_WRITES, INT64_MAX);
+    replicas_ask_for_offsets();
+    timer_start(&timer, 0, look_at_replicas);
+    return true;
+}
+
+static void answer_abort(Call *call) {
+    if (!pending.deadline) {
         reply_error(call->reply, "ERR No shutdown in progress.");
         return;
     }
-    log_notice("Stopping, as a client asked");
-    stop(options);
-    reply_error(call->reply, "ERR Errors trying to SHUTDOWN. Check logs.");
+    log_notice("Not stopping after all, as a client asked");
+    give_up();
+    reply_ok(call->reply);
 }
 
+static void answer_command(Call *call, unsigned options) {
+    if (options & SHUTDOWN_ABORT) {
+        answer_abort(call);
+        return;
+    }
+    log_notice("Stopping, as a client asked");
+    if (stop_or_wait(call_may_block(call) ? options : options | SHUTDOWN_NOW)) {
+        parking_start(call, &NEW(Asker)->parking, &asking, 0);
+    } else {
+        reply_error(call->reply, ERROR_NOT_STOPPED);
+    }
+}
+
+/* A second SIGINT ends the wait. */
 static void answer_signal(Watch *watch) {
     struct signalfd_siginfo signal;
     if (read(watch->fd, &signal, sizeof signal) != sizeof signal) return;
-    log_notice("Stopping on %s", signal.ssi_signo == SIGINT ? "SIGINT" : "SIGTERM");
+    bool interrupt = signal.ssi_signo == SIGINT;
+    log_notice("Stopping on %s", interrupt ? "SIGINT" : "SIGTERM");
     executor_enter_exclusive();
-    stop(0);
+    stop_or_wait(interrupt && pending.deadline ? SHUTDOWN_NOW : 0);
     executor_leave();
 }
 

@@ -1,0 +1,22 @@
+/* Being a primary or a replica, and what each refuses. The `replicaof` setting says which it is. */
+#pragma once
+
+#include "config/replication.h"
+
+/* Inside the gate. */
+static inline bool role_is_replica(void) {
+    return replication_settings.primary_host != NULL;
+}
+
+/* The rest need the exclusive gate. */
+
+/* At the start, once the data is loaded: carries on from where the dump stood, if it says. */
+void role_start(void);
+
+/* With `take_over`, the other end is a replica of this server, and is asked to change places. */
+void role_become_replica(Slice host, int port, bool take_over);
+void role_become_primary(void);
+
+/* Arms the guard only while it may refuse something, as that costs every command the fast path.
+ * For after a change of the settings or of the replicas, and now and then. Returns NULL. */
+const char *role_review_guard(void);

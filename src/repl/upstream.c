@@ -1,0 +1,291 @@
+#include "repl/upstream.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/integer.h"
+#include "base/log.h"
+#include "config/replication.h"
+#include "persist/aof.h"
+#include "persist/child.h"
+#include "persist/loading.h"
+#include "persist/saving.h"
+#include "repl/failover.h"
+#include "repl/history.h"
+#include "repl/replicas.h"
+
+enum { RETRY_MS = 1000, ACKNOWLEDGING_MS = 1000, LONGEST_QUOTE = 200 };
+
+Upstream upstream;
+Client *(*upstream_adopt)(const Stream *stream);
+
+/* Worker 0's own. */
+static struct {
+    Handshake *finished;
+    Buffer transaction; /* the bytes since MULTI */
+    Buffer failure;
+    bool owes_acknowledgement;
+    int64_t spoke_at;
+    /* The stream is on disk up to `synced`, and up to `mark` once the file is up to `file_mark`. */
+    int64_t synced, mark;
+    uint64_t file_mark;
+} own;
+
+int upstream_db(void) {
+    return upstream.client ? upstream.client->db : upstream.db;
+}
+
+static void disconnect(void) {
+    if (upstream.handshake) upstream.handshake->cancelled = true;
+    if (upstream_is_up()) upstream.down_since = clock_monotonic_ms();
+    if (upstream.client && !client_is(upstream.client, CLIENT_CLOSING)) client_kill(upstream.client);
+    upstream.db = upstream_db();
+    upstream.handshake = NULL;
+    upstream.client = NULL;
+}
+
+/* An error that only repeats the last is not logged again. */
+static void go_down(const char *error) {
+    if (!upstream.error || strcmp(error, upstream.error) != 0) {
+        log_warning("No link to the primary %s:%d: %s", replication_settings.primary_host,
+                    replication_settings.primary_port, error);
+    }
+    client_set_label(&upstream.error, slice_of(error));
+    disconnect();
+}
+
+static void note_finished(uint64_t unused, Slice content) {
+    Handshake *handshake;
+    memcpy(&handshake, content.data, sizeof(Handshake *));
+    if (handshake->cancelled) {
+        handshake_free(handshake);
+        return;
+    }
+    /* A later one starts only once the earlier has been cancelled. */
+    if (own.finished) handshake_free(own.finished);
+    own.finished = handshake;
+}
+
+static void attempt(void) {
+    upstream.next_attempt = clock_monotonic_ms() + RETRY_MS;
+    upstream.handshake = handshake_start(upstream.taking_over, note_finished);
+    upstream.taking_over = false;
+}
+
+void upstream_restart(bool take_over) {
+    disconnect();
+    mem_free(upstream.error);
+    upstream = (Upstream){.db = upstream.db, .taking_over = take_over};
+    if (replication_settings.primary_host) attempt();
+}
+
+void upstream_forget(const Client *client) {
+    if (client != upstream.client) return;
+    if (upstream.handshake) {
+        upstream.client = NULL; /* the load goes on: the next link can continue from it */
+    } else {
+        go_down("the connection was closed");
+    }
+}
+
+/* Acknowledging. */
+
+static void say(Slice words) {
+    reply_raw(&upstream.client->reply, words);
+    client_touch(upstream.client);
+    own.spoke_at = clock_monotonic_ms();
+}
+
+static void set_mark(void) {
+    own.mark = history_offset();
+    own.file_mark = journal_offset(FOR_FILE);
+}
+
+static bool advance_synced(void) {
+    int64_t before = own.synced;
+    if (!aof_is_complete() || aof_synced_offset() < own.file_mark) return false;
+    own.synced = own.mark;
+    set_mark();
+    if (aof_synced_offset() >= own.file_mark) own.synced = own.mark;
+    return own.synced != before;
+}
+
+static void acknowledge(void) {
+    advance_synced();
+    Slice words[] = {S("REPLCONF"), S("ACK"), INTEGER_TEXT(history_offset()), S("FACK"),
+                     INTEGER_TEXT(own.synced)};
+    Buffer request = {0};
+    request_write(&request, words, COUNT_OF(words) - (own.synced < 0 ? 2 : 0));
+    say(buffer_slice(&request));
+    buffer_free(&request);
+    own.owes_acknowledgement = false;
+}
+
+void upstream_owe_acknowledgement(void) {
+    own.owes_acknowledgement = true;
+}
+
+void upstream_report_sync(void) {
+    if (upstream_is_up() && advance_synced()) acknowledge();
+}
+
+void upstream_review(int64_t now_ms) {
+    if (upstream.handshake || upstream.halted) return;
+    if (!upstream.client) {
+        if (now_ms >= upstream.next_attempt) attempt();
+        return;
+    }
+    if (upstream.client->total_input != upstream.heard_bytes) upstream.heard_at = now_ms;
+    upstream.heard_bytes = upstream.client->total_input;
+    if (now_ms - upstream.heard_at > replication_settings.timeout * MS_PER_SECOND) {
+        go_down("it was silent for longer than repl-timeout");
+    } else if (now_ms - own.spoke_at >= ACKNOWLEDGING_MS) {
+        acknowledge();
+    }
+}
+
+/* Applying the stream. */
+
+void upstream_note_error(const Call *call, Slice message) {
+    if (call->client != upstream.client || own.failure.length) return;
+    buffer_printf(&own.failure, "stopped at offset %" PRId64 ", unable to apply %.*s: %.*s",
+                  history_offset(), SLICE_PRINT(slice_head(call->argv[0], LONGEST_QUOTE)),
+                  SLICE_PRINT(slice_head(message, LONGEST_QUOTE)));
+}
+
+/* Part of a transaction may have been applied, so the data is in no state that has a name. */
+static COLD void halt(Client *client) {
+    client_drop(client);
+    executor_enter_exclusive();
+    if (client != upstream.client) return;
+    go_down(buffer_text(&own.failure));
+    upstream.halted = true;
+    replicas_dismiss_all("this server has stopped following its primary");
+    history_abandon();
+}
+
+void upstream_pass_on(const Call *call) {
+    Client *client = call->client;
+    if (UNLIKELY(client != upstream.client)) return;
+    if (UNLIKELY(own.failure.length)) {
+        halt(client);
+        return;
+    }
+    if (client->transaction || own.transaction.length) {
+        buffer_append(&own.transaction, call->raw);
+        if (client->transaction) return;
+        journal_relay(buffer_slice(&own.transaction));
+        buffer_reset(&own.transaction);
+    } else {
+        journal_relay(call->raw);
+    }
+    if (UNLIKELY(own.owes_acknowledgement)) acknowledge();
+}
+
+/* From the handshake to the stream. */
+
+static ssize_t read_snapshot(void *context, char *into, size_t most) {
+    ssize_t length = read(*(const int *)context, into, most);
+    if (length <= 0) return length;
+    /* So that the primary doesn't give up on a long load. */
+    if (upstream.client && clock_monotonic_ms() - own.spoke_at >= ACKNOWLEDGING_MS) say(S("\n"));
+    loading_advance((uint64_t)length);
+    return length;
+}
+
+static bool load_snapshot(Handshake *handshake) {
+    NewFile *file = &handshake->snapshot;
+    SnapshotLoad load = {.name = "the primary's snapshot", .keep_expired = true};
+    lseek(file->fd, 0, SEEK_SET);
+    loading_begin(file->written);
+    bool loaded =
+        snapshot_load((Source){read_snapshot, &file->fd, file->written}, &load, &handshake->error);
+    loading_end();
+    if (!loaded) return false;
+
+    replicas_dismiss_all("the data has been replaced");
+    history_adopt(&handshake->point);
+    upstream.db = load.labels.replication.id[0] ? load.labels.replication.db : 0;
+    if (upstream.db < 0 || upstream.db >= database_count()) upstream.db = 0;
+    aof_suspend();
+    child_cancel(); /* whatever it is writing, it is of the old data */
+    if (file->path && new_file_commit(file)) {
+        saving_forget_changes();
+    } else if (handshake->dump_name) {
+        log_warning("Can't keep the primary's snapshot as the dump: %s", strerror(errno));
+    }
+    aof_resume();
+    log_notice("Loaded %zu keys from the primary", load.keys_loaded);
+    return true;
+}
+
+static void come_up(Handshake *handshake) {
+    if (strcmp(handshake->point.id, history.id) != 0) {
+        history_branch(handshake->point.id);
+        replicas_dismiss_all("the history has a new id");
+    }
+    upstream.handshake = NULL;
+    Client *client = upstream.client;
+    if (!client) return;
+    log_notice("Following the primary %s:%d from offset %" PRId64 ", after a %s sync",
+               handshake->host, handshake->port, history_offset(),
+               handshake->has_snapshot ? "full" : "partial");
+    client->db = upstream.db;
+    client_set_label(&upstream.error, S(""));
+    upstream.heard_at = clock_monotonic_ms();
+    buffer_free(&own.transaction);
+    buffer_free(&own.failure);
+    own.synced = -1;
+    set_mark();
+    acknowledge();
+    client_schedule(client);
+}
+
+/* Takes the socket and the bytes that came after the handshake. */
+static Client *adopt(Stream *stream) {
+    Client *client = upstream_adopt(stream);
+    stream->open = false;
+    Slice unread = stream_unread(stream);
+    if (client && unread.length) {
+        input_add(&client->input, (char *)unread.data, unread.length, 0);
+        input_keep(&client->input);
+        counter_add(COUNT_REPL_INPUT_BYTES, unread.length);
+    }
+    return client;
+}
+
+static void conclude(Handshake *handshake, Client *client) {
+    bool accepted = !handshake->error.length || handshake->stage == STAGE_RECEIVING;
+    if (!client && !handshake->error.length) {
+        buffer_printf(&handshake->error, "the connection could not be served");
+    }
+    upstream.client = client;
+    if (!client || (handshake->has_snapshot && !load_snapshot(handshake))) {
+        go_down(buffer_text(&handshake->error));
+    } else {
+        come_up(handshake);
+    }
+    failover_hear_answer(accepted);
+}
+
+void upstream_follow_up(void) {
+    if (LIKELY(!own.finished)) return;
+    executor_enter();
+    bool busy = server_is_busy();
+    executor_leave();
+    if (busy) return;
+
+    Handshake *handshake = own.finished;
+    own.finished = NULL;
+    Client *client = handshake->error.length ? NULL : adopt(&handshake->stream);
+    executor_enter_exclusive();
+    if (handshake->cancelled || server_is_busy()) {
+        if (client) client_drop(client);
+        if (!handshake->cancelled) go_down("a script was running");
+    } else {
+        conclude(handshake, client);
+    }
+    executor_leave();
+    handshake_free(handshake);
+}

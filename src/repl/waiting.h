@@ -1,0 +1,18 @@
+/* WAIT and WAITAOF: clients that wait until their writes have reached replicas or disks. */
+#pragma once
+
+#include "engine/call.h"
+
+typedef struct Demand {
+    bool on_disk; /* WAITAOF: only what is synced to an append-only file counts */
+    int64_t local_copies, replica_copies;
+} Demand;
+
+/* Inside the gate. Replies, now or once the demand is met or the time is up; zero is no limit. */
+void waiting_start(Call *call, Demand demand, int64_t timeout_ms);
+
+/* Inside the gate, after a replica or the file has moved on: answers those who are satisfied. */
+void waiting_review(void);
+
+/* For any thread. */
+bool waiting_has_clients(void);
