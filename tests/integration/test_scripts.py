@@ -202,6 +202,39 @@ def test_a_script_has_only_its_users_rights(client):
         redis.acl_check_cmd('get', 'closed')}""") == [1, None]
 
 
+def test_a_full_server_refuses_only_a_scripts_first_write(client):
+    write = "return redis.call('set', 'k', 1)"
+    client("CONFIG", "SET", "maxmemory", 1)
+    assert run(client, write).startswith("OOM")
+    assert run(client, "#!lua\nreturn 1").startswith("OOM")
+    assert run(client, "return 1") == run(client, "#!lua flags=no-writes\nreturn 1") == 1
+    assert run(client, "#!lua flags=allow-oom\n" + write) == "OK"
+    assert run(client, "redis.call('del', 'k') " + write) == "OK"
+
+
+def test_a_replica_gets_effects_and_libraries(server, client, start_brisk):
+    client("FUNCTION", "LOAD", LIBRARY.format("a", "f"))
+    replica = start_brisk(replicaof=f"127.0.0.1 {server.port}").connect()
+    client("CONFIG", "SET", "repl-diskless-sync-delay", 0)
+    wait_until(lambda: replica.info("replication")["master_link_status"] == "up")
+    client("FUNCTION", "LOAD", LIBRARY.format("b", "g"))
+    run(client, """redis.call('set', 'random', math.random(1e9))
+        redis.set_repl(redis.REPL_NONE) redis.call('set', 'private', 1)
+        redis.set_repl(redis.REPL_ALL) redis.call('set', 'public', 1) error('too late')""")
+    run(client, """redis.set_repl(redis.REPL_AOF) redis.call('set', 'filed', 1)
+        redis.set_repl(redis.REPL_REPLICA) redis.call('set', 'last', 1)""")
+    wait_until(lambda: replica("GET", "last"))
+    assert replica("MGET", "random", "private", "public", "filed") == [
+        client("GET", "random"), None, b"1", None]
+    commands = replica.info("commandstats")
+    assert commands["cmdstat_exec"].startswith("calls=1,") and "cmdstat_eval" not in commands
+    assert replica.info("memory")["number_of_libraries"] == 2
+    assert run(replica, "return redis.call('get', 'last')") == b"1"
+    assert run(replica, "#!lua flags=no-writes\nreturn 1") == 1
+    assert run(replica, "redis.call('del', 'last')").startswith("READONLY")
+    assert run(replica, "#!lua\nreturn 1").startswith("READONLY")
+
+
 @pytest.fixture
 def impatient(start_brisk):
     return start_brisk(busy_reply_threshold=10)
