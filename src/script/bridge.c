@@ -70,15 +70,14 @@ static bool ask_access(Call *call) {
     return false;
 }
 
-/* A script that has begun to write is let finish, however full the memory. One with declared flags
- * was judged on that before it started. */
+/* A script that has begun to write is let finish, whatever has become of memory, disk or replicas.
+ * One with declared flags was judged on memory before it started. */
 static bool ask_guards(Call *call, const ScriptRun *run) {
+    if (run->wrote) return true;
     unsigned flags = call->command->flags;
-    bool may_lack_memory =
-        (flags & CMD_DENYOOM) && !run->wrote && (run->routine->flags & SCRIPT_UNDECLARED);
+    bool may_lack_memory = (flags & CMD_DENYOOM) && (run->routine->flags & SCRIPT_UNDECLARED);
     return (!may_lack_memory || admission_ask(GUARD_MEMORY, call, flags)) &&
-           (run->wrote || admission_ask(GUARD_DISK, call, flags)) &&
-           admission_ask(GUARD_REPLICATION, call, flags);
+           admission_ask(GUARD_DISK, call, flags) && admission_ask(GUARD_REPLICATION, call, flags);
 }
 
 static ALWAYS_INLINE bool admit(Call *call, const ScriptRun *run) {
