@@ -2,8 +2,8 @@ cmake_minimum_required(VERSION 3.18)
 project(brisk C)
 
 # release: optimised and portable. check: quick to build, with every assertion. asan (which
-# includes UBSan) and tsan: the same under the sanitizers.
-set(BRISK_FLAVOUR release CACHE STRING "release, check, asan or tsan")
+# includes UBSan) and tsan: the same under the sanitizers. fuzz: asan, by clang, for libFuzzer.
+set(BRISK_FLAVOUR release CACHE STRING "release, check, asan, tsan or fuzz")
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -36,8 +36,11 @@ elseif(BRISK_FLAVOUR STREQUAL "asan")
   set(SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(BRISK_FLAVOUR STREQUAL "tsan")
   set(SANITIZE -fsanitize=thread)
+elseif(BRISK_FLAVOUR STREQUAL "fuzz")
+  set(SANITIZE -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_compile_definitions(__SANITIZE_ADDRESS__=1) # as GCC does by itself
 else()
-  message(FATAL_ERROR "BRISK_FLAVOUR must be release, check, asan or tsan")
+  message(FATAL_ERROR "BRISK_FLAVOUR must be release, check, asan, tsan or fuzz")
 endif()
 
 # An object library, not an archive: nothing refers to a family of commands or settings by name.
@@ -60,6 +63,9 @@ target_link_libraries(brisk-server brisk)
 
 add_executable(brisk-reference EXCLUDE_FROM_ALL tools/reference.c)
 target_link_libraries(brisk-reference brisk)
+
+add_executable(brisk-fuzz EXCLUDE_FROM_ALL tests/fuzz/targets.c)
+target_link_libraries(brisk-fuzz brisk -fsanitize=fuzzer)
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND)

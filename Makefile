@@ -5,7 +5,7 @@ PYTHON ?= /usr/bin/python3
 BUILD := $(if $(filter release,$(FLAVOUR)),build,build/$(FLAVOUR))
 LAUNCHER := $(if $(shell command -v ccache),-DCMAKE_C_COMPILER_LAUNCHER=ccache)
 
-.PHONY: all run test test-apps unit bench reference lint format install package clean
+.PHONY: all run test test-apps unit fuzz bench reference lint format install package clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) --target brisk-server
@@ -30,6 +30,14 @@ test: unit
 test-apps: all
 	@tools/packages.sh test apps
 	BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest -n 2 tests/apps $(ARGS)
+
+# make fuzz ARGS="600 restore dump" runs those two targets for ten minutes each.
+fuzz:
+	@tools/packages.sh test fuzz
+	@$(MAKE) --no-print-directory FLAVOUR=check
+	@CC=clang $(MAKE) --no-print-directory FLAVOUR=fuzz build/fuzz/build.ninja
+	@cmake --build build/fuzz --target brisk-fuzz
+	$(PYTHON) -m tests.fuzz.run $(or $(ARGS),5)
 
 bench: all
 	@tools/packages.sh bench

@@ -9,6 +9,7 @@ packages_of() {
     test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-hypothesis python3-redis \
         openssl iproute2 nutcracker prometheus-redis-exporter ;;
     apps) command -v npm >/dev/null || echo npm; echo python3-celery ;;
+    fuzz) echo clang libclang-rt-dev ;;
     package) echo dpkg-dev file ;;
     bench) echo python3 valgrind openssl ;;
     lint) echo clang-format clang-tidy flake8 mypy ;;

@@ -169,12 +169,17 @@ void tracking_key_changed(const Key *key) {
     const Call *call = this_executor->call;
     uint64_t writer = call && key->intent & KEY_WRITABLE ? call->client->address.id : 0;
     TableWalk walk = map_walk(&prefixes);
+    /* Holding the turn keeps an invalidation from leaving before its write is in the journal. */
     for (const Interest *prefix; (prefix = table_next(&walk));) {
-        if (slice_has_prefix(key->name, prefix->entry.name)) invalidate(prefix, key->name, writer);
+        if (!slice_has_prefix(key->name, prefix->entry.name)) continue;
+        push_take_turn(key->scope);
+        invalidate(prefix, key->name, writer);
     }
     Map *keys = &read_keys[partition_of(key->ref.hash)];
     Interest *interest = map_find(keys, key->name);
-    if (interest) invalidate_and_forget(keys, interest, writer);
+    if (!interest) return;
+    push_take_turn(key->scope);
+    invalidate_and_forget(keys, interest, writer);
 }
 
 static bool is_over_limit(void) {

@@ -1,0 +1,91 @@
+"""Runs each fuzz target for a while, from inputs that the other tests' generators make.
+
+usage: python3 -m tests.fuzz.run SECONDS [TARGET ...]. An input that fails is kept in build/fuzz/.
+"""
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.differential.generator import all_families, groups
+from tests.support.resp import encode
+from tests.support.servers import ROOT, Server
+
+BUILD = ROOT / "build/fuzz"
+FIXTURES = ROOT / "tests/fixtures"
+
+
+def sequences():
+    for family in all_families().values():
+        for seed in range(12):
+            commands = (encode(*step.argv) for steps, _ in groups(family, seed, 25) for step in steps)
+            yield b"".join(command for command in commands if len(command) < 400)
+
+
+def payloads_and_counters(folder):
+    """Of each type, from the fixture and from generated sequences."""
+    shutil.copy(FIXTURES / "dump-0.1.rdb", folder / "dump.rdb")
+    server = Server(ROOT / "build/check/brisk-server", folder, {"save": ""}).start()
+    try:
+        client = server.connect()
+        payloads = [client("DUMP", key)[:-8] for key in client("KEYS", "*")]
+        client.pipeline([["PFADD", "sparse", *range(20)], ["PFADD", "dense", *range(5000)]])
+        return payloads, client("MGET", "sparse", "dense")
+    finally:
+        server.finish()
+
+
+def seeds(folder):
+    payloads, counters = payloads_and_counters(folder)
+    commands = list(sequences())
+    dump = (FIXTURES / "dump-0.1.rdb").read_bytes()
+    parts = {path.suffix: path.read_bytes() for path in (FIXTURES / "appendonly-0.1").iterdir()}
+    return {
+        "request": [each[:200] for each in commands] + [b'SET "a\\x41" \'b\'\r\n'],
+        "commands": commands,
+        "restore": payloads,
+        # A checksum of zero is not checked, which lets mutations through.
+        "dump": [dump[:-8] + bytes(8)] + [b"REDIS0011" + each[:1] + b"\x01k" + each[1:-2] + b"\xff" + bytes(8)
+                                          for each in payloads],
+        "aof": [parts[".aof"], parts[".rdb"] + parts[".aof"], *commands[::10]],
+        "manifest": [parts[".manifest"]],
+        "config": [b'port 1\nsave 60 1\nmaxmemory 1gb\nbind "a" b\nuser a on\nnotify-keyspace-events KEA\n'
+                   b"client-output-buffer-limit pubsub 1mb 2k 3\nreplicaof a 1\n"],
+        "acl": [b"user a on >p ~k* %R~r &c +@all -get +config|get (+set ~s) db=1,2\nuser b nopass\n"],
+        "hyperloglog": counters,
+        "codecs": [b'{"a":[1,2.5,null,"\\u00e9"]}', b"\x82\xa1a\x93\x01\xcb12345678\xc0\xa1b\xc3",
+                   b">!4bHi3c2sc0fd|" + bytes(range(40))],
+        "metrics": [b"GET /metrics?a HTTP/1.1\r\nHost: a\r\n\r\n"],
+    }
+
+
+def fuzz(target, inputs, seconds):
+    with tempfile.TemporaryDirectory() as scratch:
+        corpus = Path(scratch, "corpus")
+        corpus.mkdir()
+        for number, content in enumerate(inputs):
+            (corpus / str(number)).write_bytes(content)
+        result = subprocess.run(
+            [BUILD / "brisk-fuzz", corpus, f"-max_total_time={seconds}", "-seed=1", "-timeout=60",
+             "-max_len=16000", "-close_fd_mask=1", f"-artifact_prefix={BUILD}/{target}-"],
+            cwd=scratch, env={**os.environ, "BRISK_FUZZ_TARGET": target}, capture_output=True,
+            text=True, errors="replace")
+    print(f"{target}:", result.stderr[-5000:] if result.returncode else result.stderr.splitlines()[-1],
+          flush=True)
+    return result.returncode == 0
+
+
+def main(seconds, *chosen):
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = seeds(Path(folder))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        passed = list(pool.map(lambda target: fuzz(target, inputs[target], seconds), chosen or inputs))
+    print(f"fuzz: {sum(passed)} passed, {len(passed) - sum(passed)} failed")
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

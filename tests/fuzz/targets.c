@@ -1,0 +1,220 @@
+/* libFuzzer targets for Brisk's parsers; BRISK_FUZZ_TARGET chooses one. They run the real engine in
+ * this process, with no socket, in a scratch folder that tests/fuzz/run.py makes. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "config/access.h"
+#include "config/file.h"
+#include "config/setting.h"
+#include "engine/acl_file.h"
+#include "engine/dispatch.h"
+#include "persist/aof.h"
+#include "persist/crc64.h"
+#include "persist/snapshot.h"
+#include "server/http.h"
+#include "server/service.h"
+
+extern const Service access_service, scripting_service;
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+enum { LONGEST_ARGUMENT = 1024 * 1024, MOST_ARGUMENTS = 256 };
+
+static Scope scope;
+static Client client;
+static void (*target)(Slice input);
+
+/* As if inside a transaction, where nothing blocks. */
+static void run(const Slice *argv, size_t argc) {
+    const Command *command = command_resolve(argv, argc);
+    if (!command || !command->run || !command_accepts(command, argc)) return;
+    Call call = {argv, argc, &client.reply, &scope, &client, command, .flags = CALL_IN_TRANSACTION};
+    scope.now = clock_advance();
+    dispatch_nested(&call);
+    dispatch_finish(&scope);
+    reply_clear(&client.reply);
+}
+
+#define RUN(...) run((const Slice[]){__VA_ARGS__}, COUNT_OF(((const Slice[]){__VA_ARGS__})))
+
+static const char *write_file(const char *name, Slice content) {
+    FILE *file = fopen(name, "wb");
+    CHECK(file && fwrite(content.data, 1, content.length, file) == content.length && !fclose(file));
+    return name;
+}
+
+/* The quick parser, the careful one, and the careful one fed in pieces must all agree. */
+static void fuzz_request(Slice input) {
+    RequestLimits limits = {LONGEST_ARGUMENT};
+    Request whole = {0}, pieces = {0};
+    RequestProgress progress = {0};
+    ParseStatus status = request_parse(&whole, input, limits, &(RequestProgress){0});
+    ParseStatus piecewise = PARSE_INCOMPLETE;
+    for (size_t length = 1; piecewise == PARSE_INCOMPLETE && length <= input.length; length++) {
+        piecewise = request_parse(&pieces, slice_head(input, length), limits, &progress);
+    }
+    CHECK(status == piecewise && (status != PARSE_DONE || whole.size == pieces.size));
+    Slice argv[MOST_ARGUMENTS];
+    size_t argc;
+    const char *end =
+        request_parse_quick(input.data, input.data + input.length, argv, MOST_ARGUMENTS, &argc);
+    CHECK(!end || (status == PARSE_DONE && end == input.data + whole.size &&
+                   argc == whole.arguments.count));
+    for (size_t i = 0; end && i < argc; i++) CHECK(slice_equal(argv[i], whole.arguments.items[i]));
+    request_free(&whole);
+    request_free(&pieces);
+}
+
+/* Only commands on data: none that reaches the network, the disk or the process, or may not end. */
+static bool is_data_command(const Command *command) {
+    return command && (command->flags & (CMD_WRITE | CMD_READONLY)) &&
+           !(command->categories & (ACL_SCRIPTING | ACL_ADMIN)) &&
+           strcmp(command->name, "migrate") != 0;
+}
+
+static void fuzz_commands(Slice input) {
+    Request request = {0};
+    while (request_parse(&request, input, (RequestLimits){LONGEST_ARGUMENT},
+                         &(RequestProgress){0}) == PARSE_DONE) {
+        const SliceList *words = &request.arguments;
+        if (words->count && is_data_command(command_resolve(words->items, words->count))) {
+            run(words->items, words->count);
+        }
+        input = slice_from(input, request.size);
+    }
+    request_free(&request);
+}
+
+/* The input is the value alone; the checksum is added, or nothing would get past it. */
+static void fuzz_restore(Slice input) {
+    Buffer payload = {0};
+    buffer_append(&payload, input);
+    uint64_t checksum = crc64(0, input);
+    buffer_append(&payload, (Slice){(const char *)&checksum, sizeof checksum});
+    RUN(S("RESTORE"), S("key"), S("0"), buffer_slice(&payload));
+    RUN(S("COPY"), S("key"), S("copy"));
+    RUN(S("DUMP"), S("copy"));
+    RUN(S("XINFO"), S("STREAM"), S("key"), S("FULL"));
+    RUN(S("XAUTOCLAIM"), S("key"), S("g0"), S("c"), S("0"), S("0"));
+    RUN(S("ZPOPMIN"), S("key"), S("3"));
+    RUN(S("SPOP"), S("key"), S("3"));
+    RUN(S("RPOP"), S("key"), S("3"));
+    RUN(S("HRANDFIELD"), S("key"), S("3"));
+    buffer_free(&payload);
+}
+
+static void check_file(bool (*check)(const char *, Buffer *), const char *name, Slice input) {
+    Buffer report = {0};
+    check(write_file(name, input), &report);
+    CHECK(report.length);
+    buffer_free(&report);
+}
+
+static void fuzz_dump(Slice input) {
+    check_file(snapshot_check, "dump.rdb", input);
+}
+
+static void fuzz_aof(Slice input) {
+    check_file(aof_check, "single.aof", input);
+}
+
+static void fuzz_manifest(Slice input) {
+    check_file(aof_check, "appendonly.aof.manifest", input);
+}
+
+static bool mentions(Slice input, const char *word) {
+    for (size_t i = 0; i < input.length; i++) {
+        if (slice_is(slice_head(slice_from(input, i), strlen(word)), word)) return true;
+    }
+    return false;
+}
+
+/* It stays in its scratch folder: no `dir`, no `include`, and no quoting that could spell them. */
+static void fuzz_config(Slice input) {
+    if (mentions(input, "dir") || mentions(input, "include") || slice_contains(input, '/') ||
+        mentions(input, "\\x") || mentions(input, "..")) {
+        return;
+    }
+    Buffer error = {0};
+    bool loaded = config_load((char *[]){(char *)write_file("brisk.conf", input)}, 1, &error);
+    CHECK(loaded == !error.length);
+    user_lines_free();
+    buffer_free(&error);
+}
+
+/* What is read must be written in a form that reads again. */
+static void fuzz_acl(Slice input) {
+    Map users = {0}, again = {0};
+    Buffer error = {0}, lines = {0};
+    if (acl_read_file(write_file("users.acl", input), &users, &error)) {
+        acl_write_lines(&users, S(""), &lines);
+        CHECK(acl_read_file(write_file("users.acl", buffer_slice(&lines)), &again, &error));
+    }
+    users_free(&users);
+    users_free(&again);
+    buffer_free(&error);
+    buffer_free(&lines);
+}
+
+static void fuzz_hyperloglog(Slice input) {
+    RUN(S("SET"), S("key"), input);
+    RUN(S("PFCOUNT"), S("key"), S("none"));
+    RUN(S("PFMERGE"), S("merged"), S("key"));
+    RUN(S("PFADD"), S("key"), S("a"), S("b"), slice_head(input, 24));
+    RUN(S("PFCOUNT"), S("key"));
+}
+
+static void fuzz_codecs(Slice input) {
+    Slice script = S("local text = ARGV[1] "
+                     "pcall(function() cjson.encode(cjson.decode(text)) end) "
+                     "pcall(function() cmsgpack.pack(cmsgpack.unpack(text)) end) "
+                     "local format = text:match('^[^|]*') "
+                     "pcall(function() struct.pack(format, struct.unpack(format, text)) end)");
+    RUN(S("EVAL"), script, S("0"), input);
+}
+
+static void fuzz_metrics(Slice input) {
+    CHECK(http_parse(input) != HTTP_GET_METRICS || slice_has_prefix(input, S("GET /metrics")));
+}
+
+static const struct {
+    const char *name;
+    void (*run)(Slice input);
+} targets[] = {
+    {"request", fuzz_request}, {"commands", fuzz_commands}, {"restore", fuzz_restore},
+    {"dump", fuzz_dump},       {"aof", fuzz_aof},           {"manifest", fuzz_manifest},
+    {"config", fuzz_config},   {"acl", fuzz_acl},           {"hyperloglog", fuzz_hyperloglog},
+    {"codecs", fuzz_codecs},   {"metrics", fuzz_metrics},
+};
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+    const char *name = getenv("BRISK_FUZZ_TARGET");
+    for (size_t i = 0; name && i < COUNT_OF(targets); i++) {
+        if (strcmp(name, targets[i].name) == 0) target = targets[i].run;
+    }
+    if (!target) panic("BRISK_FUZZ_TARGET names no target");
+    mem_init();
+    hashing_init();
+    settings_init();
+    headers_init();
+    commands_init();
+    databases_init();
+    executors_init(1);
+    executor_start(executor_at(0), NULL, &scope);
+    dispatch_init();
+    CHECK(access_service.start() && scripting_service.start());
+    network_settings.max_bulk_length = LONGEST_ARGUMENT;
+    client_open(&client, client_next_id());
+    client.reply.limit = LONGEST_ARGUMENT;
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    target((Slice){(const char *)data, size});
+    for (int db = 0; db < database_count(); db++) {
+        if (databases[db]->used) database_flush(&scope, db, false);
+    }
+    return 0;
+}
