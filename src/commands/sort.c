@@ -175,7 +175,8 @@ static void gather(Sorting *sorting, const Object *source, Span span, bool backw
 static bool weigh(Call *call, Sorting *sorting) {
     const SortOptions *options = &sorting->options;
     bool all_numbers = true;
-    for (Item *item = sorting->items; item < sorting->items + sorting->count; item++) {
+    for (size_t i = 0; i < sorting->count; i++) {
+        Item *item = &sorting->items[i];
         item->text =
             options->by ? follow(call, sorting, *options->by, item->element) : item->element;
         if (options->alpha || !item->text.data) continue;

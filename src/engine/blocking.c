@@ -9,7 +9,9 @@ typedef struct Queue {
     ListNode places;
     uint64_t hash;
     size_t waking_on_loss;
-    size_t pins; /* entries of a ready list, which keep it alive */
+    size_t pins;   /* entries of a ready list, which keep it alive */
+    bool is_ready; /* it is on a ready list for `ready_db`, and has yet to be served */
+    int ready_db;
 } Queue;
 
 typedef struct Waiter Waiter;
@@ -135,9 +137,11 @@ void call_wait(Call *call, const Wait *wait) {
 }
 
 static void mark_ready(Scope *scope, Queue *queue, int db) {
+    if (queue->is_ready && queue->ready_db == db) return;
+    queue->is_ready = true;
+    queue->ready_db = db;
     Buffer *list = &this_executor->ready_keys;
     ReadyKey *next = (ReadyKey *)buffer_reserve(list, sizeof(ReadyKey));
-    if (list->length && next[-1].queue == queue && next[-1].db == db) return;
     *next = (ReadyKey){queue, db};
     list->length += sizeof(ReadyKey);
     queue->pins++;
@@ -220,6 +224,7 @@ bool blocking_serve(Scope *scope) {
     for (ReadyKey *ready = (ReadyKey *)list.data; (char *)ready < list.data + list.length;
          ready++) {
         scope->db = ready->db;
+        ready->queue->is_ready = false;
         serve_queue(scope, ready->queue, ready->db);
         ready->queue->pins--;
         drop_if_unused(ready->queue);

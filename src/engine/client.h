@@ -74,6 +74,8 @@ typedef struct Client {
     struct Parking *parking;
     struct Replica *replica; /* what it has said of itself as one, or NULL */
     ListNode monitoring;
+    _Atomic size_t posted_bytes; /* of messages on their way to it */
+    bool flooded;                /* they passed its limit; guarded by the turn to push */
 
     /* Gauges. Times are monotonic milliseconds. */
     int64_t created_at, active_at;
@@ -111,6 +113,11 @@ static inline bool client_is(const Client *client, unsigned states) {
 static inline ClientClass client_class(const Client *client) {
     if (client_is(client, CLIENT_REPLICA)) return CLASS_REPLICA;
     return client_is(client, CLIENT_SUBSCRIBED) ? CLASS_PUBSUB : CLASS_NORMAL;
+}
+
+/* For the owner, before writing to it: its class or the setting may have changed. */
+static inline void client_renew_limit(Client *client) {
+    client->reply.limit = (size_t)PEEK(network_settings.output_limits[client_class(client)].hard);
 }
 
 uint64_t client_next_id(void);

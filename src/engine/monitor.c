@@ -48,8 +48,7 @@ void monitor_show(const Call *call) {
     }
     buffer_append(&line, S("\r\n"));
     Push push = {buffer_slice(&line)};
-    LIST_FOR_EACH (node, &monitors)
-        push_send(&push, CONTAINER_OF(node, Client, monitoring)->address);
+    LIST_FOR_EACH (node, &monitors) push_send(&push, CONTAINER_OF(node, Client, monitoring));
     push_done(&push);
     buffer_free(&line);
 }

@@ -11,6 +11,7 @@ static void release(Client *client) {
 static void read_answer(uint64_t id, Slice answer) {
     Client *client = client_of_this_worker(id);
     if (!client) return;
+    client_renew_limit(client);
     if (!client_is(client, CLIENT_REPLY_OFF)) reply_raw(&client->reply, answer);
     release(client);
     client_set(client, CLIENT_RESUMING);

@@ -7,7 +7,7 @@
 typedef struct Subscription {
     MapEntry entry;
     ListNode node;
-    ClientAddress subscriber;
+    Client *subscriber;
     Topic *topic;
 } Subscription;
 
@@ -49,7 +49,7 @@ void pubsub_subscribe(Client *client, TopicKind kind, Slice name) {
         map_obtain(&client->subscriptions->of_kind[kind], name, sizeof *subscription);
     if (subscription->topic) return;
     Topic *topic = subscription->topic = map_obtain(&topics[kind], name, sizeof *topic);
-    subscription->subscriber = client->address;
+    subscription->subscriber = client;
     list_append(&topic->subscribers, &subscription->node);
     topic->count++;
 }
@@ -82,6 +82,7 @@ void pubsub_forget(Client *client) {
     mem_free(client->subscriptions);
     client->subscriptions = NULL;
     client_clear(client, CLIENT_SUBSCRIBED);
+    client_renew_limit(client);
 }
 
 static size_t deliver(Scope *scope, const Topic *topic, const Slice *parts, size_t count) {

@@ -21,19 +21,24 @@ Client *push_recipient(LetterReader reader, uint64_t id, Slice content) {
         executor_post_letter(this_executor, reader, id, content);
         return NULL;
     }
+    client_renew_limit(client);
     client_touch(client);
     return client;
 }
 
-static void write_marker(Reply *reply, char marker) {
-    reply_raw(reply, marker == '>' && !reply_is_resp3(reply) ? S("*") : (Slice){&marker, 1});
+/* Returns the client's reply, with the message's first byte written, or NULL. */
+static Reply *start_delivery(LetterReader reader, uint64_t id, Slice content, Slice message) {
+    Client *client = push_recipient(reader, id, content);
+    if (!client) return NULL;
+    client->posted_bytes -= message.length;
+    bool as_array = message.data[0] == '>' && !reply_is_resp3(&client->reply);
+    reply_raw(&client->reply, as_array ? S("*") : slice_head(message, 1));
+    return &client->reply;
 }
 
-static void read_copied(uint64_t id, Slice bytes) {
-    Client *client = push_recipient(read_copied, id, bytes);
-    if (!client) return;
-    write_marker(&client->reply, bytes.data[0]);
-    reply_raw(&client->reply, slice_from(bytes, 1));
+static void read_copied(uint64_t id, Slice message) {
+    Reply *reply = start_delivery(read_copied, id, message, message);
+    if (reply) reply_raw(reply, slice_from(message, 1));
 }
 
 static void read_shared(uint64_t id, Slice content) {
@@ -41,17 +46,32 @@ static void read_shared(uint64_t id, Slice content) {
     Client *client = client_of_this_worker(id);
     bool posted_again =
         client && client_is(client, CLIENT_HELD) && !client_is(client, CLIENT_CLOSING);
-    client = push_recipient(read_shared, id, content);
-    if (client) {
-        write_marker(&client->reply, blob->data[0]);
-        reply_raw_pinned(&client->reply, blob, slice_from(blob_slice(blob), 1));
-    }
+    Reply *reply = start_delivery(read_shared, id, content, blob_slice(blob));
+    if (reply) reply_raw_pinned(reply, blob, slice_from(blob_slice(blob), 1));
     if (!posted_again) blob_release(blob);
 }
 
-void push_send(Push *push, ClientAddress to) {
+static void read_overflow(uint64_t id, Slice content) {
+    Client *client = push_recipient(read_overflow, id, content);
+    if (client) client->reply.overflowed = true;
+}
+
+/* Mail counts toward the hard output limit. The message that passes it, and all after it, are
+ * replaced by one letter that closes the client. */
+static bool has_room(Client *to, size_t length) {
+    size_t limit = (size_t)network_settings.output_limits[client_class(to)].hard;
+    if (to->flooded) return false;
+    to->flooded = (to->posted_bytes += length) > limit && limit;
+    if (to->flooded)
+        executor_post_letter(to->address.executor, read_overflow, to->address.id, S(""));
+    return !to->flooded;
+}
+
+void push_send(Push *push, Client *to) {
+    if (!has_room(to, push->bytes.length)) return;
+    ClientAddress address = to->address;
     if (push->bytes.length < SHARED_FROM_BYTES) {
-        executor_post_letter(to.executor, read_copied, to.id, push->bytes);
+        executor_post_letter(address.executor, read_copied, address.id, push->bytes);
         return;
     }
     if (!push->shared) {
@@ -59,7 +79,8 @@ void push_send(Push *push, ClientAddress to) {
         slice_copy(push->shared->data, push->bytes);
     }
     Blob *pinned = blob_pin(push->shared);
-    executor_post_letter(to.executor, read_shared, to.id, (Slice){(char *)&pinned, sizeof(void *)});
+    executor_post_letter(address.executor, read_shared, address.id,
+                         (Slice){(char *)&pinned, sizeof(void *)});
 }
 
 void push_done(Push *push) {

@@ -15,7 +15,8 @@ typedef struct Push {
     Blob *shared;
 } Push;
 
-void push_send(Push *push, ClientAddress to);
+/* In its turn, to a client that can only close behind the exclusive gate. */
+void push_send(Push *push, Client *to);
 void push_done(Push *push);
 
 /* For a letter's reader that writes to a client. NULL if the client has gone or takes no pushes,

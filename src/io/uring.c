@@ -13,6 +13,8 @@ enum {
     SUBMISSION_SLOTS = 256,
     COMPLETION_SLOTS = 4096,
     BUFFER_COUNT = 128,
+    /* A turn keeps its buffers while a long command runs, and SCRIPT KILL must still get in. */
+    BUFFERS_A_TURN = BUFFER_COUNT - 16,
     BUFFER_BYTES = 32 * 1024,
     BUFFER_STRIDE = LOOP_HEADROOM + BUFFER_BYTES,
     BUFFER_RING_BYTES = 4096,
@@ -183,9 +185,10 @@ static void uring_poll(Loop *loop, EventBatch *batch, int timeout_ms) {
         io_uring_submit_and_wait_timeout(&self->ring, &completion, 1, &timeout, NULL);
     }
     submit(self);
-    unsigned head, seen = 0;
+    unsigned head, seen = 0, buffers = 0;
     io_uring_for_each_cqe(&self->ring, head, completion) {
-        if (batch->count == LOOP_MOST_EVENTS) break;
+        if (batch->count == LOOP_MOST_EVENTS || buffers == BUFFERS_A_TURN) break;
+        buffers += (completion->flags & IORING_CQE_F_BUFFER) != 0;
         complete(self, batch, completion);
         seen++;
     }

@@ -41,9 +41,12 @@ uint64_t database_scan(const Scope *scope, uint64_t cursor, size_t wanted, Table
     uint32_t position = (uint32_t)(cursor / PARTITIONS);
     for (unsigned partition = cursor % PARTITIONS; partition < PARTITIONS; partition++) {
         const Table *table = &database->shards[partition].table;
-        if (!PEEK(table->buckets) && !position) continue;
-        if (counting.count >= wanted) return partition;
+        /* Even an empty one is locked: a transaction may be between deleting and setting a key. */
         scope_lock(scope, partition);
+        if (table->count && counting.count >= wanted) {
+            scope_unlock(scope, partition);
+            return partition;
+        }
         do {
             position = table_scan(table, position, visit_and_count, &counting);
         } while (position && counting.count < wanted);

@@ -38,12 +38,8 @@ static void examine(void *object, void *context) {
 }
 
 static void reclaim(Pass *pass, Slice name) {
-    /* The name lies in the object, which is about to move or go. */
-    Buffer *copy = &pass->sweeper->name;
-    buffer_reset(copy);
-    buffer_append(copy, name);
     Key key;
-    key_open(&key, pass->scope, pass->sweeper->db, buffer_slice(copy), KEY_WRITABLE);
+    key_open(&key, pass->scope, pass->sweeper->db, name, KEY_WRITABLE);
     if (key.object) hash_reclaim_fields(&key);
     if (key.object) key_track_timers(&key);
     if (key.object && hash_may_hide_fields(&key)) pass->unfinished = true;
@@ -62,7 +58,10 @@ static void sweep_some(Pass *pass, uint32_t *cursor) {
         *cursor = table_scan_marked(&pass->shard->table, *cursor, examine, pass);
         if (!*cursor) break;
     }
-    for (size_t i = 0; i < due->count; i++) reclaim(pass, due->items[i]);
+    /* The names lie in their objects, and a waiter that one key wakes may expire another. */
+    Slice *names = due->count ? mem_copy_slices(due->items, due->count) : NULL;
+    for (size_t i = 0; i < due->count; i++) reclaim(pass, names[i]);
+    mem_free(names);
     if (pass->unfinished) *cursor = start;
 }
 

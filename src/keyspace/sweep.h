@@ -14,7 +14,6 @@ typedef struct Sweeper {
     unsigned partition;
     double stale_share; /* of the keys that it read lately, how many had expired */
     SliceList due;
-    Buffer name;
 } Sweeper;
 
 /* DEBUG SET-ACTIVE-EXPIRE clears it. */

@@ -72,8 +72,16 @@ static void take_input(Client *client, char *data, size_t length, size_t headroo
                 length);
     BUMP(client->total_input, length);
     if (UNLIKELY(client_is(client, CLIENT_CLOSING))) return;
-    client->reply.limit = (size_t)PEEK(output_limit_of(client)->hard);
+    client_renew_limit(client);
     input_add(&client->input, data, length, headroom);
+}
+
+static void note_end(Connection *connection) {
+    Client *client = &connection->client;
+    connection->ended = true;
+    /* At once, so that a write in this very turn hands it nothing. */
+    if (client_is(client, CLIENT_PARKED)) client_set(client, CLIENT_DROPPED);
+    client_touch(client);
 }
 
 static NOINLINE void decrypt(Connection *connection, Slice ciphertext) {
@@ -85,7 +93,7 @@ static NOINLINE void decrypt(Connection *connection, Slice ciphertext) {
         log_verbose("TLS failed with %s: %s", client->peer_name, tls_failure());
         connection->broken_tls = true;
     }
-    connection->ended = status != TLS_OPEN;
+    if (status != TLS_OPEN) note_end(connection);
     if (plaintext.length) take_input(client, plaintext.data, plaintext.length, 0);
     input_keep(&client->input);
     buffer_reset(&plaintext);
@@ -141,12 +149,7 @@ void connection_handle(const Event *event, int64_t now_ms) {
             client_touch(client);
         break;
     case EVENT_FAILED: connection->failed = true; /* fall through */
-    case EVENT_ENDED:
-        connection->ended = true;
-        /* At once, so that a write in this very turn hands it nothing. */
-        if (client_is(client, CLIENT_PARKED)) client_set(client, CLIENT_DROPPED);
-        client_touch(client);
-        break;
+    case EVENT_ENDED: note_end(connection); break;
     case EVENT_RELEASED:
         list_remove(&client->touched);
         reply_clear(&client->reply);
@@ -225,13 +228,13 @@ static NOINLINE void close_connection(Connection *connection) {
 void connection_settle(Client *client) {
     Connection *connection = CONTAINER_OF(client, Connection, client);
     input_keep(&client->input);
+    if (!client_is(client, CLIENT_DROPPED)) enforce_limits(client);
     if (UNLIKELY(client_is(client, CLIENT_HELD))) return;
     /* A peer that has stopped sending still gets what it is owed, but nothing is waited for. */
     if (UNLIKELY(connection->ended) && !list_is_linked(&client->runnable)) {
         bool waiting = client_is(client, CLIENT_PARKED | CLIENT_POSTPONED);
         client_set(client, waiting ? CLIENT_DROPPED : CLIENT_LEAVING);
     }
-    if (!client_is(client, CLIENT_DROPPED)) enforce_limits(client);
     if (!client_is(client, CLIENT_DROPPED)) send_replies(connection);
     if (UNLIKELY(connection->failed || client_is(client, CLIENT_DROPPED) ||
                  (client_is(client, CLIENT_LEAVING) && !reply_unsent(&client->reply) &&

@@ -31,8 +31,9 @@ static bool run_window(Feeder *feeder) {
     return false;
 }
 
+/* A client past its output limit is about to be closed, and what it popped would be lost. */
 static bool run_and_go_on(Feeder *feeder, const Client *client) {
-    return run_window(feeder) && !client_is(client, CLIENT_STALLED);
+    return run_window(feeder) && !client_is(client, CLIENT_STALLED) && !client->reply.overflowed;
 }
 
 static COLD void refuse_protocol(Client *client, const char *reason) {

@@ -42,6 +42,25 @@ def test_first_come_first_served(client, waiter):
     assert [waiters[n].read()[1] for n in (4, 5, 0)] == [b"4", b"5", b"6"]
 
 
+def test_a_script_can_be_killed_though_much_input_arrived_with_it(start_brisk):
+    """The turn that starts the script holds on to its read buffers until the script ends."""
+    server = start_brisk(busy_reply_threshold=10, io_threads=1)
+    sleeper, runner, killer, *writers = (server.connect() for _ in range(19))
+    for writer in writers:
+        writer.pipeline([("SET", "key", "x" * 1_000_000)] * 8)  # widens its socket's window
+    sleeper.send("DEBUG", "SLEEP", 0.5)
+    time.sleep(0.1)
+    runner.send("EVAL", "while true do end", 0)
+    for writer in writers:
+        writer.send("SET", "key", "x" * 500_000)
+    try:
+        wait_until(lambda: killer("SCRIPT", "KILL") == "OK")
+    except OSError:
+        server.kill()
+        raise
+    assert "killed" in runner.read()
+
+
 def test_each_command_is_served_its_own_way(client, waiter):
     waiters = [waiter("BRPOP", "list", 0), waiter("BLMPOP", 0, 2, "x", "list", "LEFT", "COUNT", 2),
                waiter("BRPOPLPUSH", "list", "out", 0),

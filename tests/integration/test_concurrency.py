@@ -83,6 +83,17 @@ def test_all_subscribers_see_one_order_with_transactions_whole(server):
     assert all(order == orders[0] for order in orders)
 
 
+def test_scan_finds_a_key_that_transactions_delete_and_set_again(server):
+    writer, reader = server.connect(), server.connect()
+    writer("SET", "key", 1)
+    block = [("MULTI",), ("DEL", "key"), *[("EXISTS", "key")] * 2000, ("SET", "key", 1), ("EXEC",)]
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(lambda: [writer.pipeline(block) for _ in range(30)])
+        while not writing.done():
+            assert reader.pipeline([("SCAN", 0)] * 200) == [[b"0", [b"key"]]] * 200
+        writing.result()
+
+
 def test_an_invalidation_comes_before_any_reply_that_shows_the_change(server):
     def write(client, rng):
         for _ in range(150):

@@ -17,6 +17,15 @@ def test_maxclients(start_brisk):
     assert clients[1].info("stats")["rejected_connections"] == 1
 
 
+def test_a_client_past_its_output_limit_runs_no_more_commands(server):
+    client, other = server.connect(), server.connect()
+    other("RPUSH", "jobs", *["x" * 5000] * 1000)
+    other("CONFIG", "SET", "client-output-buffer-limit", "normal 100kb 0 0")
+    client.socket.sendall(encode("LPOP", "jobs") * 1000)
+    wait_until(lambda: other.info("clients")["connected_clients"] == 1)
+    assert other("LLEN", "jobs") > 900
+
+
 def test_running_out_of_file_descriptors(server, client):
     assert client("PING") == "PONG"
     former = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
@@ -37,6 +46,16 @@ def test_proto_max_bulk_len(start_brisk):
     assert "proto-max-bulk-len" in client("APPEND", "key", "x")
     client.socket.sendall(b"*2\r\n$4\r\nECHO\r\n$1048577\r\n")
     assert client.read() == "ERR Protocol error: invalid bulk length"
+
+
+def test_a_raised_output_limit_reaches_a_silent_subscriber(server):
+    subscriber, client = server.connect(), server.connect()
+    client("CONFIG", "SET", "client-output-buffer-limit", "pubsub 100kb 0 0")
+    subscriber("SUBSCRIBE", "news")
+    subscriber("PING")
+    client("CONFIG", "SET", "client-output-buffer-limit", "pubsub 0 0 0")
+    client("PUBLISH", "news", "x" * 200_000)
+    assert len(subscriber.read()[2]) == 200_000
 
 
 def test_query_buffer_limit_counts_unfinished_requests_and_transactions(start_brisk):
@@ -75,6 +94,17 @@ def test_soft_output_limit_and_idle_timeout(start_brisk):
     assert client("PUBLISH", "quiet", "still here") == 1
 
 
+def test_the_input_limit_holds_while_the_clients_own_script_runs(start_brisk):
+    server = start_brisk(busy_reply_threshold=10, client_query_buffer_limit="1mb")
+    runner, other = server.connect(), server.connect()
+    runner.send("EVAL", "while true do end", 0)
+    wait_until(lambda: other("PING") != "PONG")
+    runner.socket.sendall(encode("ECHO", "x" * 1000) * 40_000)
+    assert other("SCRIPT", "KILL") == "OK"
+    wait_until(lambda: other("PING") == "PONG")
+    assert other.info("memory")["used_memory_peak"] < 20_000_000
+
+
 def test_tcp_keepalive_is_armed(start_brisk):
     server = start_brisk(tcp_keepalive=77)
     assert server.connect()("PING") == "PONG"
@@ -85,3 +115,13 @@ def test_tcp_keepalive_is_armed(start_brisk):
         return [int(timer[3:], 16) / 100 for timer in timers if timer.startswith("02:")]
 
     assert 50 < wait_until(seconds_to_first_probe)[0] <= 77
+
+
+def test_messages_count_toward_the_output_limit_while_still_in_the_mail(start_brisk):
+    server = start_brisk(client_output_buffer_limit="pubsub 1mb 0 0")
+    listener, client = server.connect(), server.connect()
+    listener("SUBSCRIBE", "flood")
+    script = ("for i = 1, 10000 do redis.call('PUBLISH', 'flood', ARGV[1]) end "
+              "return redis.call('INFO', 'memory'):match('used_memory:(%d+)')")
+    assert int(client("EVAL", script, 0, "x" * 4000)) < 15_000_000
+    wait_until(lambda: client.info("stats")["client_output_buffer_limit_disconnections"] == 1)

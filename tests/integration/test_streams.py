@@ -123,6 +123,20 @@ def work_through_a_long_stream(client):
     return client.info("memory")["used_memory"]
 
 
+def test_expiry_wakes_a_reader_that_expires_a_neighbour(start_brisk):
+    server = start_brisk(io_threads=1)
+    client = server.connect()
+    client.pipeline(("XGROUP", "CREATE", f"s{i}", "g", "$", "MKSTREAM") for i in range(3000))
+    names = client("SCAN", 0, "COUNT", 5000)[1][:40]
+    readers = [server.connect() for _ in range(20)]
+    for reader, earlier, later in zip(readers, names[::2], names[1::2]):
+        reader.send("XREADGROUP", "GROUP", "g", "c", "BLOCK", 0,
+                    "STREAMS", later, earlier, ">", ">")
+    wait_until(lambda: client.info("clients")["blocked_clients"] == len(readers))
+    client.pipeline([("MULTI",), *(("PEXPIRE", name, 1) for name in names), ("EXEC",)])
+    assert all(isinstance(reader.read(), Error) for reader in readers)
+
+
 def test_a_long_stream_with_much_pending_gives_its_memory_back(client):
     with_spare_buffers = work_through_a_long_stream(client)
     assert work_through_a_long_stream(client) < with_spare_buffers + 150_000
