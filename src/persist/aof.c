@@ -18,7 +18,9 @@
 #include "persist/loading.h"
 #include "persist/saving.h"
 
-static bool loads_at_start;
+/* At the start. Up to Redis 6 it was a single file, in the working directory. */
+static enum { FOUND_NOTHING, FOUND_PARTS, FOUND_SINGLE_FILE } found;
+
 static bool started, suspended;
 static bool asked_to_rewrite;
 
@@ -122,16 +124,17 @@ bool aof_finish(void) {
 
 /* The start. */
 
-/* Up to Redis 6 the file was one, in the working directory. */
-static bool single_file_exists(void) {
-    return access(aof_settings.name, F_OK) == 0;
-}
-
 bool aof_replaces_dump(void) {
+    if (!aof_settings.enabled) return false;
     Manifest manifest = manifest_new(NULL);
-    loads_at_start = aof_settings.enabled && (manifest_exists(&manifest) || single_file_exists());
+    /* If the manifest has gone missing, starting afresh would write over the parts. */
+    if (manifest_exists(&manifest) || manifest_folder_has_base(&manifest)) {
+        found = FOUND_PARTS;
+    } else if (access(aof_settings.name, F_OK) == 0) {
+        found = FOUND_SINGLE_FILE;
+    }
     manifest_free(&manifest);
-    return loads_at_start;
+    return found != FOUND_NOTHING;
 }
 
 static bool load(Manifest *manifest, bool is_single_file) {
@@ -170,7 +173,7 @@ static bool adopt_single_file(Manifest *manifest) {
 
 static bool load_and_carry_on(void) {
     Manifest manifest = manifest_new(NULL);
-    bool is_single_file = !manifest_exists(&manifest);
+    bool is_single_file = found == FOUND_SINGLE_FILE;
     bool running = load(&manifest, is_single_file);
     /* A client may have changed the setting meanwhile. */
     if (running && aof_settings.enabled) {
@@ -183,7 +186,8 @@ static bool load_and_carry_on(void) {
 bool aof_start(void) {
     /* A limit on file sizes should fail the write, as a full disk does, and not end the process. */
     signal(SIGXFSZ, SIG_IGN);
-    started = loads_at_start ? load_and_carry_on() : !aof_settings.enabled || rewrite_now(true);
+    started =
+        found != FOUND_NOTHING ? load_and_carry_on() : !aof_settings.enabled || rewrite_now(true);
     setting_on_change(&aof_settings.enabled, apply_setting);
     return started;
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/glob.h"
 #include "base/integer.h"
 #include "base/memory.h"
 #include "base/words.h"
@@ -42,6 +43,13 @@ char *manifest_path_of(const Manifest *manifest, Slice name) {
                   (Slice){manifest->path, (size_t)(name_in(manifest->path) - manifest->path)});
     buffer_append(&path, name);
     return (char *)buffer_text(&path);
+}
+
+DIR *manifest_open_folder(const Manifest *manifest) {
+    char *path = manifest_path_of(manifest, S("."));
+    DIR *directory = opendir(path);
+    mem_free(path);
+    return directory;
 }
 
 void manifest_add(Manifest *manifest, const Part *part) {
@@ -149,7 +157,8 @@ static bool parse(Manifest *manifest, Slice text, Buffer *error) {
     }
     if (!reason && !manifest_last(manifest)) reason = "it lists no part";
     if (reason) {
-        buffer_printf(error, "%s, at offset %td: %s", manifest->path, line.data - text.data, reason);
+        buffer_printf(error, "%s, at offset %td: %s", manifest->path, line.data - text.data,
+                      reason);
     }
     slice_list_free(&words);
     mem_free(storage);
@@ -158,6 +167,20 @@ static bool parse(Manifest *manifest, Slice text, Buffer *error) {
 
 bool manifest_exists(const Manifest *manifest) {
     return access(manifest->path, F_OK) == 0 || errno != ENOENT;
+}
+
+bool manifest_folder_has_base(const Manifest *manifest) {
+    DIR *directory = manifest_open_folder(manifest);
+    if (!directory) return false;
+    Slice stem = slice_of(aof_settings.name);
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(directory));) {
+        Slice name = slice_of(entry->d_name);
+        found = slice_has_prefix(name, stem) &&
+                glob_match(S(".[1-9]*.base.???"), slice_from(name, stem.length));
+    }
+    closedir(directory);
+    return found;
 }
 
 bool manifest_read(Manifest *manifest, Buffer *error) {

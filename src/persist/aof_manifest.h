@@ -7,6 +7,8 @@
  * change of parts. */
 #pragma once
 
+#include <dirent.h>
+
 #include "base/buffer.h"
 
 typedef enum PartKind {
@@ -35,6 +37,9 @@ void manifest_free(Manifest *manifest);
 /* True also if there is no telling, so that reading it reports why. */
 bool manifest_exists(const Manifest *manifest);
 
+/* Is there a base in its folder? */
+bool manifest_folder_has_base(const Manifest *manifest);
+
 /* Fills an empty one from its file, or appends to `error` where and why it can't. */
 bool manifest_read(Manifest *manifest, Buffer *error);
 
@@ -50,6 +55,9 @@ Part manifest_next_part(const Manifest *manifest, PartKind kind);
 
 /* The path of a file beside it, which the caller frees. */
 char *manifest_path_of(const Manifest *manifest, Slice name);
+
+/* As opendir(). */
+DIR *manifest_open_folder(const Manifest *manifest);
 
 /* Adds a copy. */
 void manifest_add(Manifest *manifest, const Part *part);

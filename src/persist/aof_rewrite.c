@@ -1,6 +1,5 @@
 #include "persist/aof_rewrite.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -60,9 +59,7 @@ static bool discard(const Manifest *manifest, const Part *part) {
 
 /* Removes the unfinished bases of children that died. They are temp-<pid>.<appendfilename>. */
 static void remove_leftovers(const Manifest *manifest) {
-    char *path = manifest_path_of(manifest, S("."));
-    DIR *directory = opendir(path);
-    mem_free(path);
+    DIR *directory = manifest_open_folder(manifest);
     if (!directory) return;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         const char *dash = strchr(entry->d_name, '-'), *dot = strchr(entry->d_name, '.');
@@ -165,7 +162,8 @@ static bool write_base(void) {
     if (!new_file_open(&file, rewrite.base.path, aof_settings.name)) {
         return complain("create", rewrite.base.path);
     }
-    bool written = snapshot_write((Sink){write_to_base, &file}, &(SnapshotLabels){.aof_base = true});
+    bool written =
+        snapshot_write((Sink){write_to_base, &file}, &(SnapshotLabels){.aof_base = true});
     if (!written) new_file_abandon(&file);
     return (written && new_file_commit(&file)) || complain("write", rewrite.base.path);
 }

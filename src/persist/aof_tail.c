@@ -216,7 +216,8 @@ TailStatus tail_status(void) {
         .needs_base = lasting_error() != 0,
         .syncing = tail.syncing,
         .size = tail.size,
-        .unwritten = open ? tail.unwritten.length + journal_offset(FOR_FILE) - tail.cursor.offset : 0,
+        .unwritten =
+            open ? tail.unwritten.length + journal_offset(FOR_FILE) - tail.cursor.offset : 0,
         .slow_syncs = tail.slow_syncs,
     };
     unlock();

@@ -14,7 +14,8 @@
 /* False while replies have nothing to wait for. */
 extern _Atomic bool tail_is_watched;
 
-/* Gives the file all that has been journalled, as safely as `appendfsync` asks. False if it can't. */
+/* Gives the file all that has been journalled, as safely as `appendfsync` asks. False if it can't.
+ */
 bool tail_commit(void);
 
 /* The same, but always syncing. It is false only for this part's troubles, with errno set. */

@@ -1,4 +1,6 @@
 """The append-only file: its layout, rewrites, and what a start makes of it."""
+import contextlib
+import os
 import shutil
 import time
 
@@ -156,14 +158,26 @@ def test_scripts_functions_served_pops_and_large_commands(start_brisk):
 
 
 def test_clients_are_told_that_it_is_loading(holding, variant):
-    server = holding(encode("EVAL", "for i = 1, 20000 do end redis.call('INCR', 'n')", 0) * 1500
-                     + (b"#" + b"-" * 1000 + b"\r\n" + encode("EVAL", "for i = 1, 30000 do end", 0))
-                     * 1500, **variant).launch()
-    wait_until(lambda: "Loading" in server.log())
-    client = server.connect()
-    assert client("GET", "n").startswith("LOADING")
+    """The manifest is a pipe, so the load begins only once the request is waiting."""
+    server = holding(encode("EVAL", "for i = 1, 200 do end redis.call('INCR', 'n')", 0) * 30000,
+                     **variant)
+    manifest = server.folder / FOLDER / MANIFEST
+
+    def open_for_writing():
+        with contextlib.suppress(OSError):
+            return os.open(manifest, os.O_WRONLY | os.O_NONBLOCK)
+
+    lines = manifest.read_text()
+    manifest.unlink()
+    os.mkfifo(manifest)
+    server.launch()
+    with os.fdopen(wait_until(open_for_writing), "w") as pipe:
+        client = server.connect()
+        client.send("GET", "n")
+        pipe.write(lines)
+    assert client.read().startswith("LOADING")
     wait_until(lambda: not client.info("persistence")["loading"])
-    assert client("GET", "n") == b"1500"
+    assert client("GET", "n") == b"30000"
 
 
 @pytest.mark.parametrize("preamble", [False, True])
@@ -224,6 +238,13 @@ def test_a_bad_manifest_stops_the_start(holding, manifest, reason):
     server = holding(SET_A, SET_B)
     (server.folder / FOLDER / MANIFEST).write_text(manifest)
     assert reason in refusal(server)
+
+
+def test_a_missing_manifest_stops_the_start(new_server):
+    server = new_server(appendonly="yes").start()
+    server.stop()
+    (server.folder / FOLDER / MANIFEST).unlink()
+    assert f"{MANIFEST}: No such file" in refusal(server)
 
 
 def test_the_file_of_the_first_release_loads(new_server):
