@@ -111,9 +111,12 @@ static Slice scan(AofReader *reader, Buffer *error) {
  * again and again stays linear. Returns how much it read, or -1. */
 static ssize_t refill(AofReader *reader) {
     Buffer *window = &reader->window;
-    if (!window->data) reader->window_offset = (uint64_t)lseek(reader->fd, 0, SEEK_CUR);
     size_t kept = window->length - reader->handed_out;
-    if (kept) memmove(window->data, window->data + reader->handed_out, kept);
+    if (window->data) {
+        memmove(window->data, window->data + reader->handed_out, kept);
+    } else {
+        reader->window_offset = (uint64_t)lseek(reader->fd, 0, SEEK_CUR);
+    }
     window->length = kept;
     reader->window_offset += reader->handed_out;
     reader->handed_out = 0;

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import shutil
+import subprocess
 import time
 
 import pytest
@@ -10,7 +11,7 @@ from tests.support.append_only import (FOLDER, MANIFEST, crash_and_restart, has_
                                        parts, wait_for_rewrite)
 from tests.support.data import contents
 from tests.support.resp import encode
-from tests.support.servers import ROOT, wait_until
+from tests.support.servers import BRISK, ROOT, wait_until
 
 SET_A, SET_B = encode("SET", "a", 1), encode("SET", "b", 2)
 MULTI, EXEC = encode("MULTI"), encode("EXEC")
@@ -245,6 +246,18 @@ def test_a_missing_manifest_stops_the_start(new_server):
     server.stop()
     (server.folder / FOLDER / MANIFEST).unlink()
     assert f"{MANIFEST}: No such file" in refusal(server)
+
+
+def test_check_reads_a_manifest_and_its_parts(holding):
+    def check(server):
+        done = subprocess.run([BRISK, "--check", server.folder / FOLDER / MANIFEST], text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        return done.returncode, done.stdout
+
+    status, report = check(holding(SET_A, MULTI + SET_A + SET_B + EXEC))
+    assert status == 0 and "part2: 2 commands, 1 transactions" in report
+    status, report = check(holding(SET_A, SET_B + b"?"))
+    assert status == 1 and f"part2, at offset {len(SET_B)}" in report
 
 
 def test_the_file_of_the_first_release_loads(new_server):

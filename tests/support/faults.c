@@ -7,7 +7,6 @@
  *     hold-child   a forked child waits in fsync
  *
  * Each fdatasync adds a line to the file "syncs": the size that it made durable. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
