@@ -132,6 +132,8 @@ def test_stopping_completes_a_file_that_has_no_base_yet(start_faulty):
 def test_under_always_nobody_hears_of_a_write_before_its_sync(start_faulty):
     server = start_faulty(appendfsync="always", notify_keyspace_events="EA")
     writer, reader, waiter, subscriber = (server.connect() for _ in range(4))
+    tracker = server.connect(3)
+    tracker("CLIENT", "TRACKING", "ON", "BCAST")
     subscriber("SUBSCRIBE", "__keyevent@0__:rpush")
     waiter.send("BLPOP", "list", 0)
     wait_until(lambda: writer.info("clients")["blocked_clients"])
@@ -139,9 +141,9 @@ def test_under_always_nobody_hears_of_a_write_before_its_sync(start_faulty):
         writer.send("RPUSH", "list", "a", "b")
         wait_until(lambda: parts(server)[-1].stat().st_size)
         reader.send("LLEN", "list")
-        assert are_silent(writer, reader, waiter, subscriber)
+        assert are_silent(writer, reader, waiter, subscriber, tracker)
     assert [writer.read(), reader.read(), waiter.read()] == [2, 1, [b"list", b"a"]]
-    assert subscriber.read()[-1] == b"list"
+    assert subscriber.read()[-1] == b"list" and tracker.read()[-1] == [b"list"]
 
 
 def test_under_always_writers_share_syncs(start_faulty):
