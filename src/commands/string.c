@@ -1,4 +1,10 @@
 /* Reading and replacing whole strings: GET, SET and their variants. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "commands/expiry.h"
 #include "commands/strings.h"
 
@@ -9,22 +15,30 @@ enum Options {
     OPTION_GET = 1 << 3,
     OPTION_KEEPTTL = 1 << 4,
     OPTION_PERSIST = 1 << 5,
-    OPTION_EXPIRY = 1 << 6,
+    OPTION_IFNE = 1 << 6, /* these three are Redis's */
+    OPTION_IFDEQ = 1 << 7,
+    OPTION_IFDNE = 1 << 8,
+    OPTION_EXPIRY = 1 << 9,
 
-    CONDITIONS = OPTION_NX | OPTION_XX | OPTION_IFEQ,
+    BY_DIGEST = OPTION_IFDEQ | OPTION_IFDNE,
+    UNEQUAL = OPTION_IFNE | OPTION_IFDNE,
+    COMPARISONS = OPTION_IFEQ | BY_DIGEST | UNEQUAL,
+    CONDITIONS = OPTION_NX | OPTION_XX | COMPARISONS,
     LIFETIMES = OPTION_KEEPTTL | OPTION_PERSIST | OPTION_EXPIRY,
 };
 
+enum { DIGEST_LENGTH = 16 };
+
 typedef struct SetOptions {
     unsigned given;
-    Slice expected; /* of IFEQ */
+    Slice expected; /* of a comparison */
     Slice time;
     ExpiryForm form;
     int64_t deadline;
 } SetOptions;
 
 static unsigned option_named(Slice word, ExpiryForm *form) {
-    static const char *const names[] = {"nx", "xx", "ifeq", "get", "keepttl", "persist"};
+    static const char *const names[] = {"nx", "xx", "ifeq", "get", "keepttl", "persist", "ifne", "ifdeq", "ifdne"};
     if (is_expiry_option(word, form)) return OPTION_EXPIRY;
     for (size_t bit = 0; bit < COUNT_OF(names); bit++) {
         if (slice_is(word, names[bit])) return 1U << bit;
@@ -40,14 +54,14 @@ static bool parse_options(Call *call, size_t first, unsigned allowed, SetOptions
         unsigned option = option_named(call->argv[i], &form) & allowed;
         unsigned group = option & CONDITIONS ? CONDITIONS : option & LIFETIMES ? LIFETIMES : 0;
         unsigned rivals = option == OPTION_IFEQ || form != options->form ? group : group & ~option;
-        bool takes_value = option & (OPTION_IFEQ | OPTION_EXPIRY);
+        bool takes_value = option & (COMPARISONS | OPTION_EXPIRY);
         if (!option || (options->given & rivals) || (takes_value && ++i == call->argc)) {
             return call_fail(call, ERROR_SYNTAX);
         }
         options->given |= option;
         options->form = form;
         if (takes_value)
-            *(option == OPTION_IFEQ ? &options->expected : &options->time) = call->argv[i];
+            *(option & COMPARISONS ? &options->expected : &options->time) = call->argv[i];
     }
     return true;
 }
@@ -107,9 +121,24 @@ static void mget(Call *call) {
     }
 }
 
+static bool has_digest(Slice value, Slice expected) {
+    char digest[DIGEST_LENGTH + 1];
+    snprintf(digest, sizeof digest, "%016" PRIx64, XXH3_64bits(value.data, value.length));
+    return slice_is(expected, digest);
+}
+
+/* A digest is judged only if there is a value to compare it with. */
+static bool check_digest(Call *call, const Object *object, const SetOptions *options) {
+    return !object || !(options->given & BY_DIGEST) || options->expected.length == DIGEST_LENGTH ||
+           call_fail(call, "ERR must be exactly 16 hexadecimal characters");
+}
+
 static bool condition_holds(const Object *object, const SetOptions *options) {
-    if (options->given & OPTION_IFEQ)
-        return object && slice_equal(string_value(object), options->expected);
+    if (options->given & COMPARISONS) {
+        bool equal = object && (options->given & BY_DIGEST ? has_digest : slice_equal)(
+                                   string_value(object), options->expected);
+        return options->given & UNEQUAL ? !equal : equal;
+    }
     return !(options->given & (object ? OPTION_NX : OPTION_XX));
 }
 
@@ -125,7 +154,8 @@ static void set_with_options(Call *call, Slice value, SetOptions *options) {
     if (!resolve_deadline(call, options)) return;
     Key key;
     call_open_any(call, &key, call->argv[1], given & OPTION_GET ? KEY_READ_WRITE : KEY_WRITE);
-    if ((given & (OPTION_GET | OPTION_IFEQ)) && !call_expect_type(call, &key, TYPE_STRING)) return;
+    if ((given & (OPTION_GET | COMPARISONS)) && !call_expect_type(call, &key, TYPE_STRING)) return;
+    if (!check_digest(call, key.object, options)) return;
     bool applies = condition_holds(key.object, options);
     if (given & OPTION_GET) {
         reply_string(call->reply, key.object);
@@ -140,7 +170,8 @@ static void set_with_options(Call *call, Slice value, SetOptions *options) {
     store(&key, value, options);
     if (given & OPTION_EXPIRY) {
         REPLICATE_AS(call, S("SET"), key.name, value, S("PXAT"), INTEGER_TEXT(options->deadline));
-    } else if ((given & OPTION_GET) && call_replicates()) {
+    } else if ((given & (OPTION_GET | COMPARISONS)) && call_replicates()) {
+        /* Without its comparison, which Valkey or Redis might not know. */
         call_replicate_as(call, (Slice[]){S("SET"), key.name, value, S("KEEPTTL")},
                           given & OPTION_KEEPTTL ? 4 : 3);
     }
@@ -183,15 +214,42 @@ static void getset(Call *call) {
     set_with_options(call, call->argv[2], &(SetOptions){OPTION_GET, .deadline = NO_DEADLINE});
 }
 
+static void delete_if(Call *call, Key *key, const SetOptions *options) {
+    bool applies = key->object && condition_holds(key->object, options);
+    reply_integer(call->reply, applies);
+    if (!applies) return;
+    key_delete(key);
+    key_changed(key, EVENT_GENERIC, "del");
+    REPLICATE_AS(call, S("DEL"), key->name);
+}
+
 static void delifeq(Call *call) {
     Key key;
     if (!call_write(call, &key, call->argv[1], TYPE_STRING)) return;
-    bool equal = key.object && slice_equal(string_value(key.object), call->argv[2]);
-    reply_integer(call->reply, equal);
-    if (!equal) return;
-    key_delete(&key);
-    key_changed(&key, EVENT_GENERIC, "del");
-    REPLICATE_AS(call, S("DEL"), key.name);
+    delete_if(call, &key, &(SetOptions){OPTION_IFEQ, call->argv[2]});
+}
+
+static bool parse_comparison(Call *call, const Object *object, SetOptions *options) {
+    if (object->type != TYPE_STRING) {
+        return call_fail(call, "ERR Key should be of string type if conditions are specified");
+    }
+    options->given = option_named(call->argv[2], &options->form) & COMPARISONS;
+    options->expected = call->argv[3];
+    if (options->given) return check_digest(call, object, options);
+    return call_fail(call, "ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE");
+}
+
+/* DELEX key [comparison] */
+static void delex(Call *call) {
+    if (call->argc != 2 && call->argc != 4) {
+        call_fail_arity(call);
+        return;
+    }
+    Key key;
+    SetOptions options = {0};
+    call_open_any(call, &key, call->argv[1], KEY_WRITE);
+    if (key.object && call->argc == 4 && !parse_comparison(call, key.object, &options)) return;
+    delete_if(call, &key, &options);
 }
 
 /* Sets all the pairs among the arguments [first, end), or none if a key fails the condition. */
@@ -260,6 +318,7 @@ static bool find_key_of_set(const Slice *argv, size_t argc, KeyVisit visit, void
 
 /* clang-format off */
 #define STORES (CMD_WRITE | CMD_DENYOOM)
+#define COMPARISON "IFEQ expected|IFNE unexpected|IFDEQ digest|IFDNE other-digest"
 #define EXPIRY "EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds"
 
 static Command rows[] = {
@@ -276,7 +335,7 @@ static Command rows[] = {
      "1.0.0", "key ...", "Reads several strings at one instant.", .tips = "request_policy:multi_shard"},
     {"set", set, -3, STORES | CMD_SAMPLED, ACL_STRING,
      {KEY_AT(1, USE_RW | USE_ACCESS | USE_UPDATE | USE_VARIABLE)}, "1.0.0",
-     "key value [NX|XX|IFEQ expected] [GET] [" EXPIRY "|KEEPTTL]",
+     "key value [NX|XX|" COMPARISON "] [GET] [" EXPIRY "|KEEPTTL]",
      "Stores a string under a key, whatever it held.", .find_keys = find_key_of_set},
     {"setex", setex, 4, STORES | CMD_SAMPLED, ACL_STRING, {KEY_AT(1, USE_OW | USE_UPDATE)},
      "2.0.0", "key seconds value", "Stores a string for so many seconds."},
@@ -294,6 +353,8 @@ static Command rows[] = {
      "Stores several strings that expire together.", .tips = TIP_ROUTE("multi_shard", "all_succeeded")},
     {"delifeq", delifeq, 3, CMD_WRITE | CMD_FAST, ACL_STRING, {KEY_AT(1, USE_RM | USE_DELETE)},
      "9.0.0", "key value", "Deletes a string if it has this value."},
+    {"delex", delex, -2, CMD_WRITE | CMD_FAST, ACL_STRING, {KEY_AT(1, USE_RW | USE_DELETE | USE_VARIABLE)},
+     "8.4.0", "key [" COMPARISON "]", "Deletes a key, or a string that passes a comparison."},
 };
 /* clang-format on */
 COMMAND_FAMILY("string", rows);

@@ -254,6 +254,13 @@ void journal_open(JournalCursor *cursor, Audience audience) {
     lock_release(&journal.lock);
 }
 
+void journal_open_copy(JournalCursor *cursor, const JournalCursor *original) {
+    lock_acquire(&journal.lock);
+    *cursor = *original;
+    enter(cursor);
+    lock_release(&journal.lock);
+}
+
 void journal_close(JournalCursor *cursor) {
     if (!cursor->block) return;
     lock_acquire(&journal.lock);
@@ -270,6 +277,12 @@ Slice journal_read(JournalCursor *cursor, size_t most, Blob **holder) {
     *holder = cursor->block->bytes;
     lock_release(&journal.lock);
     return bytes;
+}
+
+void journal_skip_to(JournalCursor *cursor, uint64_t offset) {
+    lock_acquire(&journal.lock);
+    advance_to(cursor, offset);
+    lock_release(&journal.lock);
 }
 
 /* The backlog. */

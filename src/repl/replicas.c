@@ -102,6 +102,7 @@ static void close_source(Replica *replica) {
 static void stop_feeding(Replica *replica) {
     POKE(replica->state, REPLICA_DISMISSED);
     journal_close(&replica->cursor);
+    journal_close(&replica->unsent);
     close_source(replica);
     buffer_free(&replica->words);
 }
@@ -172,10 +173,8 @@ void replicas_ask_for_offsets(void) {
 
 static void review(Replica *replica, int64_t now_ms) {
     bool has_nothing_to_read = replica->state == REPLICA_WAITING || replica->state == REPLICA_SAVING;
-    if (has_nothing_to_read) {
-        buffer_append_byte(&replica->words, '\n');
-        replica_nudge(replica);
-    }
+    if (has_nothing_to_read) buffer_append_byte(&replica->words, '\n');
+    replica_nudge(replica);
     uint64_t heard_bytes = PEEK(replica->client->total_input);
     if (has_nothing_to_read || heard_bytes != replica->heard_bytes ||
         (!replica->uses_psync && replica->state == REPLICA_ONLINE)) {
@@ -267,6 +266,18 @@ static void transfer(Replica *replica) {
     }
 }
 
+static void send_journal(Replica *replica) {
+    JournalCursor *cursor = &replica->cursor;
+    if (!replica->unsent.block) journal_open_copy(&replica->unsent, cursor);
+    size_t unsent = reply_unsent(&replica->client->reply);
+    journal_skip_to(&replica->unsent, cursor->offset - MIN(cursor->offset, unsent));
+    for (uint64_t end = journal_offset(FOR_REPLICAS); cursor->offset < end;) {
+        Blob *holder;
+        Slice bytes = journal_read(cursor, SIZE_MAX, &holder);
+        send_bytes(replica, holder, bytes);
+    }
+}
+
 static void feed(Replica *replica) {
     if (replica->words.length) {
         reply_raw(&replica->client->reply, buffer_slice(&replica->words));
@@ -277,12 +288,7 @@ static void feed(Replica *replica) {
     if (replica->state == REPLICA_LOADING && replica->applied >= 0) {
         POKE(replica->state, REPLICA_ONLINE);
     }
-    if (replica->state != REPLICA_ONLINE) return;
-    for (uint64_t end = journal_offset(FOR_REPLICAS); replica->cursor.offset < end;) {
-        Blob *holder;
-        Slice bytes = journal_read(&replica->cursor, SIZE_MAX, &holder);
-        send_bytes(replica, holder, bytes);
-    }
+    if (replica->state == REPLICA_ONLINE) send_journal(replica);
 }
 
 /* The first worker to see that the stream has grown tells those who have replicas. */

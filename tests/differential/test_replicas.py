@@ -9,12 +9,17 @@ from tests.support.data import contents
 from tests.support.replication import AT_ONCE, address, caught_up, info
 from tests.support.servers import wait_until
 
+REDIS_ONLY_FIELDS = (b"idmp-", b"pids-", b"iids-")
+
 
 def replicated(server):
     """Reading a consumer's history counts as a delivery, and does not replicate."""
     found = contents(server, slack=0)
-    for kind, value, _ in found.values():
-        for group in value[b"groups"] if kind == "stream" else ():
+    for stream in (value for kind, value, _ in found.values() if kind == "stream"):
+        for name in [name for name in stream if name.startswith(REDIS_ONLY_FIELDS)]:
+            del stream[name]
+        for group in stream[b"groups"]:
+            group.pop(b"nacked-count", None)
             group[b"pending"] = [entry[:2] for entry in group[b"pending"]]
     return found
 
