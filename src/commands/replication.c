@@ -35,7 +35,8 @@ static void replicaof(Call *call) {
         reply_ok(call->reply);
     } else if (client_is(call->client, CLIENT_REPLICA)) {
         reply_error(call->reply, "ERR Command is not valid when client is a replica.");
-    } else if (!arg_between(call, call->argv[2], 0, HIGHEST_PORT, "ERR Invalid master port", &port)) {
+    } else if (!arg_between(call, call->argv[2], 0, HIGHEST_PORT, "ERR Invalid master port",
+                            &port)) {
         return;
     } else if (follows(host, port) && !upstream.halted) {
         reply_status(call->reply, "OK Already connected to specified master");
@@ -68,7 +69,7 @@ static void role(Call *call) {
     reply_integer(reply, history_offset());
     ReplyGap gap = reply_leave_gap(reply);
     size_t count = 0;
-    FOR_EACH_REPLICA (replica) {
+    FOR_EACH_REPLICA(replica) {
         if (!replica_is_online(replica)) continue;
         reply_array(reply, 3);
         reply_text(reply, replica->ip);
@@ -97,7 +98,7 @@ static void start_full_sync(Call *call, Replica *replica) {
     }
     log_notice("Replica %s:%" PRId64 " needs a full sync", replica->ip, replica->port);
     counter_add(COUNT_FULL_SYNCS, 1);
-    if (!replica->snapshot_only) history_keep();
+    if (replica->uses_psync || !replica->snapshot_only) history_keep();
     replica_attach(replica);
     full_sync_review();
 }
@@ -137,7 +138,6 @@ static void psync(Call *call) {
         return;
     }
     if (!slice_is(id, "?")) counter_add(COUNT_FAILED_PARTIAL_SYNCS, 1);
-    history_keep();
     start_full_sync(call, replica);
 }
 
@@ -291,7 +291,7 @@ static bool parse_failover(Call *call, FailoverOptions *options) {
 }
 
 static const Replica *find_target(const FailoverOptions *options) {
-    FOR_EACH_REPLICA (replica) {
+    FOR_EACH_REPLICA(replica) {
         if (slice_is(*options->host, replica->ip) && options->port == replica->port) return replica;
     }
     return NULL;

@@ -38,7 +38,8 @@ typedef struct SetOptions {
 } SetOptions;
 
 static unsigned option_named(Slice word, ExpiryForm *form) {
-    static const char *const names[] = {"nx", "xx", "ifeq", "get", "keepttl", "persist", "ifne", "ifdeq", "ifdne"};
+    static const char *const names[] = {"nx",      "xx",   "ifeq",  "get",  "keepttl",
+                                        "persist", "ifne", "ifdeq", "ifdne"};
     if (is_expiry_option(word, form)) return OPTION_EXPIRY;
     for (size_t bit = 0; bit < COUNT_OF(names); bit++) {
         if (slice_is(word, names[bit])) return 1U << bit;

@@ -101,7 +101,8 @@ void dispatch_finish(Scope *scope) {
     scope->effects = 0;
 }
 
-/* For WAIT and WAITAOF. Other workers' writes may be counted too, which only makes them stricter. */
+/* For WAIT and WAITAOF. Other workers' writes may be counted too, which only makes them stricter.
+ */
 static void note_written(Client *client) {
     client->wrote_to_stream = journal_offset(FOR_REPLICAS);
     client->wrote_to_file = journal_offset(FOR_FILE);

@@ -201,7 +201,8 @@ static void write_requests(Handshake *handshake, bool take_over) {
         WRITE_REQUEST(&handshake->login, S("AUTH"), password);
     }
 
-    int64_t port = handshake->use_tls && tls_settings.port ? tls_settings.port : network_settings.port;
+    int64_t port =
+        handshake->use_tls && tls_settings.port ? tls_settings.port : network_settings.port;
     add_introduction(handshake, S("listening-port"),
                      INTEGER_TEXT(settings->announce_port ? settings->announce_port : port));
     if (*settings->announce_ip) {

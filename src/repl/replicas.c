@@ -8,6 +8,7 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "config/replication.h"
+#include "engine/pause.h"
 #include "repl/history.h"
 
 enum {
@@ -78,6 +79,7 @@ void replica_attach(Replica *replica) {
     replica->state = REPLICA_WAITING;
     replica->attached_at = replica->heard_at = replica->acknowledged_at = clock_monotonic_ms();
     client_set(replica->client, CLIENT_REPLICA);
+    replica->client->reply.limit = output_limit();
     list_append(&replicas, &replica->node);
     BUMP(total_count, 1);
     BUMP(desk_of(replica)->replica_count, 1);
@@ -115,7 +117,7 @@ void replica_dismiss(Replica *replica, const char *reason) {
 }
 
 void replicas_dismiss_all(const char *reason) {
-    FOR_EACH_REPLICA (replica) replica_dismiss(replica, reason);
+    FOR_EACH_REPLICA(replica) replica_dismiss(replica, reason);
 }
 
 void replica_forget(Replica *replica) {
@@ -146,7 +148,7 @@ int64_t replica_lag(const Replica *replica) {
 
 int64_t replicas_keeping_up(void) {
     int64_t count = 0;
-    FOR_EACH_REPLICA (replica) {
+    FOR_EACH_REPLICA(replica) {
         count +=
             replica_is_online(replica) && replica_lag(replica) <= replication_settings.most_lag;
     }
@@ -154,7 +156,7 @@ int64_t replicas_keeping_up(void) {
 }
 
 bool replicas_have_caught_up(void) {
-    FOR_EACH_REPLICA (replica) {
+    FOR_EACH_REPLICA(replica) {
         if (replica_is_online(replica) && replica->uses_psync &&
             replica->applied < history_offset()) {
             return false;
@@ -172,7 +174,8 @@ void replicas_ask_for_offsets(void) {
 }
 
 static void review(Replica *replica, int64_t now_ms) {
-    bool has_nothing_to_read = replica->state == REPLICA_WAITING || replica->state == REPLICA_SAVING;
+    bool has_nothing_to_read =
+        replica->state == REPLICA_WAITING || replica->state == REPLICA_SAVING;
     if (has_nothing_to_read) buffer_append_byte(&replica->words, '\n');
     replica_nudge(replica);
     uint64_t heard_bytes = PEEK(replica->client->total_input);
@@ -192,9 +195,9 @@ static void review(Replica *replica, int64_t now_ms) {
 
 void replicas_review(int64_t now_ms) {
     static int64_t seconds_since_ping;
-    FOR_EACH_REPLICA (replica) review(replica, now_ms);
-    /* During a pause the offset stands still, so that replicas can reach it. */
-    if (!replica_count() || (server_detours & DETOUR_PAUSE)) {
+    FOR_EACH_REPLICA(replica) review(replica, now_ms);
+    /* For a failover or a shutdown the offset stands still, so that replicas can reach it. */
+    if (!replica_count() || pause_current().reason != PAUSE_CLIENT) {
         seconds_since_ping = 0;
     } else if (++seconds_since_ping >= replication_settings.ping_period) {
         seconds_since_ping = 0;
@@ -312,7 +315,7 @@ void replicas_feed(void) {
     if (!desk->has_work) return;
     desk->has_work = false;
     executor_enter();
-    FOR_EACH_REPLICA (replica) {
+    FOR_EACH_REPLICA(replica) {
         if (desk_of(replica) == desk && !client_is(replica->client, CLIENT_CLOSING)) feed(replica);
     }
     executor_leave();

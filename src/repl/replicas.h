@@ -33,8 +33,8 @@ typedef struct Replica {
     /* The second stays at what its reply has yet to send, so that a lagging replica's blocks are
      * counted as the journal's, and cause no eviction. */
     JournalCursor cursor, unsent;
-    int source;        /* the pipe or file with its snapshot, or -1 */
-    off_t source_at;   /* the place in that file; -1 for a pipe */
+    int source;      /* the pipe or file with its snapshot, or -1 */
+    off_t source_at; /* the place in that file; -1 for a pipe */
     bool served_by_child;
 
     /* Gauges: the offsets that it has applied, and has synced to its own file; -1 for none. */
@@ -82,7 +82,7 @@ void replicas_ask_for_offsets(void);
 
 /* Behind the exclusive gate: */
 
-/* Makes its client a replica that waits for a snapshot. */
+/* For its worker: makes its client a replica that waits for a snapshot. */
 void replica_attach(Replica *replica);
 
 /* Makes it one that is sent the stream from `offset` on. False if the backlog is too short. */

@@ -39,7 +39,8 @@ int upstream_db(void) {
 static void disconnect(void) {
     if (upstream.handshake) upstream.handshake->cancelled = true;
     if (upstream_is_up()) upstream.down_since = clock_monotonic_ms();
-    if (upstream.client && !client_is(upstream.client, CLIENT_CLOSING)) client_kill(upstream.client);
+    if (upstream.client && !client_is(upstream.client, CLIENT_CLOSING))
+        client_kill(upstream.client);
     upstream.db = upstream_db();
     upstream.handshake = NULL;
     upstream.client = NULL;
@@ -149,6 +150,7 @@ void upstream_review(int64_t now_ms) {
 
 void upstream_note_error(const Call *call, Slice message) {
     if (call->client != upstream.client || own.failure.length) return;
+    counter_add(COUNT_UNEXPECTED_ERROR_REPLIES, 1);
     buffer_printf(&own.failure, "stopped at offset %" PRId64 ", unable to apply %.*s: %.*s",
                   history_offset(), SLICE_PRINT(slice_head(call->argv[0], LONGEST_QUOTE)),
                   SLICE_PRINT(slice_head(message, LONGEST_QUOTE)));

@@ -9,9 +9,9 @@
 typedef struct Upstream {
     Handshake *handshake; /* the attempt that is under way, or whose snapshot is being loaded */
     Client *client;
-    int db;          /* the one that the stream had selected when there last was a client */
-    char *error;     /* why the link is down, or NULL */
-    bool halted;     /* a command could not be applied, so only REPLICAOF tries again */
+    int db;           /* the one that the stream had selected when there last was a client */
+    char *error;      /* why the link is down, or NULL */
+    bool halted;      /* a command could not be applied, so only REPLICAOF tries again */
     bool taking_over; /* the next handshake asks the other end to become the primary */
     /* Monotonic milliseconds. The first is zero if the link has never been up. */
     int64_t down_since, heard_at, next_attempt;

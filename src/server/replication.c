@@ -159,7 +159,7 @@ static void write_replicas(Buffer *out) {
     };
     Buffer lines = {0};
     int64_t count = 0;
-    FOR_EACH_REPLICA (replica) {
+    FOR_EACH_REPLICA(replica) {
         if (replica->state == REPLICA_DISMISSED) continue;
         buffer_printf(&lines,
                       "slave%" PRId64 ":ip=%s,port=%" PRId64 ",state=%s,offset=%" PRId64

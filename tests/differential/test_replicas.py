@@ -3,41 +3,52 @@ import itertools
 
 import pytest
 
-from tests.differential.generator import Generator, commands_of, groups
+from tests.differential.generator import commands_of, groups
 from tests.differential.test_replies import COUNT, FAMILIES, GROUPS_A_PIPELINE, SEED
 from tests.support.data import contents
 from tests.support.replication import AT_ONCE, address, caught_up, info
 from tests.support.servers import wait_until
 
 REDIS_ONLY_FIELDS = (b"idmp-", b"pids-", b"iids-")
+# The peers don't replicate a consumer that got nothing, and Redis caps ENTRIESREAD on its own.
+UNRELIABLE_GROUP_FIELDS = {"brisk": [], "valkey": [b"consumers"],
+                           "redis": [b"consumers", b"entries-read", b"lag", b"nacked-count"]}
 
 
-def replicated(server):
+def replicated(server, source):
     """Reading a consumer's history counts as a delivery, and does not replicate."""
     found = contents(server, slack=0)
     for stream in (value for kind, value, _ in found.values() if kind == "stream"):
         for name in [name for name in stream if name.startswith(REDIS_ONLY_FIELDS)]:
             del stream[name]
         for group in stream[b"groups"]:
-            group.pop(b"nacked-count", None)
             group[b"pending"] = [entry[:2] for entry in group[b"pending"]]
+            for name in UNRELIABLE_GROUP_FIELDS[source]:
+                group.pop(name, None)
     return found
 
 
-def run_family(name, salt, primary, replicas):
+def stops_the_link(source, argv):
+    """Valkey passes on an HSETEX with two times in a form that its own replicas refuse, and Redis
+    takes hexadecimal scores."""
+    words = [word.upper() for word in argv]
+    if source == "valkey" and words[0] == b"HSETEX":
+        return sum(word in (b"EX", b"PX", b"EXAT", b"PXAT") for word in words) > 1
+    return source == "redis" and any(word.startswith(b"0X") for word in words)
+
+
+def check_family(name, source, seed, primary, replicas):
     client = primary.connect()
     wait_until(lambda: client("WAIT", len(replicas), 10) == len(replicas))
-    sequence = groups(FAMILIES[name], f"{SEED} {salt}", COUNT // 2, tuple(Generator.SEEDS))
+    sequence = (group for group in groups(FAMILIES[name], f"{SEED} {seed}", COUNT // 2)
+                if not any(stops_the_link(source, step.argv) for step in group[0]))
     while batch := list(itertools.islice(sequence, GROUPS_A_PIPELINE)):
         client.pipeline_trees(itertools.chain(*(commands_of(*group) for group in batch)))
-    client("WAIT", len(replicas), 2000)
-    for replica in replicas:
-        assert "master_link_error" not in info(replica), replica.log()
-        assert info(replica)["unexpected_error_replies"] == 0, replica.log()
     caught_up(primary, *replicas)
-    expected = replicated(primary)
+    expected = replicated(primary, source)
     for replica in replicas:
-        assert replicated(replica) == expected, replica.program
+        assert info(replica)["unexpected_error_replies"] == 0, replica.log()
+        assert replicated(replica, source) == expected, replica.program
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -46,7 +57,7 @@ def test_replicas_of_brisk_equal_it(name, variant, start_brisk, start_peer):
     primary = start_brisk(**AT_ONCE, **settings)
     replicas = [start_brisk(replicaof=address(primary), **settings),
                 start_peer("valkey", replicaof=address(primary), **settings)]
-    run_family(name, variant, primary, replicas)
+    check_family(name, "brisk", variant, primary, replicas)
 
 
 @pytest.mark.parametrize("peer", ["valkey", "redis"])
@@ -54,4 +65,28 @@ def test_replicas_of_brisk_equal_it(name, variant, start_brisk, start_peer):
 def test_brisk_equals_its_primary(name, peer, new_server, start_peer):
     settings = FAMILIES[name].settings
     primary = start_peer(peer, repl_diskless_sync="no", **settings)
-    run_family(name, peer, primary, [new_server(replicaof=address(primary), **settings).start()])
+    replica = new_server(replicaof=address(primary), **settings).start()
+    check_family(name, peer, peer, primary, [replica])
+
+
+def test_comparisons_agree_with_redis_and_reach_replicas(new_server, start_peer):
+    brisk, redis = new_server(**AT_ONCE).start(), start_peer("redis", **AT_ONCE)
+    replicas = [start_peer("valkey", replicaof=address(brisk)),
+                new_server(replicaof=address(redis)).start()]
+    caught_up(brisk, replicas[0])
+    caught_up(redis, replicas[1])
+    digest = redis.connect().pipeline([["SET", "k", "v"], ["DIGEST", "k"], ["DEL", "k"]])[1]
+    tests = [[], ["IFNE"], ["OTHER", "v"],
+             *itertools.product(["IFEQ", "ifne"], ["v", "w"]),
+             *itertools.product(["IFDEQ", "IFDNE"], [digest, digest.upper(), "0" * 16, "short"])]
+    cases = itertools.product([["SET", "v"], ["RPUSH", "v"], ["DEL"]],
+                              [["SET", "new"], ["SET", "new", "EXAT", 2**32], ["DELEX"]], tests)
+    commands = [command for key, (prepare, change, test) in enumerate(cases) for command in (
+        [prepare[0], key, *prepare[1:]], [change[0], key, *change[1:], *test])]
+    for command, ours, theirs in zip(commands, *(server.connect().pipeline(commands)
+                                                 for server in (brisk, redis))):
+        assert ours == theirs, command
+    caught_up(brisk, replicas[0])
+    caught_up(redis, replicas[1])
+    for server in brisk, *replicas:
+        assert contents(server) == contents(redis)

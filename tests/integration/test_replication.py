@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from tests.support.certificates import Certificates
 from tests.support.data import contents
 from tests.support.replication import AT_ONCE, address, caught_up, follow, info, syncs
 from tests.support.resp import Client, Error, encode
@@ -192,6 +193,55 @@ def test_concurrent_writes_during_and_after_a_sync(diskless, start_brisk):
         ["SELECT", db], ["DBSIZE"], ["MGET", "log", "a", "key:29999"], ["LRANGE", "order", 0, -1])]
     for replica in replicas:
         assert replica.connect().pipeline(reads) == primary.connect().pipeline(reads)
+
+
+def test_what_the_server_does_by_itself_replicates(start_brisk, start):
+    primary = start_brisk(**AT_ONCE)
+    replicas = [start(kind, replicaof=address(primary)) for kind in ("brisk", "valkey")]
+    caught_up(primary, *replicas)
+    client = primary.connect()
+    client("XGROUP", "CREATE", "stream", "group", "$", "MKSTREAM")
+    waits = [["BLPOP", "list", 0], ["BLMOVE", "list", "moved", "LEFT", "LEFT", 0],
+             ["BLMPOP", 0, 1, "moved", "LEFT"], ["BZPOPMIN", "ranks", 0],
+             ["XREADGROUP", "GROUP", "group", "ann", "BLOCK", 0, "STREAMS", "stream", ">"]]
+    for command in waits:
+        primary.connect().send(*command)
+    reader = replicas[0].connect()
+    reader.send("XREAD", "BLOCK", 0, "STREAMS", "stream", 0)
+    wait_until(lambda: client.info()["blocked_clients"] == len(waits))
+    library = "#!lua name=l\nredis.register_function('f', function() return 7 end)"
+    client.pipeline([["RPUSH", "list", 1, 2, 3], ["ZADD", "ranks", 1, "a", 2, "b"],
+                     ["XADD", "stream", "*", "f", "v"], ["SET", "brief", 1, "PX", 1],
+                     ["HSETEX", "fields", "PX", 1, "FIELDS", 1, "f", "v"],
+                     ["FUNCTION", "LOAD", library]])
+    client.socket.sendall(b"SET inline 1\r\n")
+    assert client.read() == "OK" and reader.read()[0][0] == b"stream"
+    wait_until(lambda: client("DBSIZE") == 4)
+    assert_same(primary, *replicas)
+
+    client("SELECT", 1)
+    client.pipeline(["SET", number, "x" * 100000] for number in range(30))
+    client("CONFIG", "SET", "maxmemory-policy", "allkeys-random",
+           "maxmemory", client.info()["used_memory"] - 1000000)
+    wait_until(lambda: client.info()["evicted_keys"])
+    client("CONFIG", "SET", "maxmemory", 0)
+    assert_same(primary, *replicas)
+    for replica in replicas:
+        assert replica.connect()("FUNCTION", "LIST") == client("FUNCTION", "LIST")
+        assert info(replica)["db1"].split(",")[0] == client.info()["db1"].split(",")[0]
+
+
+@pytest.mark.parametrize("kinds", PAIRS[:2] + PAIRS[3:4], ids="-".join)
+def test_over_tls(kinds, start, tmp_path):
+    settings = {"tls_replication": "yes", **Certificates(tmp_path).settings()}
+    primary = start(kinds[0], tls_port=free_port(), **settings)
+    write_some(primary, 1)
+    replica = start(kinds[1], replicaof=f"127.0.0.1 {primary.settings['tls_port']}", **settings)
+    caught_up(primary, replica)
+    primary.connect()("CLIENT", "KILL", "TYPE", "replica")
+    write_some(primary, 2)
+    assert_same(primary, replica)
+    assert syncs(primary) == (1, 1)
 
 
 def test_a_replica_is_read_only_and_hides_what_has_expired(pair):

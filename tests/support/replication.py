@@ -22,6 +22,7 @@ def caught_up(primary, *replicas):
 
     def agree():
         first, *rest = (watcher.info("replication") for watcher in watchers)
+        assert not any("unable to" in other.get("master_link_error", "") for other in rest), rest
         return all(other.get("master_link_status") == "up"
                    and other["master_replid"] == first["master_replid"]
                    and other["slave_repl_offset"] == first["master_repl_offset"] for other in rest)
