@@ -5,7 +5,7 @@ PYTHON ?= /usr/bin/python3
 BUILD := $(if $(filter release,$(FLAVOUR)),build,build/$(FLAVOUR))
 LAUNCHER := $(if $(shell command -v ccache),-DCMAKE_C_COMPILER_LAUNCHER=ccache)
 
-.PHONY: all run test test-apps unit fuzz bench reference lint format install package clean
+.PHONY: all run test test-apps unit fuzz soak bench reference lint format install package clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) --target brisk-server
@@ -38,6 +38,10 @@ fuzz:
 	@CC=clang $(MAKE) --no-print-directory FLAVOUR=fuzz build/fuzz/build.ninja
 	@cmake --build build/fuzz --target brisk-fuzz
 	$(PYTHON) -m tests.fuzz.run $(or $(ARGS),5)
+
+soak: all
+	@tools/packages.sh test
+	SOAK_SECONDS=$(or $(ARGS),1200) BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest tests/serial/test_soak.py
 
 bench: all
 	@tools/packages.sh bench

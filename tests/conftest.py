@@ -1,16 +1,30 @@
 """Fixtures. Whatever uses `variant` runs with one worker and four, on both back ends.
 
 BRISK_SERVER names the binary. BRISK_VARIANTS narrows the variants, as in "1-epoll,4-io_uring".
+With BRISK_ROTATE set, each test runs in just one of them, chosen by its name.
 """
 import contextlib
 import itertools
 import os
+import zlib
 
 import pytest
 
 from tests.support.servers import BRISK, Server, peer_program
 
 VARIANTS = os.environ.get("BRISK_VARIANTS", "1-io_uring,1-epoll,4-io_uring,4-epoll").split(",")
+
+
+def pytest_collection_modifyitems(items):
+    def has_its_turn(item):
+        variant = getattr(item, "callspec", None) and item.callspec.params.get("variant")
+        if variant not in VARIANTS:
+            return True
+        turn = zlib.crc32(item.nodeid.replace(variant, "").encode())
+        return variant == VARIANTS[turn % len(VARIANTS)]
+
+    if os.environ.get("BRISK_ROTATE"):
+        items[:] = filter(has_its_turn, items)
 
 
 @pytest.fixture(params=VARIANTS)

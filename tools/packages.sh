@@ -11,7 +11,7 @@ packages_of() {
     apps) command -v npm >/dev/null || echo npm; echo python3-celery ;;
     fuzz) echo clang libclang-rt-dev ;;
     package) echo dpkg-dev file ;;
-    bench) echo python3 valgrind openssl ;;
+    bench) echo python3 valgrind openssl; packages_of apps ;;
     lint) echo clang-format clang-tidy flake8 mypy ;;
     *) echo "$0: no group of packages is named $1" >&2 && exit 2 ;;
     esac

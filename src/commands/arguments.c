@@ -25,7 +25,14 @@ bool arg_sample_count(Call *call, const char *option, int64_t *count) {
 }
 
 bool arg_double(Call *call, Slice text, double *value) {
-    return parse_double(text, value) || call_fail(call, ERROR_NOT_FLOAT);
+    if (parse_double(text, value)) return true;
+    /* Redis takes hexadecimal too, and passes it on to its replicas and files. */
+    long double wide;
+    if (!(call->scope->traits & SCOPE_REPLAY) || !parse_long_double(text, &wide)) {
+        return call_fail(call, ERROR_NOT_FLOAT);
+    }
+    *value = (double)wide;
+    return true;
 }
 
 bool arg_database(Call *call, Slice text, int *db) {

@@ -37,4 +37,4 @@ static const Setting rows[] = {
      CHOICE(access_settings.channel_default, "allchannels", "resetchannels"),
      "Whether a new user may use every channel, or none."},
 };
-SETTING_TOPIC("Access", rows);
+SETTING_TOPIC(rows);

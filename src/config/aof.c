@@ -59,4 +59,4 @@ static const Setting rows[] = {
     {"aof-rewrite-incremental-fsync", "yes", FLAG(incremental_sync),
      "A base always goes to the disk as it is written.", SETTING_NO_EFFECT},
 };
-SETTING_TOPIC("The append-only file", rows);
+SETTING_TOPIC(rows);

@@ -77,4 +77,4 @@ static const Setting rows[] = {
     {"hll-sparse-max-bytes", "3000", SIZE(hll_sparse_bytes),
      "The size at which a HyperLogLog turns dense."},
 };
-SETTING_TOPIC("Data", rows);
+SETTING_TOPIC(rows);

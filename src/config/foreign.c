@@ -1,5 +1,4 @@
-/* Settings of Valkey and Redis that Brisk has no use for, so that their files and tools work. A row
- * of the same name in any other topic takes the place of one here. */
+/* Settings of Valkey and Redis that Brisk has no use for, so that their files and tools work. */
 #include "config/setting.h"
 
 #define YES_NO FLAG((bool){0})
@@ -13,60 +12,10 @@
 
 /* Any value but the default makes a promise that Brisk wouldn't keep, and is refused. */
 #define FIXED(reason) "Only the default is accepted.", SETTING_NO_EFFECT, .fixed_because = (reason)
-#define ABSENT_WITH(traits)                                                                        \
-    "Only the default is accepted.", SETTING_NO_EFFECT | (traits),                                 \
-        .fixed_because = "Brisk supports only its default"
-#define ABSENT ABSENT_WITH(0)
 
 /* clang-format off */
 static const Setting rows[] = {
-    {"appendonly", "no", YES_NO, ABSENT},
-    {"appendfsync", "everysec", ANY_TEXT, ABSENT},
-    {"appendfilename", "appendonly.aof", ANY_TEXT, ABSENT},
-    {"appenddirname", "appendonlydir", ANY_TEXT, ABSENT},
-    {"aof-load-truncated", "yes", YES_NO, ABSENT},
-    {"auto-aof-rewrite-min-size", "64mb", SIZE, ABSENT},
-    {"auto-aof-rewrite-percentage", "100", NUMBER, ABSENT},
-
-    {"replicaof", "", ANY_TEXT, ABSENT_WITH(SETTING_WORDS), .alias = "slaveof"},
-    {"primaryauth", "", ANY_TEXT, ABSENT_WITH(SETTING_SECRET), .alias = "masterauth"},
-    {"primaryuser", "", ANY_TEXT, ABSENT, .alias = "masteruser"},
-    {"min-replicas-max-lag", "10", NUMBER, ABSENT, .alias = "min-slaves-max-lag"},
-    {"min-replicas-to-write", "0", NUMBER, ABSENT, .alias = "min-slaves-to-write"},
-    {"repl-ping-replica-period", "10", NUMBER, ABSENT, .alias = "repl-ping-slave-period"},
-    {"repl-timeout", "60", NUMBER, ABSENT},
-    {"replica-announce-ip", "", ANY_TEXT, ABSENT, .alias = "slave-announce-ip"},
-    {"replica-announce-port", "0", NUMBER, ABSENT, .alias = "slave-announce-port"},
-    {"replica-announced", "yes", YES_NO, ABSENT},
-    {"replica-ignore-maxmemory", "yes", YES_NO, ABSENT, .alias = "slave-ignore-maxmemory"},
-    {"replica-priority", "100", NUMBER, ABSENT, .alias = "slave-priority"},
-    {"replica-read-only", "yes", YES_NO, ABSENT, .alias = "slave-read-only"},
-    {"replica-serve-stale-data", "yes", YES_NO, ABSENT, .alias = "slave-serve-stale-data"},
-
-    {"maxmemory", "0", SIZE, ABSENT},
-    {"maxmemory-clients", "0", ANY_TEXT, ABSENT},
-    {"maxmemory-policy", "noeviction", ANY_TEXT, ABSENT},
-    {"busy-reply-threshold", "5000", NUMBER, ABSENT, .alias = "lua-time-limit"},
-
-    {"tls-port", "0", NUMBER, ABSENT},
-    {"tls-replication", "no", YES_NO, ABSENT},
-    {"tls-auth-clients", "yes", ANY_TEXT, ABSENT},
-    {"tls-auth-clients-user", "off", ANY_TEXT, ABSENT},
-    {"tls-auto-reload-interval", "0", NUMBER, ABSENT},
-    {"tls-ca-cert-dir", "", ANY_TEXT, ABSENT},
-    {"tls-ca-cert-file", "", ANY_TEXT, ABSENT},
-    {"tls-cert-file", "", ANY_TEXT, ABSENT},
-    {"tls-ciphers", "", ANY_TEXT, ABSENT},
-    {"tls-ciphersuites", "", ANY_TEXT, ABSENT},
-    {"tls-client-cert-file", "", ANY_TEXT, ABSENT},
-    {"tls-client-key-file", "", ANY_TEXT, ABSENT},
-    {"tls-client-key-file-pass", "", ANY_TEXT, ABSENT_WITH(SETTING_SECRET)},
-    {"tls-dh-params-file", "", ANY_TEXT, ABSENT},
-    {"tls-key-file", "", ANY_TEXT, ABSENT},
-    {"tls-key-file-pass", "", ANY_TEXT, ABSENT_WITH(SETTING_SECRET)},
-    {"tls-prefer-server-ciphers", "no", YES_NO, ABSENT},
-    {"tls-protocols", "", ANY_TEXT, ABSENT},
-
+    {"tls-auth-clients-user", "off", ANY_TEXT, FIXED("a certificate doesn't log a user in")},
     {"cluster-enabled", "no", YES_NO, FIXED("Brisk has no cluster mode")},
     {"rdma-port", "0", NUMBER, FIXED("Brisk can't serve over RDMA")},
     {"syslog-enabled", "no", YES_NO, FIXED("Brisk logs to standard output or logfile, not syslog")},
@@ -79,13 +28,11 @@ static const Setting rows[] = {
     {"shutdown-on-sigint", "default", ANY_TEXT, FIXED("a signal acts as a plain SHUTDOWN")},
     {"shutdown-on-sigterm", "default", ANY_TEXT, FIXED("a signal acts as a plain SHUTDOWN")},
     {"propagation-error-behavior", "ignore", ANY_TEXT,
-     FIXED("Brisk doesn't stop when a replicated command fails")},
-    {"aof-timestamp-enabled", "no", YES_NO, FIXED("Brisk writes no times to the append-only file")},
+     FIXED("a replicated command that fails always stops the link")},
     {"lua-enable-insecure-api", "no", YES_NO, FIXED("Brisk's scripts stay in their sandbox"),
      .alias = "lua-enable-deprecated-api"},
     {"rdb-del-sync-files", "no", YES_NO, FIXED("Brisk doesn't delete dumps")},
 
-    {"activedefrag", "no", YES_NO, IGNORED},
     {"active-defrag-cycle-max", "25", NUMBER, IGNORED},
     {"active-defrag-cycle-min", "1", NUMBER, IGNORED},
     {"active-defrag-cycle-us", "500", NUMBER, IGNORED},
@@ -97,9 +44,6 @@ static const Setting rows[] = {
     {"disable-thp", "yes", YES_NO, IGNORED},
     {"jemalloc-bg-thread", "yes", YES_NO, IGNORED},
     {"key-memory-histograms", "no", YES_NO, IGNORED},
-    {"lazyfree-lazy-eviction", "yes", YES_NO, IGNORED},
-    {"maxmemory-eviction-tenacity", "10", NUMBER, IGNORED},
-    {"maxmemory-samples", "5", NUMBER, IGNORED},
     {"oom-score-adj", "no", ANY_TEXT, IGNORED},
     {"oom-score-adj-values", "0 200 800", ANY_TEXT, IGNORED_WORDS},
 
@@ -144,7 +88,6 @@ static const Setting rows[] = {
     {"lua-replicate-commands", "yes", YES_NO, IGNORED},
     {"proc-title-template", "{title} {listen-addr} {server-mode}", ANY_TEXT, IGNORED},
     {"set-proc-title", "yes", YES_NO, IGNORED},
-    {"shutdown-timeout", "10", NUMBER, IGNORED},
     {"slowlog-entry-max-argc", "32", NUMBER, IGNORED},
     {"slowlog-entry-max-string-len", "128", SIZE, IGNORED},
     {"syslog-facility", "local0", ANY_TEXT, IGNORED},
@@ -153,26 +96,13 @@ static const Setting rows[] = {
     {"watchdog-period", "0", NUMBER, IGNORED},
 
     {"aof-load-corrupt-tail-max-size", "0", SIZE, IGNORED},
-    {"aof-rewrite-incremental-fsync", "yes", YES_NO, IGNORED},
-    {"aof-use-rdb-preamble", "yes", YES_NO, IGNORED},
-    {"no-appendfsync-on-rewrite", "no", YES_NO, IGNORED},
 
     {"dual-channel-replication-enabled", "no", YES_NO, IGNORED},
-    {"repl-backlog-size", "10mb", SIZE, IGNORED},
-    {"repl-backlog-ttl", "3600", NUMBER, IGNORED},
     {"repl-disable-tcp-nodelay", "no", YES_NO, IGNORED},
-    {"repl-diskless-load", "disabled", ANY_TEXT, IGNORED},
-    {"repl-diskless-sync", "yes", YES_NO, IGNORED},
-    {"repl-diskless-sync-delay", "5", NUMBER, IGNORED},
-    {"repl-diskless-sync-max-replicas", "0", NUMBER, IGNORED},
     {"repl-mptcp", "no", YES_NO, IGNORED},
     {"replica-full-sync-buffer-limit", "0", SIZE, IGNORED},
     {"replica-ignore-disk-write-errors", "no", YES_NO, IGNORED},
     {"replica-lazy-flush", "yes", YES_NO, IGNORED, "slave-lazy-flush"},
-
-    {"tls-session-cache-size", "20480", NUMBER, IGNORED},
-    {"tls-session-cache-timeout", "300", NUMBER, IGNORED},
-    {"tls-session-caching", "yes", YES_NO, IGNORED},
 
     /* Outside cluster mode, Valkey and Redis ignore these too. */
     {"cluster-allow-pubsubshard-when-down", "yes", YES_NO, IGNORED},
@@ -210,4 +140,4 @@ static const Setting rows[] = {
     {"tls-cluster", "no", YES_NO, IGNORED},
 };
 /* clang-format on */
-FALLBACK_TOPIC("Accepted for compatibility", rows);
+SETTING_TOPIC(rows);

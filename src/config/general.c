@@ -88,4 +88,4 @@ static const Setting rows[] = {
      INTEGER(general_settings.tracking_max_keys, 0, INT64_MAX),
      "The most keys remembered for client-side caching; 0 for no limit."},
 };
-SETTING_TOPIC("General", rows);
+SETTING_TOPIC(rows);

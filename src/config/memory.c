@@ -63,4 +63,4 @@ static const Setting rows[] = {
     {"activedefrag", "no", FLAG(memory_settings.always_compact),
      "Compact half-empty pages always, and not only to keep within maxmemory."},
 };
-SETTING_TOPIC("Memory", rows);
+SETTING_TOPIC(rows);

@@ -86,4 +86,4 @@ static const Setting rows[] = {
     {"io-backend", "auto", CHOICE(network_settings.backend, "auto", "io_uring", "epoll"),
      "How sockets are driven; auto is io_uring where the kernel allows it.", SETTING_IMMUTABLE},
 };
-SETTING_TOPIC("Network", rows);
+SETTING_TOPIC(rows);

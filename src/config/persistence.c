@@ -67,4 +67,4 @@ static const Setting rows[] = {
     {"rdb-version-check", "strict", CHOICE(version_check, "strict", "relaxed"),
      "An unknown version is always refused.", SETTING_NO_EFFECT},
 };
-SETTING_TOPIC("Snapshots", rows);
+SETTING_TOPIC(rows);

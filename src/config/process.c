@@ -13,4 +13,4 @@ static const Setting rows[] = {
      "With systemd or auto, tell systemd when the server is ready and when it stops.",
      SETTING_IMMUTABLE},
 };
-SETTING_TOPIC("Process", rows);
+SETTING_TOPIC(rows);

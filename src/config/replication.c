@@ -99,4 +99,4 @@ static const Setting rows[] = {
      "Seconds that a shutdown waits for replicas to catch up."},
 };
 /* clang-format on */
-SETTING_TOPIC("Replication", rows);
+SETTING_TOPIC(rows);

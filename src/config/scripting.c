@@ -11,4 +11,4 @@ static const Setting rows[] = {
     {"script-memory-limit", "1gb", BYTES(scripting_settings.memory_limit, MIB, 1024 * GIB),
      "The most that Lua may hold, for scripts and again for functions, before a run is ended."},
 };
-SETTING_TOPIC("Scripting", rows);
+SETTING_TOPIC(rows);

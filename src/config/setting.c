@@ -49,30 +49,14 @@ static void add_row(const Setting *row) {
     setting_print(row, &entries[entry_count++].printed_default);
 }
 
-/* A fallback that yields still lends its other name, so that both mean the real setting. */
-static void add_fallback_row(const Setting *row) {
-    Entry *by_name = entry_named(slice_of(row->name));
-    Entry *by_alias = row->alias ? entry_named(slice_of(row->alias)) : NULL;
-    if (by_name && !by_alias && !by_name->row.alias) by_name->row.alias = row->alias;
-    if (by_alias && !by_name && !by_alias->row.alias) by_alias->row.alias = row->name;
-    if (!by_name && !by_alias) add_row(row);
-}
-
-static void add_topics(bool fallbacks) {
-    for (const SettingTopic *const *topic = first_topic; topic < topics_end; topic++) {
-        for (size_t i = 0; (*topic)->is_fallback == fallbacks && i < (*topic)->count; i++) {
-            (fallbacks ? add_fallback_row : add_row)(&(*topic)->rows[i]);
-        }
-    }
-}
-
 static int in_name_order(const void *a, const void *b) {
     return strcmp(((const Entry *)a)->row.name, ((const Entry *)b)->row.name);
 }
 
 void settings_init(void) {
-    add_topics(false);
-    add_topics(true);
+    for (const SettingTopic *const *topic = first_topic; topic < topics_end; topic++) {
+        for (size_t i = 0; i < (*topic)->count; i++) add_row(&(*topic)->rows[i]);
+    }
     if (entries) qsort(entries, entry_count, sizeof(Entry), in_name_order);
 }
 

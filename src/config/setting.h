@@ -54,21 +54,15 @@ typedef struct Setting {
 #define CUSTOM(field, parser, printer) SETTING_CUSTOM, &(field), .parse = (parser), (printer)
 
 typedef struct SettingTopic {
-    const char *title;
     const Setting *rows;
     size_t count;
-    bool is_fallback; /* its rows yield to those of the same name in other topics */
 } SettingTopic;
 
-/* These add a file's rows to the table. The linker gathers them, so no list has to be kept in step.
- */
-#define SETTING_TOPIC(title, rows) GATHERED_TOPIC(title, rows, false)
-#define FALLBACK_TOPIC(title, rows) GATHERED_TOPIC(title, rows, true)
-#define GATHERED_TOPIC(title, rows, is_fallback)                                                   \
-    static const SettingTopic *const rows##_topic                                                  \
-        __attribute__((used, section("brisk_settings"))) = &(const SettingTopic) {                 \
-        title, rows, COUNT_OF(rows), is_fallback                                                   \
-    }
+/* Adds a file's rows to the table. The linker gathers them, so no list has to be kept in step. */
+#define SETTING_TOPIC(rows)                                                                        \
+    static const SettingTopic rows##_topic = {rows, COUNT_OF(rows)};                               \
+    static const SettingTopic *const rows##_entry                                                  \
+        __attribute__((used, section("brisk_settings"))) = &rows##_topic
 
 /* Gives every setting its default. */
 void settings_init(void);

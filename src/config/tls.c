@@ -42,4 +42,4 @@ static const Setting rows[] = {
     {"tls-auto-reload-interval", "0", INTEGER(tls_settings.reload_seconds, 0, INT32_MAX),
      "Seconds between readings of the certificates and keys; 0 for never."},
 };
-SETTING_TOPIC("TLS", rows);
+SETTING_TOPIC(rows);

@@ -179,7 +179,7 @@ bool saving_start(void) {
     dump.last_success = unix_seconds();
     setting_on_change(&persistence_settings.save_rules, update_guard);
     setting_on_change(&persistence_settings.stop_writes_on_error, update_guard);
-    if (aof_replaces_dump && aof_replaces_dump()) return true;
+    if (aof_replaces_dump()) return true;
     if (access(persistence_settings.dump_name, F_OK) != 0 && errno == ENOENT) return true;
     Buffer error = {0};
     bool loaded = load_dump(&error);

@@ -10,7 +10,7 @@ extern void (*saving_locate)(ReplicationPoint *point);
 
 /* Defined by the append-only file, and asked once, before its service has started: will it load
  * the data instead of the dump? */
-__attribute__((weak)) bool aof_replaces_dump(void);
+bool aof_replaces_dump(void);
 
 /* Loads the dump if there is one and it is not replaced. False after logging why. What it said of
  * replication is then in snapshot_last_load(). */

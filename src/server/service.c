@@ -1,7 +1,7 @@
 #include "server/service.h"
 
-__attribute__((weak)) extern const Service access_service, scripting_service, memory_service,
-    persistence_service, aof_service, replication_service, tls_service, process_service;
+extern const Service access_service, scripting_service, memory_service, persistence_service,
+    aof_service, replication_service, tls_service, process_service;
 
 static const Service *const services[] = {
     &access_service, &scripting_service,   &memory_service, &persistence_service,
@@ -10,26 +10,26 @@ static const Service *const services[] = {
 
 bool services_start(void) {
     for (size_t i = 0; i < COUNT_OF(services); i++) {
-        if (services[i] && services[i]->start && !services[i]->start()) return false;
+        if (services[i]->start && !services[i]->start()) return false;
     }
     return true;
 }
 
 void services_tick(void) {
     for (size_t i = 0; i < COUNT_OF(services); i++) {
-        if (services[i] && services[i]->tick) services[i]->tick();
+        if (services[i]->tick) services[i]->tick();
     }
 }
 
 void services_before_send(void) {
     for (size_t i = 0; i < COUNT_OF(services); i++) {
-        if (services[i] && services[i]->before_send) services[i]->before_send();
+        if (services[i]->before_send) services[i]->before_send();
     }
 }
 
 bool services_stop(unsigned options) {
     for (size_t i = 0; i < COUNT_OF(services); i++) {
-        if (services[i] && services[i]->stop && !services[i]->stop(options)) return false;
+        if (services[i]->stop && !services[i]->stop(options)) return false;
     }
     return true;
 }
@@ -37,7 +37,7 @@ bool services_stop(unsigned options) {
 void services_write_info(const char *section, Buffer *out) {
     for (size_t i = 0; i < COUNT_OF(services); i++) {
         const Service *service = services[i];
-        if (service && service->section && strcmp(service->section, section) == 0) {
+        if (service->section && strcmp(service->section, section) == 0) {
             service->write_info(out);
         }
     }

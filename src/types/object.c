@@ -8,9 +8,8 @@
 /* Freeing fewer blocks than this is cheaper than handing them over. */
 enum { LAZY_FREE_BLOCKS = 64 };
 
-extern const TypeMethods string_methods;
-__attribute__((weak)) extern const TypeMethods list_methods, set_methods, zset_methods,
-    hash_methods, stream_methods;
+extern const TypeMethods string_methods, list_methods, set_methods, zset_methods, hash_methods,
+    stream_methods;
 
 static const struct {
     const char *name;

@@ -127,7 +127,7 @@ class Generator(random.Random):
     def value(self):
         if self.chance(0.85):
             return self.word(50)
-        return self.randbytes(self.choice([31, 100, 253, 254, 300, 5000, 12287, 12288, 70000]))
+        return self.randbytes(self.choice([31, 90, 130, 253, 254, 300, 5000, 12287, 12288, 70000]))
 
     def some(self, make, most=3):
         """One to `most` results of `make`, lists among them flattened."""

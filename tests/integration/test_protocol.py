@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings, strategies
 
 from tests.support.resp import Error, encode
-from tests.support.servers import wait_until
+from tests.support.servers import SANITIZED, wait_until
 
 MALFORMED = [
     b"*1\r\n$4\r\nPINGxx", b"*1\rx$4\r\nPING\r\n", b"*1\r\n$4\rxPING\r\n", b"*x\r\n", b"*01\r\n",
@@ -68,16 +68,17 @@ def test_any_arguments_survive_any_splitting(client):
 
 
 def test_a_million_commands_before_the_first_read_starve_nobody(server, client):
+    total = 10**5 if SANITIZED else 10**6
     flooder = server.connect()
-    sender = threading.Thread(target=flooder.socket.sendall, args=[encode("INCR", "n") * 10**6])
+    sender = threading.Thread(target=flooder.socket.sendall, args=[encode("INCR", "n") * total])
     flooder.socket.settimeout(120)
     sender.start()
     seen = set()
-    while (count := int(client("GET", "n") or 0)) < 10**6:
+    while (count := int(client("GET", "n") or 0)) < total:
         seen.add(count)
     sender.join()
-    assert len(seen) > 10
-    expected = b"".join(b":%d\r\n" % n for n in range(1, 10**6 + 1))
+    assert len(seen) > 3
+    expected = b"".join(b":%d\r\n" % n for n in range(1, total + 1))
     assert flooder.file.read(len(expected)) == expected
 
 

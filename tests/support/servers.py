@@ -94,9 +94,10 @@ class Server:
         assert self.process.poll() is None, self.log()
         return self
 
-    def connect(self, protocol=2):
+    def connect(self, protocol=2, track=True):
         client = Client(("127.0.0.1", self.port))
-        self.clients.append(client)
+        if track:
+            self.clients.append(client)
         if protocol == 3:
             assert not isinstance(client("HELLO", 3), Error)
         return client

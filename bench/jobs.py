@@ -1,0 +1,35 @@
+"""Server CPU for each BullMQ job, added and completed."""
+import contextlib
+import subprocess
+from statistics import median
+from typing import Iterator
+
+from bench.servers import BUILD, PEERS, Server
+from bench.throughput import Plan, progress
+
+HEADER = ["row", "to the better peer", "Brisk, µs a job", "Valkey", "Redis"]
+APPS = BUILD.parent / "tests/apps"
+JOBS = 3000
+ROUNDS = 5
+
+
+def microseconds_a_job(server: Server) -> float:
+    def cpu() -> float:
+        return server.figure("used_cpu_user") + server.figure("used_cpu_sys")
+
+    before = cpu()
+    subprocess.run(["node", APPS / "bullmq_load.js", str(server.port), str(JOBS)], check=True)
+    return (cpu() - before) / JOBS * 1e6
+
+
+def measure(plan: Plan) -> Iterator[list[str]]:
+    if not plan.wanted("bullmq"):
+        return
+    progress("bullmq")
+    if not (APPS / "node_modules").exists():
+        subprocess.run(["npm", "ci", "--silent"], cwd=APPS, check=True)
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(Server(name)) for name in ("brisk", *PEERS)]
+        rounds = [list(map(microseconds_a_job, servers)) for _ in range(min(plan.rounds, ROUNDS))]
+    ratio = median(ours / min(theirs) for ours, *theirs in rounds)
+    yield ["bullmq", f"{ratio:.2f}x", *(f"{median(each):.0f}" for each in zip(*rounds))]
