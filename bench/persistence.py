@@ -59,7 +59,8 @@ def measure(plan: Plan) -> Iterator[list[str]]:
             for commands, count in FILLS.items():
                 server.fill(commands, count)
         progress("persistence: saving and loading")
-        rounds = [[one_round(server) for server in servers] for _ in range(min(plan.rounds, ROUNDS))]
+        rounds = [[one_round(server) for server in servers]
+                  for _ in range(min(plan.rounds, ROUNDS))]
         for index, row in enumerate(("save", "load")):
             times = [[each[index] for each in one] for one in rounds]
             speed = median(min(theirs) / ours for ours, *theirs in times)

@@ -47,7 +47,8 @@ def add_word(batch: Batch, word: str, keys: int, key_kind: int) -> None:
         elif name == "x":
             content += "x" * int(size)
         else:
-            content += {"": part, "script": LUA, "sha": hashlib.sha1(LUA.encode()).hexdigest()}[name]
+            content += {"": part, "script": LUA,
+                        "sha": hashlib.sha1(LUA.encode()).hexdigest()}[name]
     batch.request += b"$%d\r\n" % len(content)
     batch.fields += [(len(batch.request) + at, *rest) for at, *rest in fields]  # type: ignore
     batch.request += content.encode() + b"\r\n"

@@ -143,7 +143,9 @@ class Server:
     def attach(self, commands: str) -> None:
         """Adds a connection that sends the commands and discards whatever comes."""
         script = write_script(self.folder / f"drain{len(self.helpers)}", render(commands))
-        self.helpers.append(subprocess.Popen([BUILD / "brisk-load", "drain", str(self.port), script]))
+        self.helpers.append(
+            subprocess.Popen([BUILD / "brisk-load", "drain",
+                              str(self.port), script]))
 
     def await_figure(self, name: str, value: float) -> None:
         deadline = time.monotonic() + 120

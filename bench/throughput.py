@@ -77,7 +77,8 @@ def summarise(row: str, turns: dict[str, list[Turn]]) -> list[str]:
         return median(turn.per_cpu_second for turn in turns[name])
 
     def ratio(name: str, other: str) -> float:
-        return median(a.per_cpu_second / b.per_cpu_second for a, b in zip(turns[name], turns[other]))
+        return median(a.per_cpu_second / b.per_cpu_second
+                      for a, b in zip(turns[name], turns[other]))
 
     def latency(name: str) -> str:
         return "/".join(f"{median(getattr(turn, p) for turn in turns[name]) / 1000:.0f}"
@@ -102,7 +103,8 @@ def measure_row(row: str, servers: Sequence[Server], workload: Workload, pipelin
     with contextlib.ExitStack() as stack:
         with_null = plan.extras and "tls" not in workload
         null = [stack.enter_context(Server("null", script=script))] if with_null else []
-        return summarise(row, take_turns(row, [*servers, *null], script, workload, plan))
+        turns = take_turns(row, [*servers, *null], script, workload, plan)
+    return summarise(row, turns)
 
 
 def rows_of(name: str, workload: Workload, replica: bool) -> dict[str, int]:
@@ -117,7 +119,10 @@ def measure(plan: Plan) -> Iterator[list[str]]:
     for name, workload in workloads().items():
         settings = dict(pair.split("=") for pair in workload.get("settings", "").split())
         for replica in (False, True):
-            rows = {row: p for row, p in rows_of(name, workload, replica).items() if plan.wanted(row)}
+            rows = {
+                row: p
+                for row, p in rows_of(name, workload, replica).items() if plan.wanted(row)
+            }
             if not rows:
                 continue
             progress(f"{name}: filling")

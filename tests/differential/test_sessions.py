@@ -27,7 +27,8 @@ SESSIONS = {
         X command getkeysandflags set a b; X command getkeysandflags set a b get
         X command getkeysandflags rename a b; A command getkeys object encoding a
         A command getkeys spublish a b; A command info none; X command docs none
-        A command list filterby pattern getd*; A command list filterby module x; A command list x""",
+        A command list filterby pattern getd*; A command list filterby module x
+        A command list x""",
     "client": """
         A client getname; A client setname "a b"; A client setname me; X client getname
         A client getname; A client setinfo foo x; A client setinfo lib-name "a b"
@@ -61,12 +62,14 @@ SESSIONS = {
         B config set notify-keyspace-events KEA; A psubscribe __key*; B set k v ex 100; B del k""",
     "tracking": """
         X client trackinginfo; X client getredir; X client caching yes; X client tracking maybe
-        X client tracking on prefix a; X client tracking on bcast optin; X client tracking on optin optout
+        X client tracking on prefix a; X client tracking on bcast optin
+        X client tracking on optin optout
         X client tracking on redirect 999999; X client tracking on; X client tracking on bcast
         X client caching yes; X mget a b; A set a 1; A set a 2; X set b 1; X get a; A flushall
         X client tracking on noloop; X get a; X set a 3; X get a; A del a; X client trackinginfo
         X client tracking off; X client tracking on optin; X get a; A set a 4
-        X client caching yes|get a|get b; A mset a 5 b 5; X client caching yes|multi|get a|get b|exec
+        X client caching yes|get a|get b; A mset a 5 b 5
+        X client caching yes|multi|get a|get b|exec
         A set b 6; X client caching no; X client tracking on optout; X client tracking off
         X client tracking on optout; X client caching no|get c|get d; A mset c 1 d 1
         Y client tracking on bcast prefix a prefix ab; Y client tracking on bcast prefix user:

@@ -10,7 +10,8 @@ NOT_GENERATED = {b"lolwut", b"memory|usage", b"migrate", b"dump", b"restore"}
 def rows(client):
     def walk(commands):
         for *row, specs, subcommands in commands:
-            specs = [{name: part for name, part in spec.items() if name != b"notes"} for spec in specs]
+            specs = [{name: part
+                      for name, part in spec.items() if name != b"notes"} for spec in specs]
             yield row[0], [*row, specs]
             yield from walk(subcommands)
     return dict(walk(client("COMMAND")))

@@ -21,7 +21,8 @@ FIXTURES = ROOT / "tests/fixtures"
 def sequences():
     for family in all_families().values():
         for seed in range(12):
-            commands = (encode(*step.argv) for steps, _ in groups(family, seed, 25) for step in steps)
+            commands = (encode(*step.argv) for steps, _ in groups(family, seed, 25)
+                        for step in steps)
             yield b"".join(command for command in commands if len(command) < 400)
 
 
@@ -48,16 +49,22 @@ def seeds(folder):
         "commands": commands,
         "restore": payloads,
         # A checksum of zero is not checked, which lets mutations through.
-        "dump": [dump[:-8] + bytes(8)] + [b"REDIS0011" + each[:1] + b"\x01k" + each[1:-2] + b"\xff" + bytes(8)
-                                          for each in payloads],
+        "dump": [dump[:-8] + bytes(8)] +
+        [b"REDIS0011" + each[:1] + b"\x01k" + each[1:-2] + b"\xff" + bytes(8) for each in payloads],
         "aof": [parts[".aof"], parts[".rdb"] + parts[".aof"], *commands[::10]],
         "manifest": [parts[".manifest"]],
-        "config": [b'port 1\nsave 60 1\nmaxmemory 1gb\nbind "a" b\nuser a on\nnotify-keyspace-events KEA\n'
-                   b"client-output-buffer-limit pubsub 1mb 2k 3\nreplicaof a 1\n"],
-        "acl": [b"user a on >p ~k* %R~r &c +@all -get +config|get (+set ~s) db=1,2\nuser b nopass\n"],
+        "config": [
+            b'port 1\nsave 60 1\nmaxmemory 1gb\nbind "a" b\nuser a on\nnotify-keyspace-events KEA\n'
+            b"client-output-buffer-limit pubsub 1mb 2k 3\nreplicaof a 1\n"
+        ],
+        "acl": [
+            b"user a on >p ~k* %R~r &c +@all -get +config|get (+set ~s) db=1,2\nuser b nopass\n"
+        ],
         "hyperloglog": counters,
-        "codecs": [b'{"a":[1,2.5,null,"\\u00e9"]}', b"\x82\xa1a\x93\x01\xcb12345678\xc0\xa1b\xc3",
-                   b">!4bHi3c2sc0fd|" + bytes(range(40))],
+        "codecs": [
+            b'{"a":[1,2.5,null,"\\u00e9"]}', b"\x82\xa1a\x93\x01\xcb12345678\xc0\xa1b\xc3",
+            b">!4bHi3c2sc0fd|" + bytes(range(40))
+        ],
         "metrics": [b"GET /metrics?a HTTP/1.1\r\nHost: a\r\n\r\n"],
     }
 
@@ -73,7 +80,8 @@ def fuzz(target, inputs, seconds):
              "-max_len=16000", "-close_fd_mask=1", f"-artifact_prefix={BUILD}/{target}-"],
             cwd=scratch, env={**os.environ, "BRISK_FUZZ_TARGET": target}, capture_output=True,
             text=True, errors="replace")
-    print(f"{target}:", result.stderr[-5000:] if result.returncode else result.stderr.splitlines()[-1],
+    print(f"{target}:",
+          result.stderr[-5000:] if result.returncode else result.stderr.splitlines()[-1],
           flush=True)
     return result.returncode == 0
 
@@ -82,7 +90,8 @@ def main(seconds, *chosen):
     with tempfile.TemporaryDirectory() as folder:
         inputs = seeds(Path(folder))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        passed = list(pool.map(lambda target: fuzz(target, inputs[target], seconds), chosen or inputs))
+        passed = list(
+            pool.map(lambda target: fuzz(target, inputs[target], seconds), chosen or inputs))
     print(f"fuzz: {sum(passed)} passed, {len(passed) - sum(passed)} failed")
     return 0 if all(passed) else 1
 

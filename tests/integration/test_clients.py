@@ -42,7 +42,8 @@ def test_a_pause_ends_by_itself(client):
 def test_unblock(server, client):
     waiter = server.connect()
     waiter_id = waiter("CLIENT", "ID")
-    for reason, expected in (("TIMEOUT", None), ("ERROR", "UNBLOCKED client unblocked via CLIENT UNBLOCK")):
+    for reason, expected in (("TIMEOUT", None), ("ERROR",
+                                                 "UNBLOCKED client unblocked via CLIENT UNBLOCK")):
         waiter.socket.sendall(encode("BLPOP", "list", 0) + encode("PING"))
         wait_until(lambda: client("CLIENT", "UNBLOCK", waiter_id, reason))
         assert [waiter.read(), waiter.read()] == [expected, "PONG"]

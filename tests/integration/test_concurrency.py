@@ -10,7 +10,9 @@ KEYS = [f"key{n}" for n in range(12)]
 def together(server, *jobs):
     """Runs each job(client, rng) on a connection and a thread of its own."""
     with ThreadPoolExecutor(len(jobs)) as pool:
-        futures = [pool.submit(job, server.connect(), random.Random(n)) for n, job in enumerate(jobs)]
+        futures = [
+            pool.submit(job, server.connect(), random.Random(n)) for n, job in enumerate(jobs)
+        ]
         return [future.result() for future in futures]
 
 
@@ -45,8 +47,9 @@ def test_no_increment_is_lost_or_repeated(server):
 def test_transfers_keep_the_total(server):
     def transfer(client, rng):
         for _ in range(30):
-            client.pipeline(command for _ in range(10) for command in (
-                ["MULTI"], ["DECRBY", rng.choice(KEYS), 5], ["INCRBY", rng.choice(KEYS), 5], ["EXEC"]))
+            client.pipeline(command for _ in range(10)
+                            for command in (["MULTI"], ["DECRBY", rng.choice(KEYS), 5],
+                                            ["INCRBY", rng.choice(KEYS), 5], ["EXEC"]))
 
     def audit(client, rng):
         for _ in range(30):

@@ -17,7 +17,8 @@ def test_a_failed_check_names_the_version_the_command_and_the_stack(doomed):
     doomed.connect().send("DEBUG", "PANIC")
     assert doomed.process.wait(30) != 0
     log = doomed.log()
-    assert "cannot go on: DEBUG PANIC" in log and "crashed on signal 6, running the command debug" in log
+    assert "cannot go on: DEBUG PANIC" in log
+    assert "crashed on signal 6, running the command debug" in log
     assert "Brisk 0." in log and log.count("brisk-server(") >= 3
 
 

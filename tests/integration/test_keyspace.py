@@ -29,7 +29,8 @@ def test_active_expiry_finds_the_few_among_the_many_in_every_database(client):
         client.pipeline(("SET", f"soon{n}", "v", "PX", 1 + n % 300) for n in range(2000))
     wait_until(lambda: client.info("stats")["expired_keys"] == 4000, timeout=60)
     keyspace = client.info("keyspace")
-    assert list(keyspace) == ["db0"] and keyspace["db0"].startswith("keys=53000,expires=3000,avg_ttl=9")
+    assert list(keyspace) == ["db0"
+                              ] and keyspace["db0"].startswith("keys=53000,expires=3000,avg_ttl=9")
 
 
 def test_a_scan_of_a_small_keyspace_ends_in_few_calls(client):
@@ -41,8 +42,9 @@ def test_a_scan_of_a_small_keyspace_ends_in_few_calls(client):
 def test_a_scan_misses_nothing_while_tables_grow(client):
     client("DEBUG", "POPULATE", 5000, "stay")
     rounds = iter(range(10**6))
-    keys, _ = scan_all(client, "COUNT", 500, "MATCH", "stay:*",
-                       between=lambda: (n := next(rounds)) < 8 and client("DEBUG", "POPULATE", 9000, n))
+    keys, _ = scan_all(
+        client, "COUNT", 500, "MATCH", "stay:*", between=lambda:
+        (n := next(rounds)) < 8 and client("DEBUG", "POPULATE", 9000, n))
     assert len(set(keys)) == 5000
 
 

@@ -77,7 +77,8 @@ def test_hard_output_limit_counts_copied_and_referenced_bytes(start_brisk):
     for number, size in enumerate((10_000, 1_000_000), 1):
         client("SET", "key", "x" * size)
         server.connect().send("MGET", *["key"] * 5000)
-        wait_until(lambda: client.info("stats")["client_output_buffer_limit_disconnections"] == number)
+        wait_until(
+            lambda: client.info("stats")["client_output_buffer_limit_disconnections"] == number)
     assert client.info("memory")["used_memory_peak"] < 30_000_000
     wait_until(lambda: client.info("clients")["connected_clients"] == 1)
 

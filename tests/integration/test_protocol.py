@@ -31,7 +31,8 @@ def test_a_malformed_request_gets_valkeys_error_and_closes_that_connection(serve
 
 
 def test_inline_commands(client):
-    client.socket.sendall(b'\r\n*0\r\n*-1\r\nSET "a b" \'c\\\'d\'\nget "a\\x20b"\r\n  ECHO "\\n"x\r\n')
+    client.socket.sendall(
+        b'\r\n*0\r\n*-1\r\nSET "a b" \'c\\\'d\'\nget "a\\x20b"\r\n  ECHO "\\n"x\r\n')
     assert [client.read() for _ in range(3)] == ["OK", b"c'd", b"\nx"]
 
 
@@ -105,7 +106,8 @@ def test_replies_arrive_after_the_client_stops_sending(client):
 
 
 @pytest.mark.parametrize("write", [("SETRANGE", "big", 0, "b" * 100), ("APPEND", "big", "b"),
-                                   ("SET", "big", "b" * 1_000_000), ("DEL", "big")], ids=lambda w: w[0])
+                                   ("SET", "big", "b" * 1_000_000), ("DEL", "big")],
+                         ids=lambda w: w[0])
 def test_a_value_being_sent_is_not_changed_by_a_write(server, client, write):
     client("SET", "big", "a" * 1_000_000)
     reader = server.connect()

@@ -34,7 +34,8 @@ def test_a_taken_port_stops_the_start(server, new_server):
 
 def test_a_file_as_people_save_it_and_options_over_it(new_server, tmp_path):
     file = tmp_path / "brisk.conf"
-    file.write_bytes(b'\xef\xbb\xbfTimeout 7\r\n\r\n  # a "note\r\nhz "20"\r\nproto-max-bulk-len 2MB')
+    file.write_bytes(
+        b'\xef\xbb\xbfTimeout 7\r\n\r\n  # a "note\r\nhz "20"\r\nproto-max-bulk-len 2MB')
     client = new_server(config_file=file, hz=30).start().connect(3)
     assert client("CONFIG", "GET", "timeout", "hz", "proto-max-*") == {
         b"timeout": b"7", b"hz": b"30", b"proto-max-bulk-len": b"2097152"}

@@ -39,14 +39,16 @@ def test_a_low_threshold_times_every_command(client):
     client("CONFIG", "SET", "slowlog-max-len", 1000, "slowlog-log-slower-than", 0)
     client.pipeline(["GET", n] for n in range(700))
     entries = client("SLOWLOG", "GET", -1)
-    assert [entry[3] for entry in entries[:700]] == [[b"GET", b"%d" % n] for n in range(699, -1, -1)]
+    assert [entry[3] for entry in entries[:700]] == [[b"GET", b"%d" % n]
+                                                     for n in range(699, -1, -1)]
 
 
 def test_a_cheap_command_made_slow_by_its_size_is_logged(client):
     client("CONFIG", "SET", "slowlog-log-slower-than", 1000)
     client("SET", "medium", "x" * 12000)
     untimed = [["SET", "a", 1], ["MGET", "a"]] * 100
-    client.pipeline(untimed + [["MGET", *["medium"] * 1200]] + untimed + [["SET", "a", "x" * 30_000_000]])
+    client.pipeline(untimed + [["MGET", *["medium"] * 1200]] + untimed +
+                    [["SET", "a", "x" * 30_000_000]])
     logged = [entry[3] for entry in client("SLOWLOG", "GET", -1)]
     assert [b"SET", b"a", b"x" * 128 + b"... (29999872 more bytes)"] in logged
     assert [b"MGET", *[b"medium"] * 30, b"... (1170 more arguments)"] in logged
@@ -61,7 +63,8 @@ def test_large_requests_and_replies_are_logged_as_valkey_logs_them(server, valke
         client.pipeline([["GET", "none"]] * 200 + [["GET", "small"]])
         client("CONFIG", "SET", "commandlog-reply-larger-than", -1)
         client("GET", "big")
-        logs.append([[(entry[0], entry[2], entry[3], entry[5]) for entry in client("COMMANDLOG", "GET", -1, kind)]
+        logs.append([[(entry[0], entry[2], entry[3], entry[5])
+                      for entry in client("COMMANDLOG", "GET", -1, kind)]
                      for kind in ("large-request", "large-reply")])
     assert logs[0] == logs[1] and [len(log) for log in logs[0]] == [1, 2]
 
@@ -72,7 +75,8 @@ def test_the_latency_monitor(client):
     [(event, _, latest, worst, _, _)] = client("LATENCY", "LATEST")
     assert event == b"command" and worst == latest >= 30
     assert len(client("LATENCY", "HISTORY", "command")) == 1
-    assert b"#" in client("LATENCY", "GRAPH", "command") and b"command: 1" in client("LATENCY", "DOCTOR")
+    assert b"#" in client("LATENCY", "GRAPH", "command") and b"command: 1" in client(
+        "LATENCY", "DOCTOR")
     assert client("LATENCY", "RESET") == 1 and client("LATENCY", "LATEST") == []
 
 
@@ -99,6 +103,8 @@ def test_monitor_shows_commands_quoted_and_secrets_hidden(server, client):
     assert monitor("MONITOR") == "OK"
     client.pipeline([["SELECT", 2], ["SET", 'a"\n', b"\xff"], ["AUTH", "default", "secret"],
                      ["CONFIG", "GET", "hz"], ["MULTI"], ["PING"], ["EXEC"]])
-    lines = [re.fullmatch(r"\d+\.\d{6} \[2 127.0.0.1:\d+\] (.*)", monitor.read())[1] for _ in range(6)]
+    lines = [
+        re.fullmatch(r"\d+\.\d{6} \[2 127.0.0.1:\d+\] (.*)", monitor.read())[1] for _ in range(6)
+    ]
     assert lines == ['"SELECT" "2"', r'"SET" "a\"\n" "\xff"', '"AUTH" "(redacted)" "(redacted)"',
                      '"MULTI"', '"PING"', '"EXEC"']

@@ -19,7 +19,8 @@ def server(start_brisk, certificates):
 
 
 def connect(server, context):
-    return Client(context.wrap_socket(socket.create_connection(("127.0.0.1", server.settings["tls_port"]))))
+    return Client(
+        context.wrap_socket(socket.create_connection(("127.0.0.1", server.settings["tls_port"]))))
 
 
 def is_refused(server, context):
@@ -58,7 +59,8 @@ def test_plain_text_on_the_tls_port_runs_nothing(server, client):
     assert b"OK" not in plain.file.read() and client("GET", "a") is None
 
 
-def test_certificates_are_renewed_in_place_and_a_bad_one_changes_nothing(server, client, certificates):
+def test_certificates_are_renewed_in_place_and_a_bad_one_changes_nothing(
+        server, client, certificates):
     def serial():
         return connect(server, certificates.context()).socket.getpeercert()["serialNumber"]
 

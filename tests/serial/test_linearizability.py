@@ -46,7 +46,9 @@ def mixed(rng):
 def same_size_writes(rng):
     """These only overwrite in place, so they tear without locks but can't crash."""
     value = rng.randrange(1000, 9000)
-    return [rng.choice([("mget", *STRINGS), ("mset", *(w for key in STRINGS for w in (key, value)))])]
+    return [
+        rng.choice([("mget", *STRINGS), ("mset", *(w for key in STRINGS for w in (key, value)))])
+    ]
 
 
 def record(client, operations, clock):
@@ -67,7 +69,8 @@ def verdicts(server, make, rounds):
                 client("UNWATCH")
             opening = Operation(0, [("mset", *(word for key in STRINGS for word in (key, 1000)))])
             record(clients[0], [opening], clock)
-            histories = [[Operation(n, make(rng)) for _ in range(OPERATIONS)] for n in range(CLIENTS)]
+            histories = [[Operation(n, make(rng)) for _ in range(OPERATIONS)]
+                         for n in range(CLIENTS)]
             list(pool.map(record, clients, histories, [clock] * CLIENTS))
             histories[0].insert(0, opening)
             yield histories, is_linearizable(histories)
@@ -91,5 +94,6 @@ def test_histories_are_linearizable(start_stumbling, workers, backend):
 
 
 def test_the_checker_catches_a_server_without_locks(start_stumbling):
-    server = start_stumbling({"BRISK_CHAOS_UNLOCKED": "1", "TSAN_OPTIONS": "report_bugs=0"}, io_threads=4)
+    server = start_stumbling({"BRISK_CHAOS_UNLOCKED": "1", "TSAN_OPTIONS": "report_bugs=0"},
+                             io_threads=4)
     assert not all(fits for _, fits in verdicts(server, same_size_writes, 500))

@@ -21,7 +21,8 @@ def work(server, deadline, seed):
         client = server.connect(track=False)
         try:
             client("CLIENT", "SETNAME", "worker")
-            client.pipeline(("SET", f"filler{rng.random()}", "x" * rng.randrange(9000)) for _ in range(100))
+            client.pipeline(
+                ("SET", f"filler{rng.random()}", "x" * rng.randrange(9000)) for _ in range(100))
             for group in groups(rng.choice(families), rng.random(), 60):
                 client.pipeline_trees(commands_of(*group))
                 done += 1
@@ -62,4 +63,4 @@ def test_nothing_crashes_hangs_or_grows_and_the_replica_ends_equal(new_server):
     client("CONFIG", "SET", "maxmemory", 0)
     client("CLIENT", "KILL", "NAME", "worker")
     caught_up(primary, replica)
-    assert replicated(replica) == replicated(primary)
+    assert replicated(replica, "brisk") == replicated(primary, "brisk")

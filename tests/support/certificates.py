@@ -17,8 +17,11 @@ class Certificates:
                        cwd=self.folder, check=True, capture_output=True)
 
     def settings(self, name="server"):
-        return {"tls_cert_file": self.folder / f"{name}.crt", "tls_key_file": self.folder / f"{name}.key",
-                "tls_ca_cert_file": self.folder / "authority.crt"}
+        return {
+            "tls_cert_file": self.folder / f"{name}.crt",
+            "tls_key_file": self.folder / f"{name}.key",
+            "tls_ca_cert_file": self.folder / "authority.crt"
+        }
 
     def context(self, name="server"):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -2,7 +2,9 @@ from tests.differential.generator import Family, about, is_aggregate, shape, uno
 
 family = Family()
 
-PATTERNS = ["*", "s*", "*:[0-1]", "*:[^0]", "?ist:*", "*t*:?", "string\\:0", "[z-a]*", "[", "", "**0"]
+PATTERNS = [
+    "*", "s*", "*:[0-1]", "*:[^0]", "?ist:*", "*t*:?", "string\\:0", "[z-a]*", "[", "", "**0"
+]
 
 
 def database(g):
