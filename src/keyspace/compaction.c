@@ -21,13 +21,14 @@ typedef enum Walk { WALK_NONE, WALK_OBJECTS, WALK_BODIES } Walk;
 static struct {
     Lock lock;
     Walk walk;
+    uint64_t rounds;
     unsigned partition;
     int db;
     uint32_t cursor;
     SliceList found;
     size_t active_at_start;
     size_t active_allowed; /* by the progress so far */
-    size_t stubborn;       /* waste that the last round could do nothing about */
+    size_t stubborn;       /* waste that was too scattered to make up whole pages */
 } compactor;
 
 static size_t tolerated_waste(void) {
@@ -46,8 +47,9 @@ static bool is_allowed(void) {
            !(usage_mode & USAGE_FROZEN) && !(expiry_holds & HOLD_LOADING);
 }
 
+/* Pages that a round could not empty stay condemned, and are no reason for another. */
 static bool is_worth_a_round(void) {
-    return waste() > PEEK(compactor.stubborn) + tolerated_waste();
+    return waste() > PEEK(compactor.stubborn) + slab_condemned_bytes() + tolerated_waste();
 }
 
 /* Moving. */
@@ -109,6 +111,15 @@ static void compact_some(Table *table) {
 
 /* Rounds. */
 
+/* A thread's cache may hold blocks of pages that have been condemned since it took them. */
+static void drop_stale_cache(void) {
+    static _Thread_local uint64_t rounds_seen;
+    uint64_t rounds = PEEK(compactor.rounds);
+    if (LIKELY(rounds == rounds_seen)) return;
+    rounds_seen = rounds;
+    mem_publish();
+}
+
 static void start_walk(Walk walk) {
     POKE(compactor.walk, walk);
     compactor.partition = compactor.cursor = 0;
@@ -119,15 +130,15 @@ static void start_walk(Walk walk) {
 
 static void start_round(void) {
     size_t wasted = waste();
+    slab_reprieve_pages();
     slab_condemn_sparse_pages();
-    mem_publish();
+    BUMP(compactor.rounds, 1);
     POKE(compactor.stubborn, wasted - MIN(slab_condemned_bytes(), wasted));
     gauge_set(GAUGE_DEFRAG_SINCE_MS, clock_monotonic_ms());
     start_walk(WALK_OBJECTS);
 }
 
 static void end_round(void) {
-    slab_reprieve_pages();
     int64_t since = gauge_value(GAUGE_DEFRAG_SINCE_MS);
     counter_add(COUNT_DEFRAG_MS, (uint64_t)(clock_monotonic_ms() - since));
     gauge_set(GAUGE_DEFRAG_SINCE_MS, 0);
@@ -135,13 +146,11 @@ static void end_round(void) {
 }
 
 static void end_walk(void) {
-    size_t held = slab_condemned_bytes();
-    if (compactor.walk == WALK_OBJECTS && held > tolerated_waste() / 2) {
+    if (compactor.walk == WALK_OBJECTS && slab_condemned_bytes() > tolerated_waste() / 2) {
         start_walk(WALK_BODIES);
-        return;
+    } else {
+        end_round();
     }
-    POKE(compactor.stubborn, compactor.stubborn + held);
-    end_round();
 }
 
 static void step(Scope *scope) {
@@ -168,6 +177,7 @@ static bool is_behind(void) {
 static void work(Scope *scope, bool only_while_behind) {
     int64_t until = clock_monotonic_ns() + SLICE_NS;
     if (compactor.walk == WALK_NONE && is_worth_a_round()) start_round();
+    drop_stale_cache();
     while (compactor.walk != WALK_NONE && (!only_while_behind || is_behind())) {
         step(scope);
         if (clock_monotonic_ns() > until) return;
@@ -175,6 +185,7 @@ static void work(Scope *scope, bool only_while_behind) {
 }
 
 void compaction_keep_pace(Scope *scope) {
+    drop_stale_cache();
     if (LIKELY(!is_behind()) || !is_allowed()) return;
     lock_acquire(&compactor.lock);
     work(scope, true);
@@ -187,8 +198,9 @@ bool compaction_proceed(Scope *scope) {
     if (compactor.walk == WALK_NONE) POKE(compactor.stubborn, MIN(compactor.stubborn, wasted));
     if (is_allowed()) {
         work(scope, false);
-    } else if (compactor.walk != WALK_NONE) {
-        end_round();
+    } else {
+        if (compactor.walk != WALK_NONE) end_round();
+        if (slab_condemned_bytes()) slab_reprieve_pages();
     }
     bool unfinished = compactor.walk != WALK_NONE;
     lock_release(&compactor.lock);

@@ -10,8 +10,9 @@
 #include "config/memory.h"
 #include "keyspace/scope.h"
 
-/* Memory that the limit leaves out: the journal beyond the backlog, which evicting would only make
- * longer, and evicted values that the background thread is about to free. */
+/* Memory that the limit leaves out: the journal beyond the backlog and the append-only file's
+ * buffer, which evicting would only make longer, and evicted values that the background thread is
+ * about to free. */
 size_t evict_uncounted_bytes(void);
 
 /* While there is a limit. */

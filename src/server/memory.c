@@ -16,14 +16,33 @@
 enum {
     REST_MS = 1, /* between slices of work that no command waits for */
     /* Free pages are kept for reuse only while they add less than this to the limit. */
-    SPARE_SHARE = 16,
-    LEAST_SPARE = 16 * 1024 * 1024,
+    SPARE_SHARE = 32,
+    LEAST_SPARE = 24 * 1024 * 1024,
+    PURGE_CHECK_MS = 10,
 };
 
 /* Was there no room when this worker's command began? What it runs in turn is judged by that. */
 static _Thread_local bool began_full;
+static _Thread_local int64_t next_purge_check;
 static Timer tending;
 static _Atomic bool purging;
+
+/* Giving memory back. */
+
+static void purge(void *unused) {
+    mem_purge(true);
+    purging = false;
+}
+
+/* Small and large blocks can't use each other's pages, so when sizes shift, the usual second or two
+ * before free pages are returned would be too long. */
+static void purge_if_over(size_t limit, int64_t now_ms) {
+    if (now_ms < next_purge_check) return;
+    next_purge_check = now_ms + PURGE_CHECK_MS;
+    size_t active = mem_allocator_use().active;
+    if (mem_resident() <= MAX(limit, active) + MAX(limit / SPARE_SHARE, LEAST_SPARE)) return;
+    if (!atomic_exchange(&purging, true)) background_run(purge, NULL);
+}
 
 /* The limit on data. */
 
@@ -51,6 +70,7 @@ static EvictionResult evict_as_server(bool insistent) {
     scope->traits = 0;
     this_executor->call = waiting;
     latency_record("eviction-cycle", (clock_monotonic_ns() - started) / NS_PER_MS);
+    purge_if_over((size_t)memory_settings.limit, started / NS_PER_MS);
     return result;
 }
 
@@ -81,17 +101,6 @@ static void tend(Timer *timer) {
     bool evicting = exceeded && make_room(true) == EVICTION_UNFINISHED;
     bool compacting = compaction_proceed(this_executor->scope);
     if (evicting || compacting) timer_start(timer, REST_MS, tend);
-}
-
-static void purge(void *unused) {
-    mem_purge(true);
-    purging = false;
-}
-
-static void purge_if_over(size_t limit) {
-    size_t needed = MAX(limit, mem_used());
-    if (mem_resident() <= needed + MAX(limit / SPARE_SHARE, LEAST_SPARE)) return;
-    if (!atomic_exchange(&purging, true)) background_run(purge, NULL);
 }
 
 /* The limit on clients. */
@@ -149,7 +158,7 @@ static void tick(void) {
     }
     executor_leave();
     if (!tending.node.position) timer_start(&tending, 0, tend);
-    if (limit) purge_if_over(limit);
+    if (limit) purge_if_over(limit, clock_monotonic_ms());
 }
 
 static const char *apply_settings(void) {
