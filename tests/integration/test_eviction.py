@@ -1,8 +1,11 @@
 """maxmemory and its policies, and maxmemory-clients."""
+import signal
 import threading
 
 import pytest
 
+from tests.support.memory import warmed_up
+from tests.support.replication import AT_ONCE, caught_up, follow
 from tests.support.servers import wait_until
 
 OOM = "OOM command not allowed when used memory > 'maxmemory'."
@@ -10,6 +13,11 @@ VALUE = "x" * 1000
 ALLKEYS = ["allkeys-lru", "allkeys-lfu", "allkeys-random"]
 VOLATILE = ["volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"]
 SLACK = 256 * 1024  # clients' buffers, and what other workers have yet to report
+
+
+@pytest.fixture
+def client(server):
+    return warmed_up(server)
 
 
 def used(client):
@@ -184,3 +192,39 @@ def test_the_clients_that_hold_most_are_closed(start_brisk, limit):
     wait_until(lambda: client.info("stats")["evicted_clients"] == 1)
     assert spared("EXEC") == ["OK"]
     wait_until(lambda: client.info("clients")["connected_clients"] == 2)
+
+
+def test_replicas_and_the_file_get_evictions_and_a_replica_makes_none(start_brisk):
+    primary = start_brisk(appendonly="yes", repl_backlog_size="64kb", **AT_ONCE)
+    replica = start_brisk(maxmemory=1, maxmemory_policy="allkeys-lru", **AT_ONCE)
+    follow(replica, primary)
+    client, copy = warmed_up(primary), replica.connect()
+    limit_to(client, used(client) + 1_500_000, "allkeys-lru")
+    fill(client, "k", 3000)
+    client("CONFIG", "SET", "maxmemory", 0)
+    caught_up(primary, replica)
+    kept = set(client("KEYS", "*"))
+    assert 0 < len(kept) < 3000
+    assert set(copy("KEYS", "*")) == kept and evicted(copy) == 0
+
+    copy("CONFIG", "SET", "replica-ignore-maxmemory", "no")
+    wait_until(lambda: copy("DBSIZE") == 0)
+    caught_up(primary, replica)
+    primary.stop()
+    assert set(primary.start().connect()("KEYS", "*")) == kept
+
+
+def test_what_a_stalled_replica_is_owed_evicts_nothing(start_brisk):
+    primary, replica = start_brisk(repl_backlog_size="64kb", **AT_ONCE), start_brisk(**AT_ONCE)
+    follow(replica, primary)
+    client = warmed_up(primary)
+    fill(client, "k", 100)
+    limit_to(client, used(client) + 4_000_000, "allkeys-lru")
+    replica.process.send_signal(signal.SIGSTOP)
+    try:
+        for _ in range(300):
+            client("SET", "rewritten", "x" * 100_000)
+        assert client.info("memory")["mem_not_counted_for_evict"] > 4_000_000
+        assert evicted(client) == 0
+    finally:
+        replica.process.send_signal(signal.SIGCONT)
