@@ -49,7 +49,7 @@ static void replicaof(Call *call) {
 
 static const char *link_state(void) {
     static const char *const stages[] = {"connecting", "handshake", "sync"};
-    if (upstream.handshake) return stages[upstream.handshake->stage];
+    if (upstream.handshake) return stages[atomic_load(&upstream.handshake->stage)];
     return upstream.client ? "connected" : "connect";
 }
 

@@ -47,8 +47,10 @@ typedef struct Replica {
 /* Those that have asked for the stream, oldest first. It changes behind the exclusive gate. */
 extern ListNode replicas;
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define FOR_EACH_REPLICA(each)                                                                     \
     for (Replica *each = replica_after(&replicas); (each); (each) = replica_after(&(each)->node))
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline Replica *replica_after(const ListNode *node) {
     ListNode *next = list_after(&replicas, node);

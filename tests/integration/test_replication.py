@@ -155,8 +155,8 @@ def test_a_chain_carries_only_the_primarys_bytes(kinds, start):
     local = middle.connect()
     assert local.pipeline([["PUBLISH", "news", "local"], ["SELECT", 3],
                            ["PFCOUNT", "visitors"]]) == [0, "OK", 1]
-    top.connect().pipeline([["SELECT", 3], ["DEL", "visitors"], ["PUBLISH", "news", "from the top"]])
-    assert listener.read()[2] == b"from the top"
+    top.connect().pipeline([["SELECT", 3], ["DEL", "visitors"], ["PUBLISH", "news", "relayed"]])
+    assert listener.read()[2] == b"relayed"
     assert_same(top, middle, bottom)
 
     stranger = start()
