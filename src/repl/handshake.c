@@ -169,20 +169,53 @@ static void report(Handshake *handshake) {
                        (Slice){(const char *)&handshake, sizeof(Handshake *)});
 }
 
-static void *run(void *argument) {
-    Handshake *handshake = argument;
-    pthread_setname_np(pthread_self(), "brisk-link");
-    counters_join();
+static void run(Handshake *handshake) {
     if (stream_connect(&handshake->stream, handshake->host, handshake->port, handshake->use_tls)) {
         handshake->stage = STAGE_TALKING;
         if (introduce(handshake)) ask_for_stream(handshake);
     } else {
         fail_on_stream(handshake, "connecting");
     }
-    counters_leave();
-    report(handshake);
-    mem_thread_done();
-    return NULL;
+}
+
+/* Threads stay for the next attempt. There is a second only if a cancelled one is slow to end, as
+ * when it is resolving a name. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    ListNode queue;
+    size_t idle; /* and not yet spoken for */
+} threads = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+
+static _Noreturn void *serve(void *unused) {
+    pthread_setname_np(pthread_self(), "brisk-link");
+    counters_join();
+    pthread_mutex_lock(&threads.lock);
+    for (;;) {
+        while (list_is_empty(&threads.queue)) pthread_cond_wait(&threads.has_work, &threads.lock);
+        Handshake *handshake = CONTAINER_OF(list_pop(&threads.queue), Handshake, queued);
+        pthread_mutex_unlock(&threads.lock);
+        run(handshake);
+        report(handshake);
+        mem_publish();
+        pthread_mutex_lock(&threads.lock);
+        threads.idle++;
+    }
+}
+
+/* Returns zero, or the error of starting a thread. */
+static int hand_to_thread(Handshake *handshake) {
+    pthread_mutex_lock(&threads.lock);
+    int error = 0;
+    if (threads.idle) {
+        threads.idle--;
+    } else {
+        error = pthread_create(&(pthread_t){0}, NULL, serve, NULL);
+    }
+    if (!error) list_append(&threads.queue, &handshake->queued);
+    pthread_cond_signal(&threads.has_work);
+    pthread_mutex_unlock(&threads.lock);
+    return error;
 }
 
 /* Getting ready, on a worker. */
@@ -247,13 +280,10 @@ Handshake *handshake_start(bool take_over, LetterReader done) {
     handshake->done = done;
     write_requests(handshake, take_over);
 
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, run, handshake);
+    int error = hand_to_thread(handshake);
     if (error) {
         fail(handshake, "starting a thread", slice_of(strerror(error)));
         report(handshake);
-    } else {
-        pthread_detach(thread);
     }
     return handshake;
 }

@@ -3,6 +3,7 @@
  * answering, and a failure costs nothing. */
 #pragma once
 
+#include "base/list.h"
 #include "io/mailbox.h"
 #include "io/stream.h"
 #include "persist/file.h"
@@ -32,6 +33,7 @@ typedef struct Handshake {
     size_t introduction_count; /* the refusal of any of them does no harm */
     unsigned number;
     LetterReader done;
+    ListNode queued;
 } Handshake;
 
 /* Behind the exclusive gate. It offers the history, if that is kept, and with `take_over` asks the
