@@ -156,6 +156,21 @@ static void complete_receive(UringLoop *self, EventBatch *batch, Link *link,
     if (!still_armed && !link->ended) arm_receive(self, link);
 }
 
+/* Once a peer has stopped sending, the kernel's wait for room ends at once, again and again, until
+ * it gives up with EAGAIN. A short rest then stands in for that wait. */
+static void complete_send(UringLoop *self, EventBatch *batch, Link *link, int result) {
+    static struct __kernel_timespec rest = {.tv_nsec = 20 * 1000000L};
+    if (UNLIKELY(result == -EAGAIN) && !link->closing) {
+        struct io_uring_sqe *request = next_request(self);
+        io_uring_prep_timeout(request, &rest, 0, 0);
+        label(request, link, SEND);
+        return;
+    }
+    link->sending = false;
+    EventKind kind = result < 0 && result != -ETIME ? EVENT_FAILED : EVENT_SENT;
+    if (!link->closing) batch_add(batch, (Event){kind, link, NULL, (size_t)MAX(result, 0)});
+}
+
 static void complete(UringLoop *self, EventBatch *batch, const struct io_uring_cqe *completion) {
     Operation operation = completion->user_data & OPERATION_MASK;
     Link *link = (Link *)(completion->user_data - operation); // NOLINT(performance-no-int-to-ptr)
@@ -167,11 +182,7 @@ static void complete(UringLoop *self, EventBatch *batch, const struct io_uring_c
     }
     link->operations -= finished;
     if (operation == RECEIVE) complete_receive(self, batch, link, completion);
-    if (operation == SEND) {
-        link->sending = false;
-        EventKind kind = completion->res < 0 ? EVENT_FAILED : EVENT_SENT;
-        if (!link->closing) batch_add(batch, (Event){kind, link, NULL, (size_t)completion->res});
-    }
+    if (operation == SEND) complete_send(self, batch, link, completion->res);
     if (UNLIKELY(link->closing) && !link->operations) backend_release(&self->loop, link);
 }
 

@@ -2,6 +2,7 @@
 import random
 import socket
 import threading
+import time
 
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies
@@ -101,6 +102,7 @@ def test_replies_arrive_after_the_client_stops_sending(client):
     client("SET", "big", "x" * 3_000_000)
     client.socket.sendall(encode("GET", "big") * 5)
     client.socket.shutdown(socket.SHUT_WR)
+    time.sleep(0.1)  # so that the server finds the socket full
     assert [len(client.read()) for _ in range(5)] == [3_000_000] * 5
     assert client.is_closed()
 

@@ -100,7 +100,7 @@ def test_valkey_cli_and_valkey_benchmark(server, client):
 
     assert tool("cli", input="SET a 1\nINCR a\n").stdout == "OK\n2\n"
     assert "errors: 0, replies: 500" in tool("cli", "--pipe", input="INCR b\r\n" * 500).stdout
-    assert "[NX|XX|IFEQ expected] [GET]" in tool("cli", input="help set\n").stdout
+    assert "key value [NX|XX|IFEQ expected|" in tool("cli", input="help set\n").stdout
     result = tool("benchmark", "-q", "-n", "2000", "-P", "10", "-t", "set,get,incr,mset")
     assert result.stdout.count("requests per second") == 4 and not result.stderr
     assert int(client("GET", "counter:__rand_int__")) >= 2000
