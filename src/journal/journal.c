@@ -6,6 +6,7 @@
 
 enum {
     BLOCK_BYTES = 64 * 1024 - sizeof(Blob),
+    PREFETCH_DISTANCE = 4 * CACHE_LINE,
     FIRST_RUNS = 4,
     AUDIENCES = 2,
     /* Records for the file alone lie between the backlog's. This bounds what it holds of them. */
@@ -148,6 +149,8 @@ static ALWAYS_INLINE void extend_run(JournalBlock *block, Slice bytes) {
     Blob *blob = block->bytes;
     slice_copy(blob->data + blob->length, bytes);
     blob->length += bytes.length;
+    /* Releasing the lock waits for these stores, so the next ones must not miss the cache. */
+    __builtin_prefetch(blob->data + blob->length + PREFETCH_DISTANCE, 1);
     block->runs[block->run_count - 1].end = (uint16_t)blob->length;
 }
 
