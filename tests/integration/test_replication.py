@@ -355,6 +355,20 @@ def test_a_lagging_replica_is_dropped_and_its_memory_freed(pair):
     assert_same(primary, replica)
 
 
+def test_a_lagging_replica_causes_no_eviction(start):
+    primary, replica = start(repl_backlog_size="16kb"), start()
+    follow(replica, primary)
+    client = primary.connect()
+    client("CONFIG", "SET", "maxmemory-policy", "allkeys-lru",
+           "maxmemory", client.info()["used_memory"] + 5000000)
+    with Frozen(replica):
+        for number in range(300):
+            assert client("SET", number % 3, "x" * 100000) == "OK"
+        stats = client.info()
+        assert stats["used_memory"] > stats["maxmemory"] and stats["evicted_keys"] == 0
+    assert_same(primary, replica)
+
+
 @pytest.mark.parametrize("silent", [0, 1], ids=["primary", "replica"])
 def test_a_silent_link_is_given_up(silent, start):
     servers = [start(repl_ping_replica_period=1), start()]
