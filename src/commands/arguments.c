@@ -24,15 +24,16 @@ bool arg_sample_count(Call *call, const char *option, int64_t *count) {
            call_fail(call, "ERR value is out of range");
 }
 
-bool arg_double(Call *call, Slice text, double *value) {
+bool call_parse_double(const Call *call, Slice text, double *value) {
     if (parse_double(text, value)) return true;
-    /* Redis takes hexadecimal too, and passes it on to its replicas and files. */
     long double wide;
-    if (!(call->scope->traits & SCOPE_REPLAY) || !parse_long_double(text, &wide)) {
-        return call_fail(call, ERROR_NOT_FLOAT);
-    }
+    if (!(call->scope->traits & SCOPE_REPLAY) || !parse_long_double(text, &wide)) return false;
     *value = (double)wide;
     return true;
+}
+
+bool arg_double(Call *call, Slice text, double *value) {
+    return call_parse_double(call, text, value) || call_fail(call, ERROR_NOT_FLOAT);
 }
 
 bool arg_database(Call *call, Slice text, int *db) {

@@ -22,6 +22,9 @@ static inline bool arg_count(Call *call, Slice text, int64_t *value) {
 /* The `count [option]` of HRANDFIELD and ZRANDMEMBER, whose option doubles the elements. */
 bool arg_sample_count(Call *call, const char *option, int64_t *count);
 
+/* Replies nothing. From a primary or a file it takes hexadecimal too, which Redis passes on. */
+bool call_parse_double(const Call *call, Slice text, double *value);
+
 bool arg_double(Call *call, Slice text, double *value);
 bool arg_database(Call *call, Slice text, int *db);
 

@@ -69,7 +69,7 @@ static void role(Call *call) {
     reply_integer(reply, history_offset());
     ReplyGap gap = reply_leave_gap(reply);
     size_t count = 0;
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         if (!replica_is_online(replica)) continue;
         reply_array(reply, 3);
         reply_text(reply, replica->ip);
@@ -291,7 +291,7 @@ static bool parse_failover(Call *call, FailoverOptions *options) {
 }
 
 static const Replica *find_target(const FailoverOptions *options) {
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         if (slice_is(*options->host, replica->ip) && options->port == replica->port) return replica;
     }
     return NULL;

@@ -211,7 +211,7 @@ static bool open_operands(Call *call, size_t first, Formula *formula) {
 
 static bool parse_weights(Call *call, const Slice *words, Formula *formula) {
     for (size_t i = 0; i < formula->count; i++) {
-        if (!parse_double(words[i], &formula->operands[i].weight)) {
+        if (!call_parse_double(call, words[i], &formula->operands[i].weight)) {
             return call_fail(call, "ERR weight value is not a float");
         }
     }

@@ -81,10 +81,6 @@ static ALWAYS_INLINE void invoke(Call *call) {
 
 /* What follows a write. */
 
-static unsigned audience_of(const Scope *scope) {
-    return scope->traits & SCOPE_FILE_ONLY ? FOR_FILE : FOR_ALL;
-}
-
 static void record_if_changed(Call *call) {
     Scope *scope = call->scope;
     if (!(scope->effects & EFFECT_CHANGED)) return;
@@ -93,9 +89,9 @@ static void record_if_changed(Call *call) {
 }
 
 void dispatch_finish(Scope *scope) {
-    batch_commit(&scope->batch, audience_of(scope));
+    batch_commit(&scope->batch, FOR_ALL);
     if (scope->effects & EFFECT_KEYS_READY) {
-        while (blocking_serve(scope)) batch_commit(&scope->batch, audience_of(scope));
+        while (blocking_serve(scope)) batch_commit(&scope->batch, FOR_ALL);
     }
     push_end_turn(scope);
     scope->effects = 0;
@@ -112,7 +108,7 @@ static NOINLINE void finish_command(Call *call) {
     Scope *scope = call->scope;
     /* The usual write goes straight from the read buffer to the journal. */
     if (scope->effects == EFFECT_CHANGED && !(call->flags & (CALL_REWRITTEN | CALL_INLINE))) {
-        journal_append(&(Records){call->raw, scope->db, scope->db, audience_of(scope)});
+        journal_append(&(Records){call->raw, scope->db, scope->db, FOR_ALL});
         scope->effects = 0;
     } else {
         record_if_changed(call);
@@ -142,10 +138,10 @@ void dispatch_retry(Call *call) {
     Call *outer = this_executor->call;
     unsigned traits = call->scope->traits;
     this_executor->call = call;
-    call->scope->traits &= SCOPE_FILE_ONLY;
+    call->scope->traits = 0;
     call->command->run(call);
     record_if_changed(call);
-    batch_commit(&call->scope->batch, audience_of(call->scope));
+    batch_commit(&call->scope->batch, FOR_ALL);
     note_written(call->client);
     if (call->client->tracker) tracking_remember(call);
     call->scope->traits = traits;
@@ -175,7 +171,7 @@ static ALWAYS_INLINE void execute_plain(Call *call) {
 
 static unsigned scope_traits_of(const Client *client) {
     return (client_is(client, CLIENT_NO_TOUCH) ? SCOPE_NO_TOUCH : 0) |
-           (client_is(client, CLIENT_PRIMARY) ? SCOPE_REPLAY | SCOPE_FILE_ONLY : 0) |
+           (client_is(client, CLIENT_PRIMARY) ? SCOPE_REPLAY : 0) |
            (client_is(client, CLIENT_IMPORT_SOURCE) && data_settings.import_mode ? SCOPE_REPLAY
                                                                                  : 0);
 }

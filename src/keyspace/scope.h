@@ -10,7 +10,6 @@ enum ScopeTraits {
     /* It repeats writes from a primary or a file, which decide for themselves when a key has
      * expired: nothing expires, and a deadline in the past is stored as any other. */
     SCOPE_REPLAY = 1 << 1,
-    SCOPE_FILE_ONLY = 1 << 2, /* its records are not for replicas, which get the primary's bytes */
 };
 
 /* What is left to do when it ends, so that the dispatcher has one word to test. */

@@ -65,7 +65,7 @@ void failover_review(int64_t now_ms) {
         return;
     }
     if (failover.state != FAILOVER_CATCHING_UP) return;
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         if (!may_take_over(replica)) continue;
         hand_over(replica->ip, replica->port);
         return;

@@ -65,7 +65,7 @@ static void send_file(Replica *replica, int file) {
 }
 
 static void conclude(const ChildEnd *end) {
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         if (!replica->served_by_child) continue;
         replica->served_by_child = false;
         if (end->outcome != CHILD_SUCCEEDED && replica->applied < 0) {
@@ -120,7 +120,7 @@ static void start(size_t waiting, bool diskless) {
     snapshot.diskless = diskless;
     snapshot.outlets = mem_alloc(waiting * sizeof(int));
     random_secure_hex(snapshot.mark, REPLICATION_ID_LENGTH);
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         if (replica->state == REPLICA_WAITING) enrol(replica);
     }
     if (!snapshot.outlet_count || !child_start(&job, snapshot.outlets, snapshot.outlet_count)) {
@@ -134,7 +134,7 @@ void full_sync_review(void) {
     size_t waiting = 0, served = 0;
     int64_t now = clock_monotonic_ms(), longest_wait = 0;
     bool diskless = replication_settings.diskless_sync;
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         served += replica->served_by_child;
         if (replica->state != REPLICA_WAITING) continue;
         waiting++;

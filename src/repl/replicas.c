@@ -117,7 +117,7 @@ void replica_dismiss(Replica *replica, const char *reason) {
 }
 
 void replicas_dismiss_all(const char *reason) {
-    FOR_EACH_REPLICA(replica) replica_dismiss(replica, reason);
+    FOR_EACH_REPLICA (replica) replica_dismiss(replica, reason);
 }
 
 void replica_forget(Replica *replica) {
@@ -148,7 +148,7 @@ int64_t replica_lag(const Replica *replica) {
 
 int64_t replicas_keeping_up(void) {
     int64_t count = 0;
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         count +=
             replica_is_online(replica) && replica_lag(replica) <= replication_settings.most_lag;
     }
@@ -156,7 +156,7 @@ int64_t replicas_keeping_up(void) {
 }
 
 bool replicas_have_caught_up(void) {
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         if (replica_is_online(replica) && replica->uses_psync &&
             replica->applied < history_offset()) {
             return false;
@@ -195,7 +195,7 @@ static void review(Replica *replica, int64_t now_ms) {
 
 void replicas_review(int64_t now_ms) {
     static int64_t seconds_since_ping;
-    FOR_EACH_REPLICA(replica) review(replica, now_ms);
+    FOR_EACH_REPLICA (replica) review(replica, now_ms);
     /* For a failover or a shutdown the offset stands still, so that replicas can reach it. */
     if (!replica_count() || pause_current().reason != PAUSE_CLIENT) {
         seconds_since_ping = 0;
@@ -315,7 +315,7 @@ void replicas_feed(void) {
     if (!desk->has_work) return;
     desk->has_work = false;
     executor_enter();
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         if (desk_of(replica) == desk && !client_is(replica->client, CLIENT_CLOSING)) feed(replica);
     }
     executor_leave();

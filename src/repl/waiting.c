@@ -22,7 +22,7 @@ static struct {
 
 static int64_t replica_copies(const Waiter *waiter) {
     int64_t count = 0;
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         int64_t reached = waiter->demand.on_disk ? PEEK(replica->synced) : PEEK(replica->applied);
         count += replica_is_online(replica) && reached >= waiter->stream_offset;
     }

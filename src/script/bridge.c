@@ -100,13 +100,12 @@ static ALWAYS_INLINE bool admit(Call *call, const ScriptRun *run) {
  * readers ends the script's batch and goes out on its own. */
 static COLD void dispatch_for_audience(Call *call, unsigned audience) {
     Scope *scope = call->scope;
-    unsigned reachable = scope->traits & SCOPE_FILE_ONLY ? FOR_FILE : FOR_ALL;
     JournalBatch earlier = scope->batch;
     scope->batch = (JournalBatch){0};
     dispatch_nested(call);
-    if (scope->batch.count && (audience & reachable)) {
-        batch_commit(&earlier, reachable);
-        batch_commit(&scope->batch, audience & reachable);
+    if (scope->batch.count && audience) {
+        batch_commit(&earlier, FOR_ALL);
+        batch_commit(&scope->batch, audience);
     }
     buffer_free(&scope->batch.bytes);
     scope->batch = earlier;

@@ -21,17 +21,6 @@ static char *name_of(int fd, SocketEnd end) {
     return mem_copy_text(slice_of(name));
 }
 
-static void refuse_stranger(Client *client) {
-    reply_error(
-        &client->reply,
-        "DENIED Brisk is running in protected mode, and serves only this machine, because "
-        "the default user has no password. To let others in, set a password with "
-        "requirepass or ACL SETUSER, or, if the network is trusted, set protected-mode no.");
-    counter_add(COUNT_REJECTED_CONNECTIONS, 1);
-    client_set(client, CLIENT_LEAVING);
-    client_touch(client);
-}
-
 Connection *connection_open(int fd, uint64_t id, TlsSession *tls) {
     Connection *connection = NEW(Connection);
     if (!loop_attach(this_executor->loop, &connection->link, fd)) {
@@ -53,6 +42,24 @@ Connection *connection_open(int fd, uint64_t id, TlsSession *tls) {
     }
     executor_enter();
     client_open(client, id);
+    executor_leave();
+    return connection;
+}
+
+static void refuse_stranger(Client *client) {
+    reply_error(
+        &client->reply,
+        "DENIED Brisk is running in protected mode, and serves only this machine, because "
+        "the default user has no password. To let others in, set a password with "
+        "requirepass or ACL SETUSER, or, if the network is trusted, set protected-mode no.");
+    counter_add(COUNT_REJECTED_CONNECTIONS, 1);
+    client_set(client, CLIENT_LEAVING);
+    client_touch(client);
+}
+
+void connection_admit(Connection *connection) {
+    Client *client = &connection->client;
+    executor_enter();
     if (network_settings.protected_mode && !access_has_password() &&
         !(client->traits & CLIENT_LOCAL)) {
         refuse_stranger(client);
@@ -60,7 +67,6 @@ Connection *connection_open(int fd, uint64_t id, TlsSession *tls) {
         counter_add(COUNT_CONNECTIONS, 1);
     }
     executor_leave();
-    return connection;
 }
 
 static const OutputLimit *output_limit_of(const Client *client) {

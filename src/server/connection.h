@@ -19,6 +19,9 @@ typedef struct Connection {
  * and it and the session, if any, are closed if this returns NULL. */
 Connection *connection_open(int fd, uint64_t id, TlsSession *tls);
 
+/* For one that was accepted: counts it, or turns it away if protected mode says so. */
+void connection_admit(Connection *connection);
+
 void connection_handle(const Event *event, int64_t now_ms);
 
 /* Ends a touched client's turn, outside the gate: keeps its unread input, and sends or closes. */

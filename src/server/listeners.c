@@ -52,7 +52,9 @@ static void adopt(uint64_t id, Slice content) {
     TlsSession *tls = arrival->door == DOOR_TLS ? tls_accept() : NULL;
     CHECK(tls || arrival->door != DOOR_TLS);
     Connection *connection = connection_open(arrival->fd, id, tls);
-    if (connection) connection->speaks_http = arrival->door == DOOR_METRICS;
+    if (!connection) return;
+    connection->speaks_http = arrival->door == DOOR_METRICS;
+    connection_admit(connection);
 }
 
 static void turn_away(int fd) {

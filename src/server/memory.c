@@ -65,9 +65,7 @@ static EvictionResult evict_as_server(bool insistent) {
     Call *waiting = this_executor->call;
     int64_t started = clock_monotonic_ns();
     this_executor->call = NULL;
-    scope->traits = expiry_holds & HOLD_REPLICA ? SCOPE_FILE_ONLY : 0;
     EvictionResult result = evict(scope, insistent);
-    scope->traits = 0;
     this_executor->call = waiting;
     latency_record("eviction-cycle", (clock_monotonic_ns() - started) / NS_PER_MS);
     purge_if_over((size_t)memory_settings.limit, started / NS_PER_MS);

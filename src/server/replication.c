@@ -23,9 +23,6 @@ static Client *adopt(const Stream *stream) {
     if (!connection) return NULL;
     Client *client = &connection->client;
     executor_enter();
-    /* Protected mode turns away strangers who call; this one was called. */
-    reply_clear(&client->reply);
-    client_clear(client, CLIENT_LEAVING);
     client_set(client, CLIENT_PRIMARY);
     access_trust(client);
     executor_leave();
@@ -159,7 +156,7 @@ static void write_replicas(Buffer *out) {
     };
     Buffer lines = {0};
     int64_t count = 0;
-    FOR_EACH_REPLICA(replica) {
+    FOR_EACH_REPLICA (replica) {
         if (replica->state == REPLICA_DISMISSED) continue;
         buffer_printf(&lines,
                       "slave%" PRId64 ":ip=%s,port=%" PRId64 ",state=%s,offset=%" PRId64

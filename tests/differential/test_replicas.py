@@ -29,12 +29,10 @@ def replicated(server, source):
 
 
 def stops_the_link(source, argv):
-    """Valkey passes on an HSETEX with two times in a form that its own replicas refuse, and Redis
-    takes hexadecimal scores."""
+    """Valkey passes on an HSETEX with two times in a form that its own replicas refuse."""
     words = [word.upper() for word in argv]
-    if source == "valkey" and words[0] == b"HSETEX":
-        return sum(word in (b"EX", b"PX", b"EXAT", b"PXAT") for word in words) > 1
-    return source == "redis" and any(word.startswith(b"0X") for word in words)
+    times = sum(word in (b"EX", b"PX", b"EXAT", b"PXAT") for word in words)
+    return source == "valkey" and words[0] == b"HSETEX" and times > 1
 
 
 def check_family(name, source, seed, primary, replicas):
