@@ -56,7 +56,7 @@ class Reader:
         self.connection.sendall(b"".join(b"TOUCH key:%d\r\n" % key for key in keys))
         found = self.replies.read(len(keys) * len(b":1\r\n")).split()
         missed = [key for key, reply in zip(keys, found) if reply == b":0"]
-        self.connection.sendall(b"".join(b"SET key:%d %s\r\n" % (key, ZIPF_VALUE) for key in missed))
+        self.connection.sendall(b"".join(b"SET key:%d %s\r\n" % (n, ZIPF_VALUE) for n in missed))
         stored = b"+OK\r\n" * len(missed)
         if self.replies.read(len(stored)) != stored:
             raise RuntimeError("a cache refused a write")
@@ -68,7 +68,8 @@ def hit_rates(policy: str) -> list[float]:
     weights = list(itertools.accumulate(rank ** -ZIPF_EXPONENT for rank in range(1, ZIPF_KEYS + 1)))
     trace = random.Random(1)
     with contextlib.ExitStack() as stack:
-        readers = [Reader(stack.enter_context(cache(name, HIT_RATE_LIMIT, policy))) for name in NAMES]
+        readers = [Reader(stack.enter_context(cache(name, HIT_RATE_LIMIT, policy)))
+                   for name in NAMES]
         batches = (trace.choices(range(ZIPF_KEYS), cum_weights=weights, k=BATCH)
                    for _ in range(BATCHES))
         hits = [[reader.hits(keys) for reader in readers] for keys in batches][WARMING_BATCHES:]

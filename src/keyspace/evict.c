@@ -11,7 +11,7 @@ enum {
     SAMPLE_ROOM = 64,
     SAMPLE_WANTED = 40, /* enough cache misses to overlap; one more bucket must still fit */
     BUCKETS_PER_LOCK = 64,
-    TIE_BITS = 8,
+    TIE_BITS = 7,
     SLICE_NS = 50 * NS_PER_US, /* for each point of tenacity */
     FEWEST_PER_SLICE = 16,
     /* It goes this far below the limit, so that one call serves many writes. */
@@ -35,9 +35,9 @@ static struct {
     Hand *hands; /* one for each database */
     int db;
     uint64_t runs;
-    bool exhausted; /* the latest run found nothing at all */
-    uint32_t recent[RECENT_KEYS];
-    size_t compared; /* keys that have passed through `recent` */
+    bool exhausted;              /* the latest run found nothing at all */
+    int32_t recent[RECENT_KEYS]; /* signed, as vector comparisons are */
+    size_t compared;             /* keys that have passed through `recent` */
     int64_t compared_at;
     int compared_under; /* which policy */
 } evictor;
@@ -66,8 +66,9 @@ static bool is_above(size_t bytes) {
 
 /* The bits of a positive float are in the order of its value, and keep near deadlines apart. */
 static uint32_t worth_by_deadline(const Object *object, int64_t now) {
+    enum { DROPPED_BITS = 7 };
     float remaining = (float)MAX(object_deadline(object) - now, 0);
-    return load32(&remaining) >> (TIE_BITS - 1);
+    return load32(&remaining) >> DROPPED_BITS;
 }
 
 /* In 24 bits. The least goes first. */
@@ -83,8 +84,9 @@ static uint32_t worth_of(const Object *object, int64_t now) {
 }
 
 static bool is_among_the_worst(const Object *object, int64_t now) {
-    uint32_t worth = worth_of(object, now) << TIE_BITS | (uint8_t)random_next();
+    int32_t worth = (int32_t)(worth_of(object, now) << TIE_BITS | random_below(1 << TIE_BITS));
     uint32_t worse = 0;
+#pragma GCC unroll 16
     for (size_t i = 0; i < RECENT_KEYS; i++) worse += evictor.recent[i] < worth;
     evictor.recent[evictor.compared++ % RECENT_KEYS] = worth;
     return evictor.compared > RECENT_KEYS && worse * MAX(memory_settings.samples, 2) < RECENT_KEYS;

@@ -1,4 +1,5 @@
 """maxmemory and its policies, and maxmemory-clients."""
+import contextlib
 import signal
 import threading
 
@@ -184,14 +185,17 @@ def test_writers_on_several_workers_share_one_limit(server, client):
 @pytest.mark.parametrize("limit", ["3mb", "1%"])
 def test_the_clients_that_hold_most_are_closed(start_brisk, limit):
     server = start_brisk(maxmemory="300mb", maxmemory_clients=limit)
-    client, spared, hoarder = server.connect(), server.connect(), server.connect()
+    bystander, spared, hoarder = server.connect(), server.connect(), server.connect()
+    hoard = [("MULTI",), *[("SET", "k", "x" * 100_000)] * 40]
+    with contextlib.suppress(ConnectionError, EOFError):
+        hoarder.pipeline(hoard)
+    wait_until(lambda: bystander.info("clients")["connected_clients"] == 2)
+    assert bystander.info("stats")["evicted_clients"] == 1
+
     assert spared("CLIENT", "NO-EVICT", "ON") == "OK"
-    assert spared.pipeline([("MULTI",), ("SET", "k", "x" * 1_200_000)]) == ["OK", "QUEUED"]
-    hoarder.pipeline([("MULTI",), ("SET", "k", "x" * 1_000_000)])
-    hoarder.send("SET", "k", "x" * 1_000_000)
-    wait_until(lambda: client.info("stats")["evicted_clients"] == 1)
-    assert spared("EXEC") == ["OK"]
-    wait_until(lambda: client.info("clients")["connected_clients"] == 2)
+    spared.pipeline(hoard)
+    assert bystander.is_closed()
+    assert spared("EXEC") == ["OK"] * 40
 
 
 def test_replicas_and_the_file_get_evictions_and_a_replica_makes_none(start_brisk):

@@ -84,13 +84,15 @@ def test_valkey_cli_finds_big_and_hot_keys(start_brisk):
     for_each(client, 20_000, "redis.call('strlen', 'small-string')")
     summary = subprocess.check_output(cli(server, "--hotkeys"), text=True).split("Summary")[1]
     assert "small-string" in next(line for line in summary.splitlines() if "hot key" in line)
-    with subprocess.Popen(["stdbuf", "-oL", *cli(server, "--stat")], stdout=subprocess.PIPE) as stat:
+    line_by_line = ["stdbuf", "-oL", *cli(server, "--stat")]
+    with subprocess.Popen(line_by_line, stdout=subprocess.PIPE) as stat:
         keys, used, clients, *_ = [stat.stdout.readline() for _ in range(3)][-1].split()
         stat.kill()
     assert keys == b"12" and used[-1:] in b"KM" and int(clients) >= 2
 
 
-@pytest.mark.parametrize("removal", [("UNLINK", "big"), ("PEXPIRE", "big", 1), ("FLUSHALL", "ASYNC")])
+@pytest.mark.parametrize("removal", [
+    ("UNLINK", "big"), ("PEXPIRE", "big", 1), ("FLUSHALL", "ASYNC")])
 def test_large_collections_are_freed_in_the_background(client, removal):
     for freed, kind in enumerate(["list", "set", "zset", "hash", "stream"], 1):
         before = memory(client)
