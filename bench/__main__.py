@@ -4,7 +4,7 @@ import os
 import re
 import sys
 
-from bench import eviction, instructions, memory, throughput
+from bench import eviction, instructions, jobs, memory, persistence, throughput
 from bench.servers import LOAD_CORE, SERVER_CORE
 from tools.peers import PeerUnavailable
 
@@ -38,7 +38,7 @@ def main() -> None:
 
     plan = throughput.Plan(arguments.rounds, arguments.seconds, not arguments.peers_only, wanted)
     measured = 0
-    for part in (throughput, memory, eviction, instructions):
+    for part in (throughput, jobs, memory, eviction, persistence, instructions):
         for number, cells in enumerate(part.measure(plan)):
             throughput.progress("")
             if number == 0:

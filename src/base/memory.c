@@ -5,8 +5,10 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/background.h"
 #include "base/check.h"
 #include "base/slab.h"
 
@@ -138,6 +140,22 @@ void mem_free(void *block) {
     bin->chain = block;
     unpublished -= slab_index.class_size[size_class];
     if (UNLIKELY(++bin->count > bin->limit)) drain_bin(size_class);
+}
+
+static void return_pages_and_free(void *block) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t skipped = -(uintptr_t)block & (page - 1);
+    madvise((char *)block + skipped, (mem_size(block) - skipped) & ~(page - 1), MADV_DONTNEED);
+    mem_free(block);
+}
+
+void mem_discard(void *block) {
+    enum { WORTH_RETURNING = 128 * 1024 };
+    if (mem_size(block) < WORTH_RETURNING) {
+        mem_free(block);
+    } else {
+        background_run(return_pages_and_free, block);
+    }
 }
 
 size_t mem_size(const void *block) {

@@ -17,6 +17,10 @@ void *mem_resize_packed(void *block, size_t size);
 
 void mem_free(void *block);
 
+/* For a large block whose like won't soon be needed again, such as a table's former buckets: its
+ * pages go back to the system now, in the background, instead of idling in malloc for seconds. */
+void mem_discard(void *block);
+
 static inline size_t mem_round_to_word(size_t size) {
     return (size + sizeof(void *) - 1) & ~(sizeof(void *) - 1);
 }

@@ -1,8 +1,15 @@
 /* READONLY and READWRITE, which tools such as `valkey-cli --bigkeys` send before they read. A
- * replica serves reads to any client that has not asked for redirects, so they change nothing. */
+ * replica serves reads to any client that has not asked for redirects; one that has needs READONLY.
+ */
 #include "engine/call.h"
 
-static void acknowledge(Call *call) {
+static void readonly(Call *call) {
+    call->client->traits |= CLIENT_READS_REPLICA;
+    reply_ok(call->reply);
+}
+
+static void readwrite(Call *call) {
+    call->client->traits &= ~(unsigned)CLIENT_READS_REPLICA;
     reply_ok(call->reply);
 }
 
@@ -10,8 +17,8 @@ static void acknowledge(Call *call) {
 #define CHOOSES 1, CMD_ANYTIME | CMD_FAST, ACL_CONNECTION, NO_KEYS, "3.0.0", ""
 
 static Command rows[] = {
-    {"readonly", acknowledge, CHOOSES, "Says that this client will read from a replica. Has no effect."},
-    {"readwrite", acknowledge, CHOOSES, "Takes back READONLY. Has no effect."},
+    {"readonly", readonly, CHOOSES, "Has a replica serve this client's reads, not redirect them."},
+    {"readwrite", readwrite, CHOOSES, "Takes back READONLY."},
 };
 /* clang-format on */
 COMMAND_FAMILY("cluster", rows);

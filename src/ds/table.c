@@ -100,7 +100,7 @@ void table_step(Table *table, TableKeyOf key_of) {
         retire_chain(table, table->retired++, key_of);
     }
     if (table->retired > last) {
-        mem_free(table->retiring);
+        mem_discard(table->retiring);
         POKE(table->retiring, NULL);
     }
 }

@@ -71,7 +71,7 @@ void client_reset(Client *client) {
     leave_shared_state(client);
     client_clear(client,
                  CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_NO_TOUCH | CLIENT_IMPORT_SOURCE);
-    client->traits &= ~(unsigned)CLIENT_NO_EVICT;
+    client->traits &= ~(unsigned)(CLIENT_NO_EVICT | CLIENT_READS_REPLICA);
     client->db = 0;
     client->reply.protocol = 2;
     client_set_label(&client->name, S(""));

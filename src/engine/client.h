@@ -42,6 +42,7 @@ enum ClientTraits {
     CLIENT_NO_EVICT = 1 << 2,
     CLIENT_REDIRECTABLE = 1 << 3,    /* CLIENT CAPA REDIRECT */
     CLIENT_REDIRECT_TARGET = 1 << 4, /* it receives another's invalidations */
+    CLIENT_READS_REPLICA = 1 << 5,   /* READONLY */
 };
 
 typedef struct ClientAddress {

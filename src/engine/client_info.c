@@ -27,6 +27,7 @@ void client_describe_flags(const Client *client, Buffer *out) {
         {'d', PEEK(client->watch_broken)},
         {'c', client_is(client, CLIENT_LEAVING)},
         {'U', client->traits & CLIENT_UNIX_SOCKET},
+        {'r', client->traits & CLIENT_READS_REPLICA},
         {'e', client->traits & CLIENT_NO_EVICT},
         {'T', client_is(client, CLIENT_NO_TOUCH)},
         {'I', client_is(client, CLIENT_IMPORT_SOURCE)},

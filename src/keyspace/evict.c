@@ -120,7 +120,8 @@ static void dispose(Object *object) {
     background_run(note_freed, memcpy(mem_alloc(sizeof bytes), &bytes, sizeof bytes));
 }
 
-static void evict_key(Scope *scope, Slice name) {
+/* Returns whether waiters were run, which may have freed any other object. */
+static bool evict_key(Scope *scope, Slice name) {
     Key key;
     key_open(&key, scope, evictor.db, name, KEY_WRITABLE);
     if (key.object) {
@@ -131,7 +132,9 @@ static void evict_key(Scope *scope, Slice name) {
         key_changed_by_server(&key, EVENT_EVICTED, "evicted");
         dispose(object);
     }
+    bool wakes = scope->effects & EFFECT_KEYS_READY;
     if (scope->effects) keyspace_hooks.finish(scope);
+    return wakes;
 }
 
 /* Going round. */
@@ -154,9 +157,8 @@ static void thin_out(Run *run, const Table *table, uint32_t *cursor) {
         const Object *object = run->sample[i];
         if (only_volatile && !object->has_deadline) continue;
         if (!is_among_the_worst(object, run->scope->now)) continue;
-        evict_key(run->scope, object_key(object));
         run->evicted++;
-        if (!is_above(run->goal)) return;
+        if (evict_key(run->scope, object_key(object)) || !is_above(run->goal)) return;
     }
 }
 

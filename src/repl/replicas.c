@@ -12,8 +12,9 @@
 #include "repl/history.h"
 
 enum {
-    /* Shorter pieces are copied, so that those of a lagging replica merge into few vectors. */
+    /* A shorter piece is cheaper to copy than to pin. */
     SHORTEST_PINNED = 2048,
+    MOST_COPIED = 64 * 1024,
     TRANSFER_PIECE = 128 * 1024,
     TRANSFER_WINDOW = 1024 * 1024,
     TRANSFER_RETRY_MS = 1,
@@ -208,7 +209,8 @@ void replicas_review(int64_t now_ms) {
 /* Feeding. */
 
 static void send_bytes(Replica *replica, Blob *holder, Slice bytes) {
-    if (bytes.length < SHORTEST_PINNED) {
+    /* Once it lags, copies would count toward maxmemory, which the journal's own bytes don't. */
+    if (bytes.length < SHORTEST_PINNED && reply_unsent(&replica->client->reply) < MOST_COPIED) {
         reply_raw(&replica->client->reply, bytes);
     } else {
         reply_raw_pinned(&replica->client->reply, holder, bytes);

@@ -20,8 +20,10 @@ static bool guard_primary(Call *call, unsigned flags) {
 
 static bool guard_replica(Call *call, unsigned flags) {
     const ReplicationSettings *settings = &replication_settings;
-    if (UNLIKELY(call->client->traits & CLIENT_REDIRECTABLE) &&
-        (flags & (CMD_WRITE | CMD_READONLY)) && !(call->flags & CALL_IN_SCRIPT)) {
+    unsigned traits = call->client->traits;
+    unsigned redirected = traits & CLIENT_READS_REPLICA ? CMD_WRITE : CMD_WRITE | CMD_READONLY;
+    if (UNLIKELY(traits & CLIENT_REDIRECTABLE) && (flags & redirected) &&
+        !(call->flags & CALL_IN_SCRIPT)) {
         return call_reject(call, "REDIRECT %s:%d", settings->primary_host, settings->primary_port);
     }
     if ((flags & CMD_WRITE) && settings->read_only) {

@@ -75,6 +75,11 @@ void reply_raw_pinned(Reply *reply, Blob *blob, Slice bytes) {
     reply->origin += bytes.length;
     if (UNLIKELY(passes_limit(reply))) return;
     if (reply->cursor != reply->open) close_part(reply, false);
+    ReplyPart *last = reply->part_count ? &reply->parts[reply->part_count - 1] : NULL;
+    if (last && last->blob == blob && last->data + last->length == bytes.data) {
+        last->length += bytes.length;
+        return;
+    }
     add_part(reply, (ReplyPart){(char *)bytes.data, bytes.length, NULL, blob_pin(blob)});
 }
 

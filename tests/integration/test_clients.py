@@ -84,3 +84,11 @@ def test_subscribers_that_vanish_are_forgotten(server, client):
         listener.close()
     wait_until(lambda: client("PUBLISH", "a", "x") + client("SPUBLISH", "a", "x") == 0)
     assert client("PUBSUB", "CHANNELS") == []
+
+
+def test_readonly_stops_the_redirection_of_reads(server, start_brisk):
+    client = start_brisk(replicaof=f"127.0.0.1 {server.port}").connect()
+    moved = f"REDIRECT 127.0.0.1:{server.port}"
+    assert client.pipeline([["CLIENT", "CAPA", "redirect"], ["GET", "a"], ["READONLY"],
+                            ["GET", "a"], ["DEL", "a"], ["READWRITE"], ["GET", "a"]]) == [
+                                "OK", moved, "OK", None, moved, "OK", moved]
