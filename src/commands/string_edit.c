@@ -106,7 +106,11 @@ static void getrange(Call *call) {
     if (!arg_integer(call, call->argv[2], &start) || !arg_integer(call, call->argv[3], &stop))
         return;
     if (!call_read(call, &key, call->argv[1], TYPE_STRING)) return;
-    Slice value = key.object ? string_value(key.object) : S("");
+    if (!key.object) {
+        reply_bulk(call->reply, S(""));
+        return;
+    }
+    Slice value = string_value(key.object);
     /* Unlike in LRANGE, an end before the beginning means the first byte. */
     bool backwards = start < 0 && stop < 0 && start > stop;
     if (stop < -(int64_t)value.length) stop = 0;

@@ -61,7 +61,8 @@ static void read_overflow(uint64_t id, Slice content) {
 static bool has_room(Client *to, size_t length) {
     size_t limit = (size_t)network_settings.output_limits[client_class(to)].hard;
     if (to->flooded) return false;
-    to->flooded = (to->posted_bytes += length) > limit && limit;
+    size_t posted = atomic_fetch_add(&to->posted_bytes, length) + length;
+    to->flooded = limit && posted > limit;
     if (to->flooded)
         executor_post_letter(to->address.executor, read_overflow, to->address.id, S(""));
     return !to->flooded;

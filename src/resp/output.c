@@ -1,5 +1,6 @@
 #include "resp/output.h"
 
+#include "base/check.h"
 #include "base/clock.h"
 #include "resp/header.h"
 
@@ -28,6 +29,7 @@ static void add_part(Reply *reply, ReplyPart part) {
         reply->part_capacity = MAX(2 * reply->part_capacity, FIRST_PARTS);
         reply->parts = mem_resize(reply->parts, reply->part_capacity * sizeof part);
     }
+    ASSERT(reply->parts);
     reply->parts[reply->part_count++] = part;
 }
 
@@ -139,7 +141,7 @@ static size_t advance_parts(Reply *reply, size_t sent) {
 void reply_advance(Reply *reply, size_t sent) {
     reply->sent += sent;
     if (reply->parts) sent = advance_parts(reply, sent);
-    if (reply->first_part > reply->part_count / 2) {
+    if (reply->parts && reply->first_part > reply->part_count / 2) {
         reply->part_count -= reply->first_part;
         memmove(reply->parts, reply->parts + reply->first_part,
                 reply->part_count * sizeof(ReplyPart));
