@@ -6,8 +6,6 @@
 #include "base/random.h"
 
 enum {
-    /* Items per bucket at which the table doubles; a fifth of the buckets overflow by then. */
-    GROW_AT_HALVES = 13,
     /* Buckets that one change moves. A resize is over long before the next can be due. */
     STEP_BUCKETS = 32,
     PREFETCH_AHEAD = 2,
@@ -114,8 +112,9 @@ static NOINLINE void start_resize(Table *table, size_t buckets) {
     POKE(table->mask, (uint32_t)(buckets - 1));
 }
 
+/* The table doubles at as many items as slots. One in seven is in a chained bucket by then. */
 static size_t capacity_of(size_t buckets) {
-    return MAX(buckets * GROW_AT_HALVES / 2, BUCKET_SLOTS);
+    return buckets * BUCKET_SLOTS;
 }
 
 void table_reserve(Table *table, size_t count) {
@@ -133,6 +132,7 @@ void table_insert(Table *table, uint64_t hash, void *item, TableKeyOf key_of) {
         start_resize(table, 2 * buckets);
     }
     if (UNLIKELY(table->retiring)) table_step(table, key_of);
+    ASSERT(table->buckets);
     place(table, table_home(table, hash), table_tag(hash), item, false);
     table->count++;
 }

@@ -84,17 +84,26 @@ static inline void table_prefetch_bucket(const Table *table, uint64_t hash) {
     __builtin_prefetch((void *)address); // NOLINT(performance-no-int-to-ptr)
 }
 
-/* Second stage: starts loading the likely item and returns it, or else the next bucket and
- * returns NULL. It reads the bucket, so the table must not be changing. */
+/* Second stage, from table_home(): starts loading the likely item and returns it. Otherwise it
+ * starts loading the next bucket, moves `*bucket` to that, which may be none, and returns NULL. It
+ * reads the bucket, so the table must not be changing. */
+static ALWAYS_INLINE void *bucket_prefetch_item(const Bucket **bucket, uint64_t hash) {
+    if (!*bucket) return NULL;
+    uint64_t matches = bucket_match(*bucket, table_tag(hash));
+    if (!matches) {
+        *bucket = bucket_address(*bucket, BUCKET_OVERFLOW);
+        __builtin_prefetch(*bucket);
+        return NULL;
+    }
+    char *item = bucket_address(*bucket, bucket_first_match(matches));
+    __builtin_prefetch(item);
+    __builtin_prefetch(item + CACHE_LINE / 2); /* a small item often straddles two lines */
+    return item;
+}
+
 static inline void *table_prefetch_item(const Table *table, uint64_t hash) {
     const Bucket *bucket = table_home(table, hash);
-    if (!bucket) return NULL;
-    uint64_t matches = bucket_match(bucket, table_tag(hash));
-    char *next = bucket_address(bucket, matches ? bucket_first_match(matches) : BUCKET_OVERFLOW);
-    __builtin_prefetch(next);
-    if (!matches) return NULL;
-    __builtin_prefetch(next + CACHE_LINE / 2); /* a small item often straddles two lines */
-    return next;
+    return bucket_prefetch_item(&bucket, hash);
 }
 
 /* The key must be absent. */

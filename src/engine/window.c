@@ -6,6 +6,7 @@ typedef struct Probe {
     const Table *table;
     uint64_t hash;
     const Call *call; /* NULL for any key but its first */
+    const Bucket *bucket;
     const Object *object;
 } Probe;
 
@@ -76,8 +77,18 @@ void window_prefetch(const Window *window) {
         prefetch_under_locks(probes, end);
         return;
     }
+    /* Keys that may be in a chained bucket get a second look, once that has arrived. */
+    Probe *chained[COUNT_OF(probes)];
+    size_t chained_count = 0;
     for (Probe *probe = probes; probe < end; probe++) {
-        probe->object = table_prefetch_item(probe->table, probe->hash);
+        const Bucket *bucket = table_home(probe->table, probe->hash);
+        probe->object = bucket_prefetch_item(&bucket, probe->hash);
+        if (probe->object || !bucket) continue;
+        probe->bucket = bucket;
+        chained[chained_count++] = probe;
+    }
+    for (size_t i = 0; i < chained_count; i++) {
+        chained[i]->object = bucket_prefetch_item(&chained[i]->bucket, chained[i]->hash);
     }
     for (const Probe *probe = probes; probe < end; probe++) {
         if (probe->object) prefetch_value(probe);
