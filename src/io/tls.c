@@ -7,12 +7,13 @@
 #include "base/check.h"
 #include "base/lock.h"
 
-enum { LARGEST_RECORD = 16384 };
+enum { LARGEST_RECORD = 16384, BUSY_AFTER_READS = 256 };
 
 struct TlsSession {
     SSL *ssl;
     Slice incoming;
     Reply wire;
+    size_t reads;
 };
 
 static Lock lock; /* guards the two contexts while they are replaced */
@@ -197,6 +198,9 @@ void tls_free(TlsSession *session) {
 }
 
 TlsStatus tls_receive(TlsSession *session, Slice ciphertext, Buffer *plaintext) {
+    /* A quiet session frees OpenSSL's buffers between uses; a busy one is faster keeping them. */
+    if (++session->reads == BUSY_AFTER_READS)
+        SSL_clear_mode(session->ssl, SSL_MODE_RELEASE_BUFFERS);
     session->incoming = ciphertext;
     size_t length;
     while (SSL_read_ex(session->ssl, buffer_reserve(plaintext, LARGEST_RECORD), LARGEST_RECORD,

@@ -126,6 +126,7 @@ static bool uring_start(Loop *loop) {
     errno = -result;
     if (result != 0) return false;
     io_uring_ring_dontfork(&self->ring);
+    io_uring_register_ring_fd(&self->ring);
     arm_poll(self, WAKE);
     arm_poll(self, WATCHES);
     return true;
