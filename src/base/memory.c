@@ -184,6 +184,26 @@ void *mem_move(void *block) {
     return moved;
 }
 
+void *mem_resize_uncounted(void *block, size_t former, size_t size) {
+    enum { LARGEST_IN_SLABS = 256 };
+    void *moved = NULL;
+    if (size > LARGEST_IN_SLABS || (size && !use_slabs)) {
+        if (!pages_contain(block)) return realloc(block, size);
+        if (!(moved = malloc(size))) return NULL;
+    } else if (size) {
+        moved = mem_alloc(size);
+        unpublished -= (int64_t)mem_size(moved);
+    }
+    if (moved && block) memcpy(moved, block, MIN(former, size));
+    if (pages_contain(block)) {
+        unpublished += (int64_t)mem_size(block);
+        mem_free(block);
+    } else if (block) {
+        free(block);
+    }
+    return moved;
+}
+
 void *mem_alloc_zeroed(size_t size) {
     if (size > SLAB_LARGEST) return count_large(calloc(1, size), size, 0);
     return memset(mem_alloc(size), 0, size);

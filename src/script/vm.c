@@ -3,26 +3,22 @@
 #include <stdlib.h>
 
 #include "base/check.h"
+#include "base/memory.h"
 #include "script/sandbox.h"
 
 /* Smaller allocations never fail: LuaJIT recovers reliably only from a string or table that could
  * not grow. The watchdog in script/run.c ends a script that piles up small ones. */
 enum { SMALLEST_REFUSED = 64 * 1024 };
 
-/* Straight from malloc, so that garbage never counts toward maxmemory. */
+/* Uncounted, so that garbage never counts toward maxmemory. */
 static void *reallocate(void *context, void *block, size_t former, size_t size) {
     Vm *vm = context;
-    if (!size) {
-        vm->bytes -= former;
-        free(block);
-        return NULL;
-    }
     if (UNLIKELY(size >= SMALLEST_REFUSED) && size > former && vm->ceiling &&
         vm->bytes + size - former > vm->ceiling) {
         return NULL;
     }
-    block = block ? realloc(block, size) : malloc(size);
-    if (LIKELY(block)) vm->bytes += size - former;
+    block = mem_resize_uncounted(block, former, size);
+    if (LIKELY(block || !size)) vm->bytes += size - former;
     return block;
 }
 
