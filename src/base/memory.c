@@ -186,16 +186,17 @@ void *mem_move(void *block) {
 
 void *mem_resize_uncounted(void *block, size_t former, size_t size) {
     enum { LARGEST_IN_SLABS = 256 };
+    bool in_slabs = block && pages_contain(block);
     void *moved = NULL;
     if (size > LARGEST_IN_SLABS || (size && !use_slabs)) {
-        if (!pages_contain(block)) return realloc(block, size);
+        if (!in_slabs) return realloc(block, size);
         if (!(moved = malloc(size))) return NULL;
     } else if (size) {
         moved = mem_alloc(size);
         unpublished -= (int64_t)mem_size(moved);
     }
     if (moved && block) memcpy(moved, block, MIN(former, size));
-    if (pages_contain(block)) {
+    if (in_slabs) {
         unpublished += (int64_t)mem_size(block);
         mem_free(block);
     } else if (block) {

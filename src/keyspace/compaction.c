@@ -120,11 +120,17 @@ static void drop_stale_cache(void) {
     mem_publish();
 }
 
+/* Pages in use may grow by the tolerated waste in the course of a walk. So that one walk's growth
+ * does not add to the last one's, it counts from no higher than a little above the limit. */
 static void start_walk(Walk walk) {
+    size_t limit = (size_t)memory_settings.limit;
+    size_t ceiling =
+        limit ? MAX(limit, mem_used()) + compactor.stubborn + tolerated_waste() : SIZE_MAX;
+    size_t active = mem_allocator_use().active;
     POKE(compactor.walk, walk);
     compactor.partition = compactor.cursor = 0;
     compactor.db = 0;
-    compactor.active_at_start = mem_allocator_use().active;
+    compactor.active_at_start = MIN(active, ceiling);
     POKE(compactor.active_allowed, compactor.active_at_start);
 }
 

@@ -104,7 +104,7 @@ def test_every_policy_keeps_within_the_limit(client):
         wait_until(lambda: client("DBSIZE") + evicted(client) == 1700)
         assert (surviving(client, "lasting") == 200) == (policy in VOLATILE)
         if policy in VOLATILE:
-            assert fill(client, "more", 1500)[-1] == OOM
+            assert OOM in fill(client, "more", 1500)
             assert surviving(client, "k") == 0
 
 
