@@ -169,10 +169,14 @@ static void report(Handshake *handshake) {
                        (Slice){(const char *)&handshake, sizeof(Handshake *)});
 }
 
+bool handshake_talk(Handshake *handshake) {
+    handshake->stage = STAGE_TALKING;
+    return introduce(handshake) && ask_for_stream(handshake);
+}
+
 static void run(Handshake *handshake) {
     if (stream_connect(&handshake->stream, handshake->host, handshake->port, handshake->use_tls)) {
-        handshake->stage = STAGE_TALKING;
-        if (introduce(handshake)) ask_for_stream(handshake);
+        handshake_talk(handshake);
     } else {
         fail_on_stream(handshake, "connecting");
     }

@@ -41,6 +41,9 @@ typedef struct Handshake {
  * content is the Handshake's address. */
 Handshake *handshake_start(bool take_over, LetterReader done);
 
+/* All that follows connecting, on the caller's thread. Returns whether it succeeded. */
+bool handshake_talk(Handshake *handshake);
+
 /* Once it is done. Closes the stream and drops the snapshot, unless they have been taken. */
 void handshake_free(Handshake *handshake);
 

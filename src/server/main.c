@@ -6,14 +6,17 @@
 #include <unistd.h>
 
 #include "base/background.h"
+#include "base/hashing.h"
 #include "base/log.h"
 #include "base/pages.h"
 #include "base/version.h"
 #include "config/file.h"
 #include "config/general.h"
+#include "config/network.h"
 #include "config/setting.h"
 #include "engine/census.h"
-#include "engine/dispatch.h"
+#include "engine/engine.h"
+#include "engine/executor.h"
 #include "persist/aof.h"
 #include "persist/snapshot.h"
 #include "server/crash.h"
@@ -103,11 +106,7 @@ static bool configure(char *const *arguments, size_t count) {
 static bool start(void) {
     crash_init();
     shutdown_block_signals();
-    headers_init();
-    commands_init();
-    databases_init();
-    executors_init((size_t)network_settings.workers);
-    dispatch_init();
+    engine_init((size_t)network_settings.workers);
     info_init();
     background_start();
     if (!workers_start()) return false;

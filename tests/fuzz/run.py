@@ -44,6 +44,8 @@ def seeds(folder):
     commands = list(sequences())
     dump = (FIXTURES / "dump-0.1.rdb").read_bytes()
     parts = {path.suffix: path.read_bytes() for path in (FIXTURES / "appendonly-0.1").iterdir()}
+    greeting, mark = b"+OK\r\n+OK\r\n\n", b"m" * 40
+    full = greeting + b"+FULLRESYNC %s 12\r\n\n" % (b"a" * 40)
     return {
         "request": [each[:200] for each in commands] + [b'SET "a\\x41" \'b\'\r\n'],
         "commands": commands,
@@ -66,6 +68,10 @@ def seeds(folder):
             b">!4bHi3c2sc0fd|" + bytes(range(40))
         ],
         "metrics": [b"GET /metrics?a HTTP/1.1\r\nHost: a\r\n\r\n"],
+        "handshake": [
+            full + b"$200\r\n" + dump[:200], full + b"$EOF:%s\r\n%s%s" % (mark, dump[:200], mark),
+            greeting + b"+CONTINUE %s\r\n" % (b"b" * 40), b"-NOAUTH no\r\n"
+        ],
     }
 
 

@@ -1,7 +1,9 @@
 /* libFuzzer targets for Brisk's parsers; BRISK_FUZZ_TARGET chooses one. They run the real engine in
- * this process, with no socket, in a scratch folder that tests/fuzz/run.py makes. */
+ * this process, with no network, in a scratch folder that tests/fuzz/run.py makes. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "config/access.h"
@@ -9,9 +11,11 @@
 #include "config/setting.h"
 #include "engine/acl_file.h"
 #include "engine/dispatch.h"
+#include "engine/engine.h"
 #include "persist/aof.h"
 #include "persist/crc64.h"
 #include "persist/snapshot.h"
+#include "repl/handshake.h"
 #include "server/http.h"
 #include "server/service.h"
 
@@ -124,6 +128,25 @@ static void fuzz_manifest(Slice input) {
     check_file(aof_check, "appendonly.aof.manifest", input);
 }
 
+/* The input is all that a primary says. Each request of the replica's is left out. */
+static void fuzz_handshake(Slice input) {
+    int ends[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    CHECK(write(ends[1], input.data, input.length) == (ssize_t)input.length);
+    shutdown(ends[1], SHUT_WR);
+    Handshake *handshake = NEW(Handshake);
+    handshake->stream = (Stream){.timeout_ms = MS_PER_SECOND, .open = true, .fd = ends[0]};
+    buffer_append(&handshake->login, S("AUTH"));
+    handshake->introduction_count = 1;
+    if (input.length % 2) memset(handshake->point.id, '0', REPLICATION_ID_LENGTH);
+    bool succeeded = handshake_talk(handshake);
+    CHECK(succeeded == !handshake->error.length && !handshake->stream.timed_out);
+    CHECK(!succeeded || !handshake->has_snapshot ||
+          lseek(handshake->snapshot.fd, 0, SEEK_END) == handshake->received_bytes);
+    handshake_free(handshake);
+    close(ends[1]);
+}
+
 static bool mentions(Slice input, const char *word) {
     for (size_t i = 0; i < input.length; i++) {
         if (slice_is(slice_head(slice_from(input, i), strlen(word)), word)) return true;
@@ -186,7 +209,7 @@ static const struct {
     {"request", fuzz_request}, {"commands", fuzz_commands}, {"restore", fuzz_restore},
     {"dump", fuzz_dump},       {"aof", fuzz_aof},           {"manifest", fuzz_manifest},
     {"config", fuzz_config},   {"acl", fuzz_acl},           {"hyperloglog", fuzz_hyperloglog},
-    {"codecs", fuzz_codecs},   {"metrics", fuzz_metrics},
+    {"codecs", fuzz_codecs},   {"metrics", fuzz_metrics},   {"handshake", fuzz_handshake},
 };
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
@@ -198,12 +221,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     mem_init();
     hashing_init();
     settings_init();
-    headers_init();
-    commands_init();
-    databases_init();
-    executors_init(1);
+    engine_init(1);
     executor_start(executor_at(0), NULL, &scope);
-    dispatch_init();
     CHECK(access_service.start() && scripting_service.start());
     network_settings.max_bulk_length = LONGEST_ARGUMENT;
     client_open(&client, client_next_id());
