@@ -45,7 +45,7 @@ soak: all
 
 bench: all
 	@tools/packages.sh bench
-	@cmake --build $(BUILD) --target brisk-load brisk-null-server
+	@cmake --build $(BUILD) --target brisk-load brisk-null-server brisk-engine
 	$(PYTHON) -m bench $(ARGS)
 
 # Leaves the generated pages in build/check/, whatever the flavour.

@@ -1,6 +1,7 @@
 add_executable(brisk-load load.c script.c)
 add_executable(brisk-null-server null_server.c script.c)
-foreach(tool brisk-load brisk-null-server)
+add_executable(brisk-engine engine.c script.c)
+foreach(tool brisk-load brisk-null-server brisk-engine)
   target_link_libraries(${tool} brisk)
   set_target_properties(${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 endforeach()

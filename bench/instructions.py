@@ -3,13 +3,13 @@ import re
 from statistics import median
 from typing import Iterator
 
-from bench.render import render, write_script
 from bench.servers import Server
 from bench.throughput import Plan, progress
 
 HEADER = ["row", "figure"]
 CASES = {"get-16/p10": (16, 10, 100_000), "get-64k/p1": (65536, 1, 10_000)}
 KEYS = 2000
+MOST_A_GET = 450
 
 
 def count_instructions(size: int, pipeline: int, commands: int, threshold: int) -> int:
@@ -17,8 +17,7 @@ def count_instructions(size: int, pipeline: int, commands: int, threshold: int) 
     settings = {"commandlog-reply-larger-than": str(threshold), "hz": "1"}
     with Server("brisk-epoll", settings, launcher) as server:
         server.fill(f"SET key:{{key}} {{x:{size}}}", KEYS)
-        script = write_script(server.folder / "script", render("GET key:{key}", KEYS, pipeline))
-        server.load(script, commands=commands)
+        server.load(server.script("GET key:{key}", KEYS, pipeline), commands=commands)
         server.process.terminate()
         server.process.wait()
         return int(re.findall(r"summary: (\d+)", (server.folder / "counts").read_text())[0])
@@ -33,7 +32,7 @@ def per_get(size: int, pipeline: int, commands: int, threshold: int) -> float:
 def sampled_to_timed(plan: Plan, commands: str) -> float:
     with Server("brisk") as server:
         server.fill("SET key:{key} {x:16}", 1_000_000)
-        script = write_script(server.folder / "script", render(commands, 1_000_000, 10))
+        script = server.script(commands, 1_000_000, 10)
 
         def per_call(threshold: int) -> float:
             server.run(f"CONFIG SET slowlog-log-slower-than {threshold}; CONFIG RESETSTAT")
@@ -49,6 +48,8 @@ def measure(plan: Plan) -> Iterator[list[str]]:
             progress(row)
             on, off = per_get(*case, 1048576), per_get(*case, -1)
             yield [row, f"{on:.0f} with the large-reply log on, {off:.0f} with it off"]
+            if name == "get-16/p10" and on > MOST_A_GET:
+                raise SystemExit(f"A GET may take at most {MOST_A_GET} instructions.")
     for commands in ("GET key:{key}", "SET key:{key} {x:16} EX 100"):
         if plan.wanted(row := f"sampling/{commands.split()[0].lower()}"):
             progress(row)

@@ -14,12 +14,9 @@ ROUNDS = 5
 
 
 def microseconds_a_job(server: Server) -> float:
-    def cpu() -> float:
-        return server.figure("used_cpu_user") + server.figure("used_cpu_sys")
-
-    before = cpu()
+    before = server.cpu_seconds()
     subprocess.run(["node", APPS / "bullmq_load.js", str(server.port), str(JOBS)], check=True)
-    return (cpu() - before) / JOBS * 1e6
+    return (server.cpu_seconds() - before) / JOBS * 1e6
 
 
 def measure(plan: Plan) -> Iterator[list[str]]:

@@ -1,12 +1,13 @@
 /* The load generator. Requests are rendered once and only their digits are patched, so it costs
  * less than the servers it measures. Every reply is checked.
  *
- *     brisk-load run PORT SCRIPT SERVER_PID CONNECTIONS SECONDS COMMANDS FIRST_KEY
+ *     brisk-load run PORT SCRIPT SERVER_PID CONNECTIONS SECONDS COMMANDS FIRST_KEY RATE
  *     brisk-load drain PORT SCRIPT
  *
  * `run` stops at whichever of SECONDS and COMMANDS comes first, and prints what it measured as
- * JSON. `drain` sends the first batch and discards whatever comes: a stand-in replica or
- * subscriber. With CERTIFICATE and KEY in the environment it speaks TLS, trusting that certificate.
+ * JSON. It offers RATE commands a second, or with zero as many as are answered. `drain` sends the
+ * first batch and discards whatever comes: a stand-in replica or subscriber. With CERTIFICATE and
+ * KEY in the environment it speaks TLS, trusting that certificate.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -18,8 +19,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/list.h"
 #include "base/memory.h"
-#include "base/random.h"
 #include "engine/histogram.h"
 #include "io/stream.h"
 #include "script.h"
@@ -36,7 +37,17 @@ typedef struct Connection {
     size_t bytes_to_skip;
     size_t line_length;
     char line[LINE_BYTES];
+    ListNode idle;
 } Connection;
+
+/* The load to send, and how far it has come. */
+typedef struct Offer {
+    int64_t started, deadline;
+    size_t commands, most_commands;
+    double ns_apart; /* between commands; zero for no pause */
+    ListNode idle;
+    size_t waiting; /* connections with a batch under way */
+} Offer;
 
 static Script script;
 static uint64_t sequence;
@@ -83,23 +94,10 @@ static Slice receive(Stream *stream) {
     return buffer_slice(&plaintext);
 }
 
-static void patch(const Batch *batch) {
-    uint64_t key = 0;
-    for (const Field *field = batch->fields; field < batch->fields + batch->field_count; field++) {
-        uint64_t value = key;
-        if (field->kind == FIELD_RANDOM) value = random_below(field->range);
-        if (field->kind == FIELD_SEQUENCE) value = sequence++ % field->range;
-        key = value;
-        char *digit = batch->request + field->offset + field->width;
-        for (size_t left = field->width; left; left--, value /= 10)
-            *--digit = (char)('0' + value % 10);
-    }
-}
-
 static size_t send_batch(Connection *connection) {
     const Batch *batch = connection->batch =
         &script.batches[connection->next_batch++ % script.count];
-    patch(batch);
+    batch_patch(batch, &sequence);
     connection->matched = 0;
     connection->values_left = batch->commands;
     connection->sent_at = clock_monotonic_ns();
@@ -152,53 +150,66 @@ static double cpu_seconds(pid_t pid) {
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* Returns how many commands were answered. */
-static size_t drive(Connection *connections, size_t count, int64_t deadline, size_t most_commands) {
-    int poller = epoll_create1(0);
-    size_t commands = 0, waiting = 0;
-    for (; waiting < count && commands < most_commands; waiting++) {
-        Connection *connection = &connections[waiting];
-        epoll_ctl(poller, EPOLL_CTL_ADD, connection->stream.fd,
-                  &(struct epoll_event){EPOLLIN, {connection}});
-        commands += send_batch(connection);
+static bool has_more(const Offer *offer, int64_t now) {
+    return now < offer->deadline && offer->commands < offer->most_commands;
+}
+
+/* At a set rate, latency counts from when a batch was due, so a wait for a connection shows. */
+static void send_what_is_due(Offer *offer, int64_t now) {
+    while (!list_is_empty(&offer->idle) && has_more(offer, now)) {
+        int64_t due = offer->started + (int64_t)(offer->ns_apart * (double)offer->commands);
+        if (due > now) return;
+        Connection *connection = CONTAINER_OF(list_pop(&offer->idle), Connection, idle);
+        offer->commands += send_batch(connection);
+        offer->waiting++;
+        if (offer->ns_apart) connection->sent_at = due;
     }
-    while (waiting) {
+}
+
+static void drive(Offer *offer, int poller) {
+    for (int64_t now; has_more(offer, now = clock_monotonic_ns()) || offer->waiting;) {
+        send_what_is_due(offer, now);
+        bool may_sleep = offer->waiting && (list_is_empty(&offer->idle) || !has_more(offer, now));
         struct epoll_event ready[MOST_READY];
-        int ready_count = epoll_wait(poller, ready, MOST_READY, PATIENCE_MS);
-        if (ready_count == 0) fail("the server stopped answering");
+        int ready_count = epoll_wait(poller, ready, MOST_READY, may_sleep ? PATIENCE_MS : 0);
+        if (may_sleep && ready_count == 0) fail("the server stopped answering");
         for (int i = 0; i < ready_count; i++) {
             Connection *connection = ready[i].data.ptr;
             if (!check_replies(connection, receive(&connection->stream))) continue;
-            int64_t now = clock_monotonic_ns();
+            now = clock_monotonic_ns();
             histogram_add(&latencies, (uint64_t)(now - connection->sent_at), 1);
-            if (now < deadline && commands < most_commands) {
-                commands += send_batch(connection);
-            } else {
-                waiting--;
-            }
+            list_append(&offer->idle, &connection->idle);
+            offer->waiting--;
+            send_what_is_due(offer, now);
         }
     }
-    return commands;
 }
 
 static void run(char **argv) {
     pid_t server = (pid_t)strtol(argv[4], NULL, 10);
-    size_t count = strtoul(argv[5], NULL, 10);
+    double rate = strtod(argv[9], NULL);
+    Offer offer = {.most_commands = strtoul(argv[7], NULL, 10), .ns_apart = rate ? 1e9 / rate : 0};
     sequence = strtoul(argv[8], NULL, 10);
-    Connection *connections = mem_alloc_zeroed(count * sizeof *connections);
-    for (size_t i = 0; i < count; i++) connections[i].stream = connect_to(argv[2]);
+    int poller = epoll_create1(0);
+    for (size_t left = strtoul(argv[5], NULL, 10); left; left--) {
+        Connection *connection = NEW(Connection);
+        connection->stream = connect_to(argv[2]);
+        list_append(&offer.idle, &connection->idle);
+        epoll_ctl(poller, EPOLL_CTL_ADD, connection->stream.fd,
+                  &(struct epoll_event){EPOLLIN, {connection}});
+    }
     usleep(10000); /* accepting is no part of the workload */
 
     double cpu_before = cpu_seconds(server);
-    int64_t started = clock_monotonic_ns();
-    size_t commands = drive(connections, count, started + (int64_t)(strtod(argv[6], NULL) * 1e9),
-                            strtoul(argv[7], NULL, 10));
-    double seconds = (double)(clock_monotonic_ns() - started) / 1e9;
+    offer.started = clock_monotonic_ns();
+    offer.deadline = offer.started + (int64_t)(strtod(argv[6], NULL) * 1e9);
+    drive(&offer, poller);
+    double seconds = (double)(clock_monotonic_ns() - offer.started) / 1e9;
     printf("{\"commands\": %zu, \"seconds\": %f, \"cpu\": %f, \"p50\": %zu, \"p99\": %zu, "
-           "\"p999\": %zu}\n",
-           commands, seconds, cpu_seconds(server) - cpu_before,
+           "\"p999\": %zu, \"longest\": %zu}\n",
+           offer.commands, seconds, cpu_seconds(server) - cpu_before,
            histogram_percentile(&latencies, 50), histogram_percentile(&latencies, 99),
-           histogram_percentile(&latencies, 99.9));
+           histogram_percentile(&latencies, 99.9), histogram_percentile(&latencies, 100));
 }
 
 static void drain(const char *port) {
@@ -208,7 +219,7 @@ static void drain(const char *port) {
 }
 
 int main(int argc, char **argv) {
-    bool runs = argc == 9 && strcmp(argv[1], "run") == 0;
+    bool runs = argc == 10 && strcmp(argv[1], "run") == 0;
     if (!runs && (argc != 4 || strcmp(argv[1], "drain") != 0)) fail("usage: see bench/load.c");
     mem_init();
     set_up_tls();

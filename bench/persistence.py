@@ -3,7 +3,6 @@ import time
 from statistics import median
 from typing import Callable, Iterator
 
-from bench.render import render, write_script
 from bench.servers import PEERS, Server
 from bench.throughput import Plan, progress
 
@@ -42,7 +41,7 @@ def one_round(server: Server) -> list[float]:
 
 
 def save_under_load(server: Server) -> list[float]:
-    script = write_script(server.folder / "writes", render(next(iter(FILLS)), STRINGS, 10))
+    script = server.script(next(iter(FILLS)), STRINGS, 10)
     server.run("BGSAVE")
     while server.figure("rdb_bgsave_in_progress"):
         server.load(script, 0.2)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/random.h"
 
 void fail(const char *format, ...) {
     va_list arguments;
@@ -43,4 +44,17 @@ Script script_read(const char *path) {
     fclose(file);
     if (!script.count) fail("%s holds no batch", path);
     return script;
+}
+
+void batch_patch(const Batch *batch, uint64_t *sequence) {
+    uint64_t key = 0;
+    for (const Field *field = batch->fields; field < batch->fields + batch->field_count; field++) {
+        uint64_t value = key;
+        if (field->kind == FIELD_RANDOM) value = random_below(field->range);
+        if (field->kind == FIELD_SEQUENCE) value = (*sequence)++ % field->range;
+        key = value;
+        char *digit = batch->request + field->offset + field->width;
+        for (size_t left = field->width; left; left--, value /= 10)
+            *--digit = (char)('0' + value % 10);
+    }
 }

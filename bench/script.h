@@ -27,4 +27,7 @@ typedef struct Script {
 
 Script script_read(const char *path);
 
+/* Gives the request new digits. Keys in sequence are counted in `*sequence`. */
+void batch_patch(const Batch *batch, uint64_t *sequence);
+
 _Noreturn PRINTF_LIKE(1) void fail(const char *format, ...);

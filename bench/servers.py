@@ -1,4 +1,4 @@
-"""The servers under test, each pinned to one core while the load runs on another."""
+"""The servers under test, pinned to a core a thread, while the load runs on the last core."""
 import json
 import os
 import re
@@ -19,7 +19,7 @@ PEERS = ("valkey", "redis")
 CONNECTIONS = 50
 UNLIMITED = 10**9
 CORES = sorted(os.sched_getaffinity(0))
-SERVER_CORE, LOAD_CORE = CORES[0], CORES[-1]
+LOAD_CORE = CORES[-1]
 
 
 @dataclass
@@ -30,10 +30,15 @@ class Turn:
     p50: int  # nanoseconds
     p99: int
     p999: int
+    longest: int
 
     @property
     def per_cpu_second(self) -> float:
         return self.commands / self.cpu
+
+    @property
+    def per_second(self) -> float:
+        return self.commands / self.seconds
 
 
 def free_port() -> int:
@@ -73,6 +78,7 @@ class Server:
         self.helpers: list[subprocess.Popen[bytes]] = []
         self.port = self.load_port = free_port()
         self.load_environment: dict[str, str] = {}
+        self.cores = CORES[:int((settings or {}).get("io-threads", 1))]
         if tls:
             settings = {**(settings or {}), **self.offer_tls()}
         self.command = [*launcher, *([str(BUILD / "brisk-null-server"), str(self.port), str(script)]
@@ -91,7 +97,7 @@ class Server:
     def start(self) -> None:
         self.process = subprocess.Popen(
             self.command, cwd=self.folder, stdout=subprocess.DEVNULL,
-            preexec_fn=lambda: os.sched_setaffinity(0, {SERVER_CORE}))
+            preexec_fn=lambda: os.sched_setaffinity(0, self.cores))
         while self.process.poll() is None:
             try:
                 return socket.create_connection(("127.0.0.1", self.port)).close()
@@ -122,30 +128,35 @@ class Server:
         found = re.search(rf"\n{name}[:=]([\d.]+)", self.run("INFO all").decode())
         return float(found[1]) if found else 0
 
+    def cpu_seconds(self) -> float:
+        return self.figure("used_cpu_user") + self.figure("used_cpu_sys")
+
     def resident_bytes(self) -> int:
         pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
         return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
     def load(self, script: Path, seconds: float = UNLIMITED, commands: int = UNLIMITED,
-             first_key: int = 0, connections: int = CONNECTIONS) -> Turn:
+             first_key: int = 0, connections: int = CONNECTIONS, rate: float = 0) -> Turn:
         arguments = [BUILD / "brisk-load", "run", self.load_port, script, self.process.pid,
-                     connections, seconds, commands, first_key]
+                     connections, seconds, commands, first_key, rate]
         output = subprocess.check_output(list(map(str, arguments)), env=self.load_environment)
         return Turn(**json.loads(output))
 
-    def fill(self, commands: str, end: int, first: int = 0) -> None:
+    def script(self, commands: str, keys: int = 1, pipeline: int = 0) -> Path:
+        return write_script(self.folder / "script", render(commands, keys, pipeline))
+
+    def fill(self, commands: str, end: int, first: int = 0, connections: int = 4) -> Turn:
         """Sends the command once for each key in [first, end)."""
         size = len(render(commands)[0].request)
         pipeline = next(n for n in (100, 10, 1) if n == 1 or (end % n == 0 and n * size < 30000))
         script = write_script(self.folder / "fill", render(commands, end, pipeline, SEQUENCE))
-        self.load(script, commands=end - first, first_key=first, connections=4)
+        return self.load(script, commands=end - first, first_key=first, connections=connections)
 
     def attach(self, commands: str) -> None:
         """Adds a connection that sends the commands and discards whatever comes."""
         script = write_script(self.folder / f"drain{len(self.helpers)}", render(commands))
-        self.helpers.append(
-            subprocess.Popen([BUILD / "brisk-load", "drain",
-                              str(self.port), script]))
+        command = [BUILD / "brisk-load", "drain", self.port, script]
+        self.helpers.append(subprocess.Popen(list(map(str, command))))
 
     def await_figure(self, name: str, value: float) -> None:
         deadline = time.monotonic() + 120

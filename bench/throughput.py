@@ -2,6 +2,7 @@
 turns, and a ratio is the median of the rounds' ratios."""
 import configparser
 import contextlib
+import itertools
 import sys
 import time
 from dataclasses import dataclass
@@ -14,14 +15,15 @@ from bench.servers import PEERS, UNLIMITED, Server, Turn
 
 Workload = dict[str, str]
 HEADER = ["row", "to the better peer", "epoll", "of the null server", "to no replica", "Brisk",
-          "Valkey", "Redis", "wall clock", "p50/p99/p99.9 µs", "the peer's"]
+          "Valkey", "Redis", "wall clock", "the peer's", "p50/p99/p99.9 µs", "the peer's"]
 
 
 @dataclass
 class Plan:
     rounds: int
     seconds: float
-    extras: bool  # whether epoll and the null server take turns too
+    threads: int
+    extras: bool  # whether the null server and a workload's `also` take turns too
     wanted: Callable[[str], bool]
 
 
@@ -30,7 +32,7 @@ def workloads() -> dict[str, Workload]:
     parser.read(Path(__file__).with_name("workloads.ini"))
     found: dict[str, Workload] = {}
     for name in parser.sections():
-        found[name] = {**found.get(parser[name].get("like", ""), {}), **parser[name]}
+        found[name] = {**found.get(parser[name].get("like", ""), {}), "also": "", **parser[name]}
     return found
 
 
@@ -57,19 +59,24 @@ def prepare(server: Server, workload: Workload, replica: bool) -> None:
 
 
 def take_turns(row: str, servers: Sequence[Server], script: Path, workload: Workload,
-               plan: Plan) -> dict[str, list[Turn]]:
+               plan: Plan, rate: float = 0) -> dict[str, list[Turn]]:
     """The first round only warms up. Each round starts with another server."""
     turns: dict[str, list[Turn]] = {server.name: [] for server in servers}
     commands = int(workload.get("turn", UNLIMITED))
+    seconds = UNLIMITED if "turn" in workload else plan.seconds
     for number in range(plan.rounds + 1):
         if number == 0 or sys.stderr.isatty():
             progress(f"{row}: round {number} of {plan.rounds}")
         for place in range(len(servers)):
             server = servers[(number + place) % len(servers)]
-            turn = server.load(script, UNLIMITED if "turn" in workload else plan.seconds, commands)
+            turn = server.load(script, seconds, commands, rate=rate)
             if number:
                 turns[server.name].append(turn)
     return turns
+
+
+def wall_rate(turns: Sequence[Turn]) -> float:
+    return median(turn.per_second for turn in turns)
 
 
 def summarise(row: str, turns: dict[str, list[Turn]]) -> list[str]:
@@ -85,12 +92,12 @@ def summarise(row: str, turns: dict[str, list[Turn]]) -> list[str]:
                         for p in ("p50", "p99", "p999"))
 
     peer = min(PEERS, key=lambda name: ratio("brisk", name))
-    wall = median(turn.commands / turn.seconds for turn in turns["brisk"])
+    walls = wall_rate(turns["brisk"]), max(wall_rate(turns[name]) for name in PEERS)
     return [row, f"{ratio('brisk', peer):.2f}x",
             f"{ratio('brisk-epoll', peer):.2f}x" if "brisk-epoll" in turns else "",
             f"{ratio('brisk', 'null'):.0%}" if "null" in turns else "",
             f"{ratio('brisk', 'brisk-alone'):.2f}x" if "brisk-alone" in turns else "",
-            *(f"{rate(name) / 1000:,.0f}k" for name in ("brisk", *PEERS)), f"{wall / 1000:,.0f}k",
+            *(f"{each / 1000:,.0f}k" for each in (*map(rate, ("brisk", *PEERS)), *walls)),
             latency("brisk"), latency(peer)]
 
 
@@ -101,7 +108,7 @@ def measure_row(row: str, servers: Sequence[Server], workload: Workload, pipelin
         batch.reply = [server.ask(batch) for server in servers][0]
     script = write_script(servers[0].folder / "script", batches, workload.get("exact") == "yes")
     with contextlib.ExitStack() as stack:
-        with_null = plan.extras and "tls" not in workload
+        with_null = plan.extras and plan.threads == 1 and "tls" not in workload
         null = [stack.enter_context(Server("null", script=script))] if with_null else []
         turns = take_turns(row, [*servers, *null], script, workload, plan)
     return summarise(row, turns)
@@ -114,24 +121,29 @@ def rows_of(name: str, workload: Workload, replica: bool) -> dict[str, int]:
             for pipeline in workload["pipelines"].split()}
 
 
+@contextlib.contextmanager
+def serving(names: Sequence[str], workload: Workload, plan: Plan,
+            replica: bool = False) -> Iterator[list[Server]]:
+    settings = dict(pair.split("=") for pair in workload.get("settings", "").split())
+    settings["io-threads"] = str(plan.threads)
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(Server(name, settings, tls="tls" in workload))
+                   for name in names]
+        for server in servers:
+            prepare(server, workload, replica and server.name != "brisk-alone")
+        yield servers
+        if any(helper.poll() is not None for each in servers for helper in each.helpers):
+            raise RuntimeError("a replica or subscriber was dropped")
+
+
 def measure(plan: Plan) -> Iterator[list[str]]:
-    names = [*PEERS, "brisk", *(["brisk-epoll"] if plan.extras else [])]
-    for name, workload in workloads().items():
-        settings = dict(pair.split("=") for pair in workload.get("settings", "").split())
-        for replica in (False, True):
-            rows = {
-                row: p
-                for row, p in rows_of(name, workload, replica).items() if plan.wanted(row)
-            }
-            if not rows:
-                continue
-            progress(f"{name}: filling")
-            with contextlib.ExitStack() as stack:
-                servers = [stack.enter_context(Server(each, settings, tls="tls" in workload))
-                           for each in names + ["brisk-alone"] * replica]
-                for server in servers:
-                    prepare(server, workload, replica and server.name != "brisk-alone")
-                for row, pipeline in rows.items():
-                    yield measure_row(row, servers, workload, pipeline, plan)
-                if any(helper.poll() is not None for each in servers for helper in each.helpers):
-                    raise RuntimeError(f"{name}: a replica or subscriber was dropped")
+    for (name, workload), replica in itertools.product(workloads().items(), (False, True)):
+        rows = [each for each in rows_of(name, workload, replica).items() if plan.wanted(each[0])]
+        if not rows:
+            continue
+        progress(f"{name}: filling")
+        extra = "brisk-alone" if replica else "brisk-epoll"
+        also = [extra] if plan.extras and extra in workload["also"].split() else []
+        with serving([*PEERS, "brisk", *also], workload, plan, replica) as servers:
+            for row, pipeline in rows:
+                yield measure_row(row, servers, workload, pipeline, plan)

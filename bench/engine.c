@@ -1,0 +1,127 @@
+/* Feeds the engine without sockets, to show how workers scale on a machine that has no cores to
+ * spare for a load generator. All from the parser to the reply writer is the server's own.
+ *
+ *     brisk-engine WORKERS plain|journal SECONDS COMMANDS FILL_SCRIPT KEYS SCRIPT
+ *
+ * It runs KEYS commands of the fill. Then each worker plays a tape of COMMANDS requests, made
+ * beforehand, again and again for SECONDS. It prints the commands a second. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/pages.h"
+#include "config/general.h"
+#include "config/setting.h"
+#include "engine/engine.h"
+#include "engine/stats.h"
+#include "script.h"
+#include "server/feeder.h"
+#include "server/service.h"
+
+extern const Service access_service, scripting_service;
+
+enum { BACKLOG_BYTES = 10 * 1024 * 1024 };
+
+typedef struct Player {
+    pthread_t thread;
+    Executor *executor;
+    Scope scope;
+    Client client;
+    Feeder feeder;
+    Buffer tape;
+    size_t batches;
+} Player;
+
+static Script script;
+static double seconds;
+static size_t tape_commands;
+static pthread_barrier_t together;
+
+static void feed(Player *player, char *requests, size_t length) {
+    Client *client = &player->client;
+    input_add(&client->input, requests, length, 0);
+    client_schedule(client);
+    feeder_run(&player->feeder);
+    if (input_pending(&client->input).length) fail("a command was left unanswered");
+    if (thread_counters[COUNT_ERROR_REPLIES]) {
+        fail("an error among: %.*s", SLICE_PRINT(reply_flatten(&client->reply, &(Buffer){0})));
+    }
+    reply_advance(&client->reply, reply_unsent(&client->reply));
+}
+
+static void fill(Player *player, Script commands, size_t keys) {
+    uint64_t sequence = 0;
+    for (size_t sent = 0, number = 0; sent < keys; number++) {
+        const Batch *batch = &commands.batches[number % commands.count];
+        batch_patch(batch, &sequence);
+        feed(player, batch->request, batch->request_length);
+        sent += batch->commands;
+    }
+}
+
+static void record(Player *player) {
+    uint64_t sequence = 0;
+    for (size_t commands = 0; commands < tape_commands; player->batches++) {
+        const Batch *batch = &script.batches[player->batches % script.count];
+        batch_patch(batch, &sequence);
+        buffer_append(&player->tape, (Slice){batch->request, batch->request_length});
+        commands += batch->commands;
+    }
+}
+
+static void play(Player *player) {
+    pthread_barrier_wait(&together);
+    int64_t deadline = clock_monotonic_ns() + (int64_t)(seconds * 1e9);
+    do {
+        char *at = player->tape.data;
+        for (size_t i = 0; i < player->batches && clock_monotonic_ns() < deadline; i++) {
+            size_t length = script.batches[i % script.count].request_length;
+            feed(player, at, length);
+            at += length;
+        }
+    } while (clock_monotonic_ns() < deadline);
+    pthread_barrier_wait(&together);
+}
+
+static void *play_beside(void *context) {
+    Player *player = context;
+    executor_start(player->executor, NULL, &player->scope);
+    client_open(&player->client, client_next_id());
+    play(player);
+    counters_leave();
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    if (argc != 8) fail("usage: see bench/engine.c");
+    size_t workers = strtoul(argv[1], NULL, 10);
+    seconds = strtod(argv[3], NULL);
+    tape_commands = strtoul(argv[4], NULL, 10);
+    mem_init();
+    hashing_init();
+    settings_init();
+    pages_use_huge(general_settings.huge_pages);
+    engine_init(workers);
+    script = script_read(argv[7]);
+
+    Player *players = mem_alloc_zeroed(workers * sizeof *players);
+    executor_start(executor_at(0), NULL, &players->scope);
+    if (!access_service.start() || !scripting_service.start()) fail("the engine did not start");
+    client_open(&players->client, client_next_id());
+    if (strcmp(argv[2], "journal") == 0) journal_keep_backlog(BACKLOG_BYTES);
+    fill(players, script_read(argv[5]), strtoul(argv[6], NULL, 10));
+    for (size_t i = 0; i < workers; i++) record(&players[i]);
+
+    uint64_t before = stats_commands_processed();
+    pthread_barrier_init(&together, NULL, (unsigned)workers);
+    for (size_t i = 1; i < workers; i++) {
+        players[i].executor = executor_at(i);
+        if (pthread_create(&players[i].thread, NULL, play_beside, &players[i])) fail("no thread");
+    }
+    int64_t started = clock_monotonic_ns();
+    play(players);
+    double elapsed = (double)(clock_monotonic_ns() - started) / 1e9;
+    for (size_t i = 1; i < workers; i++) pthread_join(players[i].thread, NULL);
+    printf("%.0f\n", (double)(stats_commands_processed() - before) / elapsed);
+    return EXIT_SUCCESS;
+}
