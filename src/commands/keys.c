@@ -30,7 +30,7 @@ static void count_keys(Call *call, KeyIntent intent) {
         Key key;
         call_open_any(call, &key, call->argv[i], intent);
         if (key.object && (intent & KEY_TOUCHED) && (call->scope->traits & SCOPE_NO_TOUCH)) {
-            usage_touch(key.object, call->scope->now);
+            key_touch(call->scope, key.object);
         }
         found += key.object != NULL;
     }

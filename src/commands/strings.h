@@ -15,10 +15,12 @@ static ALWAYS_INLINE void reply_string_part(Reply *reply, const Object *object, 
 
 /* The whole string, or null for a missing one. */
 static ALWAYS_INLINE void reply_string(Reply *reply, const Object *object) {
-    if (object) {
+    if (UNLIKELY(!object)) {
+        reply_null(reply);
+    } else if (UNLIKELY(object->layout == STRING_BLOB)) {
         reply_string_part(reply, object, string_value(object));
     } else {
-        reply_null(reply);
+        reply_bulk(reply, string_value(object));
     }
 }
 

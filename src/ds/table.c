@@ -11,6 +11,8 @@ enum {
     PREFETCH_AHEAD = 2,
 };
 
+_Thread_local uint64_t table_generation = 1;
+
 static const uint64_t all_slots = 0x8080808080808080;
 
 static void set_address(Bucket *bucket, unsigned slot, const void *address) {
@@ -156,6 +158,7 @@ static ALWAYS_INLINE Position locate(const Table *table, uint64_t hash, const vo
 
 void table_remove(Table *table, uint64_t hash, const void *item, TableKeyOf key_of) {
     Position at = locate(table, hash, item);
+    table_generation++;
     at.bucket->tags[at.slot] = 0;
     set_address(at.bucket, at.slot, NULL);
     set_mark(at.bucket, at.slot, false);
@@ -174,6 +177,7 @@ void table_remove(Table *table, uint64_t hash, const void *item, TableKeyOf key_
 
 void table_replace(Table *table, uint64_t hash, const void *item, void *replacement) {
     Position at = locate(table, hash, item);
+    table_generation++;
     set_address(at.bucket, at.slot, replacement);
 }
 
@@ -184,6 +188,7 @@ void table_mark(Table *table, uint64_t hash, const void *item, bool marked) {
 
 void table_free(Table *table, void (*free_item)(void *)) {
     TableWalk walk = {.table = table};
+    table_generation++;
     for (void *item; free_item && (item = table_next(&walk));) free_item(item);
     for (size_t i = 0; table->overflows && i < chain_count(table); i++) {
         clear_chain(table, chain_at(table, i));
@@ -275,6 +280,7 @@ void *table_next(TableWalk *walk) {
                 prefetch_items(chain_at(walk->table, walk->next_chain + PREFETCH_AHEAD));
             }
             walk->bucket = chain_at(walk->table, walk->next_chain++);
+            ASSERT(walk->bucket);
         }
         walk->unvisited = occupied_slots(walk->bucket);
     }

@@ -31,6 +31,10 @@ typedef struct Table {
     uint32_t overflows; /* buckets chained to others */
 } Table;
 
+/* Grows whenever this thread takes an item out of any table, and is never zero. While it stands
+ * still, an item that the thread has found in a table that it holds is still there. */
+extern _Thread_local uint64_t table_generation;
+
 typedef Slice (*TableKeyOf)(const void *item);
 typedef void (*TableVisit)(void *item, void *context);
 

@@ -8,7 +8,7 @@
 
 enum { LONGEST_QUOTE = 128 };
 
-const Command malformed_command = {.name = "NULL", .detours = 1};
+const Command malformed_command = {.name = "NULL", .detours = 1, .ends_streak = 1};
 
 static Guard guards[GUARD_STAGES];
 

@@ -204,7 +204,7 @@ static void serve_queue(Scope *scope, Queue *queue, int db) {
         Waiter *waiter = CONTAINER_OF(node, Place, node)->waiter;
         if (waiter->db != db || !can_be_answered(waiter->parking.client)) continue;
         Key key;
-        key_open_hashed(&key, scope, db, name, queue->hash, KEY_QUIET);
+        key_open(&key, scope, db, name, KEY_QUIET);
         if (!key.object && !queue->waking_on_loss) return;
         if (!waiter->wakes_on_loss && (!key.object || key.object->type != waiter->type)) continue;
         if (waiter->wide && !scope->exclusive) {

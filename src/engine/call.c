@@ -14,6 +14,23 @@ void call_fail_subcommand(Call *call) {
                  SLICE_PRINT(slice_head(call->argv[1], 128)), container);
 }
 
+static ALWAYS_INLINE ObjectRef look_up(const Call *call, Slice name) {
+    uint64_t hash = name.data == call->probe.name.data ? call->probe.ref.hash : hash_bytes(name);
+    return key_look_up(call->scope, call->scope->db, name, hash);
+}
+
+NOINLINE ObjectRef call_look_up(const Call *call, Slice name) {
+    return look_up(call, name);
+}
+
+NOINLINE const Object *call_find_afresh(Call *call, Slice name) {
+    ObjectRef found = look_up(call, name);
+    if (found.object && key_read_plainly(call->scope, found.object)) return found.object;
+    Key key;
+    key_open_found(&key, call->scope, call->scope->db, name, found, KEY_READ);
+    return key.object;
+}
+
 void call_open_any(Call *call, Key *key, Slice name, KeyIntent intent) {
     call_open_inline(call, key, name, intent);
 }

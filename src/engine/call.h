@@ -13,7 +13,15 @@ enum CallFlags {
     CALL_WAITING = 1 << 4,   /* it has blocked, or found nothing on a retry */
     CALL_REWRITTEN = 1 << 5, /* the handler has said how it replicates */
     CALL_FAILED = 1 << 6,    /* it has replied with an error */
+    CALL_JOURNALED = 1 << 7, /* it may have left records */
 };
+
+/* The lookup of a key, made in stages before its command runs; see engine/window.h. */
+typedef struct Probe {
+    Slice name; /* its data is NULL if there is no key */
+    ObjectRef ref;
+    uint64_t generation; /* if this is table_generation, `ref` has the key's object */
+} Probe;
 
 struct Call {
     const Slice *argv; /* valid until the handler returns */
@@ -22,12 +30,10 @@ struct Call {
     Scope *scope;
     Client *client;
     const Command *command;
-    Slice raw;          /* the bytes it arrived in, if it did */
-    const char *hashed; /* the data of the argument that `hash` is of, or NULL */
-    uint64_t hash;
+    Slice raw; /* the bytes it arrived in, if it did */
     unsigned flags;
-    uint32_t
-        secrets; /* a bit for each argument to keep out of logs; the last is for all the rest */
+    uint32_t secrets; /* a bit for each argument to keep out of logs; the last is for the rest */
+    Probe probe;      /* of its first key */
 };
 
 #define ERROR_SYNTAX "ERR syntax error"
@@ -47,18 +53,27 @@ COLD void call_fail_arity(Call *call);
 /* For a subcommand whose options make no sense. */
 COLD void call_fail_subcommand(Call *call);
 
-static ALWAYS_INLINE uint64_t call_hash(const Call *call, Slice name) {
-    return LIKELY(name.data == call->hashed) ? call->hash : hash_bytes(name);
+static ALWAYS_INLINE bool call_has_found(const Call *call, Slice name) {
+    return LIKELY(call->probe.generation == table_generation && name.data == call->probe.name.data);
 }
+
+/* These two do without the probe's result. */
+const Object *call_find_afresh(Call *call, Slice name);
+ObjectRef call_look_up(const Call *call, Slice name);
 
 /* Reads a key of any type in the selected database, as opening it with KEY_READ would. */
 static ALWAYS_INLINE const Object *call_find(Call *call, Slice name) {
-    return key_find(call->scope, name, call_hash(call, name));
+    if (call_has_found(call, name) && key_read_plainly(call->scope, call->probe.ref.object)) {
+        return call->probe.ref.object;
+    }
+    return call_find_afresh(call, name);
 }
 
 /* Opens a key of any type in the selected database. */
 static ALWAYS_INLINE void call_open_inline(Call *call, Key *key, Slice name, KeyIntent intent) {
-    key_open_hashed(key, call->scope, call->scope->db, name, call_hash(call, name), intent);
+    ObjectRef found = call_has_found(call, name) ? call->probe.ref : call_look_up(call, name);
+    scope_assert_holds(call->scope, found.hash);
+    key_open_found(key, call->scope, call->scope->db, name, found, intent);
 }
 
 void call_open_any(Call *call, Key *key, Slice name, KeyIntent intent);

@@ -66,6 +66,7 @@ static void derive(Command *command) {
     CHECK(command->first_key < command->fewest_arguments);
     command->lock_mode = lock_mode_of(command);
     command->detours = command->flags & CMD_PROTECTED;
+    command->ends_streak = command->detours || command->lock_mode != LOCK_ONE_KEY;
 }
 
 static void index_row(size_t id) {
@@ -85,13 +86,22 @@ static void index_row(size_t id) {
     command->parent = parent;
 }
 
+/* Zero for a name that does not fit. Two loads that may overlap cover one that does. */
+static ALWAYS_INLINE uint64_t letters_of(Slice name) {
+    const uint8_t *bytes = (const uint8_t *)name.data;
+    if (name.length == 3) return bytes[0] | (unsigned)bytes[1] << 8 | (unsigned)bytes[2] << 16;
+    if (name.length < 4 || name.length > QUICK_NAME_LONGEST) return 0;
+    return load32(bytes) | (uint64_t)load32(bytes + name.length - 4) << 8 * (name.length - 4);
+}
+
 /* Of two names that want one slot, the first keeps it and the other takes the longer way. */
 static void add_quick_name(const Command *command) {
     Slice word = command->word;
     if (command->parent || command->subcommand_count || slice_contains(word, '_')) return;
-    if (word.length < QUICK_NAME_SHORTEST || word.length > QUICK_NAME_LONGEST) return;
-    QuickName *slot = quick_name_slot(quick_name_fold(word));
-    if (!slot->command) *slot = (QuickName){quick_name_fold(word), command};
+    if (!letters_of(word)) return;
+    uint64_t folded = quick_name_fold(letters_of(word));
+    QuickName *slot = quick_name_slot(folded);
+    if (!slot->command) *slot = (QuickName){folded, command};
 }
 
 void commands_init(void) {
@@ -142,7 +152,7 @@ const Command *command_find_full(Slice name) {
 }
 
 const Command *command_resolve(const Slice *argv, size_t argc) {
-    const Command *command = command_find_quick(argv[0]);
+    const Command *command = command_find_letters(letters_of(argv[0]), argv[0].length);
     if (command) return command;
     command = command_find(argv[0]);
     return command && command->subcommand_count && argc > 1 ? command_find_sub(command, argv[1])

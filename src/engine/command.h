@@ -93,14 +93,15 @@ struct Command {
     bool (*find_keys)(const Slice *argv, size_t argc, KeyVisit visit, void *context);
     /* Do these arguments take it beyond its keys? */
     bool (*needs_exclusive)(const Slice *argv, size_t argc);
-    /* Starts loading what it will need of its first key's body. `object` is likely that key's,
-     * and may be of any type but a string. */
+    /* Starts loading what it will need of its first key's body. `object` is that key's for now,
+     * and may be of any type. */
     void (*prefetch)(const Call *call, const Object *object);
 
     /* Derived by commands_init(): */
     unsigned id;
-    unsigned first_key; /* zero unless its place is fixed */
-    unsigned detours;   /* nonzero if it never takes the fast path */
+    unsigned first_key;   /* zero unless its place is fixed */
+    unsigned detours;     /* nonzero if it never takes the fast path */
+    unsigned ends_streak; /* nonzero unless it takes the fast path with just one key */
     LockMode lock_mode;
     size_t fewest_arguments, most_extra_arguments;
     const char *group;
@@ -151,9 +152,9 @@ static inline bool command_accepts(const Command *command, size_t argc) {
 bool command_visit_keys(const Command *command, const Slice *argv, size_t argc, KeyVisit visit,
                         void *context);
 
-/* Nearly every name is three to eight letters, which fold into one word and so are found with one
+/* Nearly every name is at most eight letters, which fit one word and so are found with one
  * multiplication and one comparison. */
-enum { QUICK_NAME_BITS = 12, QUICK_NAME_SHORTEST = 3, QUICK_NAME_LONGEST = 8 };
+enum { QUICK_NAME_BITS = 12, QUICK_NAME_LONGEST = 8 };
 
 typedef struct QuickName {
     uint64_t folded;
@@ -162,12 +163,8 @@ typedef struct QuickName {
 
 extern QuickName quick_names[1 << QUICK_NAME_BITS];
 
-static ALWAYS_INLINE uint64_t quick_name_fold(Slice name) {
-    const uint8_t *bytes = (const uint8_t *)name.data;
-    uint64_t word = name.length == QUICK_NAME_SHORTEST
-                        ? bytes[0] | (unsigned)bytes[1] << 8 | (unsigned)bytes[2] << 16
-                        : load32(bytes) | (uint64_t)load32(bytes + name.length - 4) << 32;
-    return word | 0x2020202020202020;
+static ALWAYS_INLINE uint64_t quick_name_fold(uint64_t letters) {
+    return letters | 0x2020202020202020;
 }
 
 static ALWAYS_INLINE QuickName *quick_name_slot(uint64_t folded) {
@@ -175,10 +172,15 @@ static ALWAYS_INLINE QuickName *quick_name_slot(uint64_t folded) {
 }
 
 /* NULL leaves the question to command_resolve(). It never returns a container. */
-static ALWAYS_INLINE const Command *command_find_quick(Slice name) {
-    if (name.length < QUICK_NAME_SHORTEST || name.length > QUICK_NAME_LONGEST) return NULL;
-    uint64_t folded = quick_name_fold(name);
+static ALWAYS_INLINE const Command *command_find_letters(uint64_t letters, size_t length) {
+    uint64_t folded = quick_name_fold(letters);
     const QuickName *slot = quick_name_slot(folded);
-    return slot->folded == folded && slot->command->word.length == name.length ? slot->command
-                                                                               : NULL;
+    return slot->folded == folded && slot->command->word.length == length ? slot->command : NULL;
+}
+
+/* The same for a name in a RESP request, whose headers let its word be read from its end. A name
+ * that is too long or empty makes some word, but matches no length. */
+static ALWAYS_INLINE const Command *command_find_in_request(Slice name) {
+    uint64_t letters = load64(name.data + name.length - 8) >> (-8 * name.length % 64);
+    return command_find_letters(letters, name.length);
 }

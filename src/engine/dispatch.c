@@ -63,20 +63,21 @@ static NOINLINE void consider_heavy_reply(const Call *call, size_t reply_start) 
                         reply_position(reply) - reply_start);
 }
 
-static ALWAYS_INLINE void invoke(Call *call) {
-    const Command *command = call->command;
+/* Returns whether it was timed. */
+static ALWAYS_INLINE bool invoke(Call *call, const Command *command) {
     CommandStats *stats = stats_of(command);
     Reply *reply = call->reply;
     size_t reply_start = reply->command_start = reply_position(reply);
     if (UNLIKELY(stats->calls >= stats->next_timed || call->raw.length >= heavy_sizes.request)) {
         invoke_timed(call, reply_start);
-        return;
+        return true;
     }
     command->run(call);
     BUMP(stats->calls, 1);
     if (UNLIKELY(reply_position(reply) - reply_start >= heavy_sizes.reply)) {
         consider_heavy_reply(call, reply_start);
     }
+    return false;
 }
 
 /* What follows a write. */
@@ -90,6 +91,8 @@ static void record_if_changed(Call *call) {
 
 void dispatch_finish(Scope *scope) {
     batch_commit(&scope->batch, FOR_ALL);
+    /* Other workers will hear of it before the streak ends. */
+    if (scope->effects & (EFFECT_KEYS_READY | EFFECT_PUBLISHING)) journal_stop_gathering();
     if (scope->effects & EFFECT_KEYS_READY) {
         while (blocking_serve(scope)) batch_commit(&scope->batch, FOR_ALL);
     }
@@ -114,7 +117,7 @@ static NOINLINE void finish_command(Call *call) {
         record_if_changed(call);
         dispatch_finish(scope);
     }
-    note_written(call->client);
+    call->flags |= CALL_JOURNALED;
 }
 
 static void tell_observers(const Call *call) {
@@ -127,7 +130,8 @@ static void tell_observers(const Call *call) {
 void dispatch_nested(Call *call) {
     Call *outer = this_executor->call;
     this_executor->call = call;
-    invoke(call);
+    window_forget_findings();
+    invoke(call, call->command);
     record_if_changed(call);
     tell_observers(call);
     call->client->command_count++;
@@ -156,17 +160,22 @@ static ALWAYS_INLINE void consume(const Call *call) {
     client->last_command = call->command;
 }
 
-static ALWAYS_INLINE void begin(Call *call) {
+static ALWAYS_INLINE void execute_plain(Call *call, Scope *scope) {
+    const Command *command = call->command;
+    Client *client = call->client;
     consume(call);
-    call->scope->now = clock_now();
-    call->scope->db = call->client->db;
+    scope->db = client->db;
+    bool timed = invoke(call, command);
+    client->command_count++;
+    if (UNLIKELY(scope->effects)) finish_command(call);
+    /* If it was slow, the clock has been advanced. */
+    if (UNLIKELY(timed)) scope_set_time(scope, clock_now());
 }
 
-static ALWAYS_INLINE void execute_plain(Call *call) {
-    begin(call);
-    invoke(call);
-    call->client->command_count++;
-    if (UNLIKELY(call->scope->effects)) finish_command(call);
+static void execute_alone(Call *call) {
+    scope_set_time(call->scope, clock_now());
+    execute_plain(call, call->scope);
+    if (call->flags & CALL_JOURNALED) note_written(call->client);
 }
 
 static unsigned scope_traits_of(const Client *client) {
@@ -183,12 +192,17 @@ static void execute_observed(Call *call) {
         mailbox_read(&this_executor->letters);
     }
     bool was_caching = client->tracker && client->tracker->caching;
-    begin(call);
+    consume(call);
+    scope_set_time(call->scope, clock_now());
+    call->scope->db = client->db;
     call->scope->traits = scope_traits_of(client);
-    invoke(call);
+    invoke(call, call->command);
     client->command_count++;
     tell_observers(call);
-    if (call->scope->effects) finish_command(call);
+    if (call->scope->effects) {
+        finish_command(call);
+        note_written(client);
+    }
     call->scope->traits = 0;
     if (was_caching && client->tracker && !client->transaction) client->tracker->caching = false;
 }
@@ -227,7 +241,7 @@ static bool execute_with_plan(Call *call, void (*execute)(Call *)) {
 static bool execute_locked(Call *call, void (*execute)(Call *)) {
     switch (call->command->lock_mode) {
     case LOCK_ONE_KEY: {
-        unsigned partition = partition_of(call->hash);
+        unsigned partition = partition_of(call->probe.ref.hash);
         lock_acquire(partition_lock(partition));
         bool confined = !(call->command->flags & CMD_WRITE) || !wide_waiters[partition];
         if (LIKELY(confined)) execute(call);
@@ -284,17 +298,64 @@ static NOINLINE bool run_observed(Call *call) {
     return done;
 }
 
-static void execute_plain_outlined(Call *call) {
-    execute_plain(call);
+/* Returns false, having done nothing, if the command must run exclusively. */
+static NOINLINE bool run_alone(Call *call) {
+    this_executor->call = call;
+    window_forget_findings();
+    if (call->client->states | server_detours | call->command->detours) return run_observed(call);
+    if (!call->scope->exclusive) return execute_locked(call, execute_alone);
+    execute_alone(call);
+    return true;
 }
 
-static ALWAYS_INLINE bool run(Call *call) {
-    if (UNLIKELY(call->client->states | server_detours | call->command->detours)) {
-        return run_observed(call);
+/* Streaks. Each returns how many calls it ran. */
+
+static NOINLINE size_t run_streak(Call *first, const Call *end) {
+    Executor *executor = this_executor;
+    bool journaled = journal_is_read();
+    if (journaled) journal_start_gathering();
+    Scope *scope = first->scope;
+    scope_set_time(scope, clock_now());
+    Call *call = first;
+    do {
+        executor->call = call;
+        execute_plain(call, scope);
+    } while (++call < end && call_may_streak(call));
+    if (journaled) {
+        journal_stop_gathering();
+        for (const Call *each = first; each < call; each++) {
+            if (each->flags & CALL_JOURNALED) note_written(each->client);
+        }
     }
-    if (!call->scope->exclusive) return execute_locked(call, execute_plain_outlined);
-    execute_plain(call);
-    return true;
+    return (size_t)(call - first);
+}
+
+static bool is_among(const Lock *lock, Lock *const *held, size_t count) {
+    while (count && held[count - 1] != lock) count--;
+    return count;
+}
+
+/* Only the first partition is waited for, so the order can't cause a deadlock: the streak just
+ * ends before one that is busy. */
+static NOINLINE size_t run_streak_locked(Call *first, const Call *end) {
+    Lock *held[WINDOW_CALLS];
+    size_t held_count = 0;
+    Call *call = first;
+    do {
+        unsigned partition = partition_of(call->probe.ref.hash);
+        Lock *lock = partition_lock(partition);
+        if (call == first) lock_acquire(lock);
+        if (call == first || LIKELY(lock_try(lock))) {
+            held[held_count++] = lock;
+        } else if (!is_among(lock, held, held_count)) {
+            break;
+        }
+        if (UNLIKELY(wide_waiters[partition]) && (call->command->flags & CMD_WRITE)) break;
+    } while (++call < end && call_may_streak(call));
+    if (call - first > 1) window_fetch(first, call);
+    size_t ran = call > first ? run_streak(first, call) : 0;
+    for (size_t i = 0; i < held_count; i++) lock_release(held[i]);
+    return ran;
 }
 
 /* A lock is never upgraded: a command that needs the gate closed starts again behind it. The gate
@@ -306,13 +367,14 @@ void dispatch_window(Window *window) {
     mailbox_read(&executor->letters);
     window_prefetch(window);
     /* The count is read anew each time: a long command may give up the rest of its window. */
-    Call *call = window->calls;
-    for (size_t i = 0; i < window->count;) {
-        executor->call = call;
-        if (LIKELY(run(call))) {
-            i++;
-            call++;
+    for (size_t done = 0, ran; done < window->count; done += ran) {
+        Call *call = window->calls + done, *end = window->calls + window->count;
+        if (!call_may_streak(call)) {
+            ran = run_alone(call);
         } else {
+            ran = call->scope->exclusive ? run_streak(call, end) : run_streak_locked(call, end);
+        }
+        if (UNLIKELY(!ran)) {
             executor_enter_exclusive();
             mailbox_read(&executor->letters);
         }

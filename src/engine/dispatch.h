@@ -1,7 +1,11 @@
 /* Running commands: locks, statistics, and what follows a write.
  *
  * There is one path for reads and writes alike. One test sends a command down an out-of-line,
- * observed path when its client or the server is in any special state. */
+ * observed path when its client or the server is in any special state.
+ *
+ * Consecutive commands of one key each on the fast path make a streak. It takes all its partitions
+ * at the start and keeps them to the end, so its keys can be prefetched, and its writes can enter
+ * the journal together. */
 #pragma once
 
 #include "engine/window.h"

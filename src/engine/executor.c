@@ -46,7 +46,7 @@ static void arrive(Executor *executor, GateState state) {
 void executor_enter(void) {
     Executor *executor = this_executor;
     if (!executor->alone) arrive(executor, gate_enter(executor->index));
-    executor->scope->now = clock_advance();
+    scope_set_time(executor->scope, clock_advance());
 }
 
 void executor_enter_exclusive(void) {
@@ -55,7 +55,7 @@ void executor_enter_exclusive(void) {
         executor_leave();
         arrive(executor, gate_close());
     }
-    executor->scope->now = clock_advance();
+    scope_set_time(executor->scope, clock_advance());
 }
 
 void executor_leave(void) {

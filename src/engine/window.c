@@ -1,96 +1,152 @@
 #include "engine/window.h"
 
-enum { MOST_FURTHER_KEYS = 2 * WINDOW_CALLS, MOST_PAYLOAD_PREFETCHED = 1024 };
+enum { MOST_PAYLOAD_PREFETCHED = 1024 };
 
-typedef struct Probe {
-    const Table *table;
-    uint64_t hash;
-    const Call *call; /* NULL for any key but its first */
-    const Bucket *bucket;
-    const Object *object;
-} Probe;
+/* The first stage hashes the key and asks for its bucket. */
+
+static ALWAYS_INLINE void aim(Probe *probe, int db, Slice name) {
+    probe->name = name;
+    probe->ref.hash = hash_bytes(name);
+    probe->ref.table = &database_shard(db, probe->ref.hash)->table;
+    table_prefetch_bucket(probe->ref.table, probe->ref.hash);
+}
 
 typedef struct FurtherKeys {
-    Probe *next, *limit;
+    Window *window;
     const Call *call;
 } FurtherKeys;
 
-static ALWAYS_INLINE void start_probe(Probe *probe, int db, uint64_t hash, const Call *call) {
-    probe->table = &database_shard(db, hash)->table;
-    probe->hash = hash;
-    probe->call = call;
-    table_prefetch_bucket(probe->table, hash);
+static void aim_at_further_key(Slice name, unsigned use, void *context) {
+    const FurtherKeys *keys = context;
+    Window *window = keys->window;
+    if (window->further_count == WINDOW_FURTHER_KEYS) return;
+    if (name.data == keys->call->probe.name.data) return;
+    aim(&window->further[window->further_count++], keys->call->client->db, name);
 }
 
-static void probe_further_key(Slice key, unsigned use, void *context) {
-    FurtherKeys *keys = context;
-    if (keys->next >= keys->limit || key.data == keys->call->hashed) return;
-    start_probe(keys->next++, keys->call->client->db, hash_bytes(key), NULL);
+/* Returns whether it has a first key. */
+static NOINLINE bool aim_at_any_keys(Window *window, Call *call) {
+    const Command *command = call->command;
+    call->probe.name.data = NULL;
+    if (command->first_key) aim(&call->probe, call->client->db, call->argv[command->first_key]);
+    if (command->lock_mode == LOCK_KEYS) {
+        command_visit_keys(command, call->argv, call->argc, aim_at_further_key,
+                           &(FurtherKeys){window, call});
+    }
+    return command->first_key;
 }
 
-static NOINLINE Probe *probe_further_keys(Probe *next, Probe *limit, const Call *call) {
-    FurtherKeys keys = {next, limit, call};
-    command_visit_keys(call->command, call->argv, call->argc, probe_further_key, &keys);
-    return keys.next;
+/* Returns how many keys it aimed at. */
+static size_t aim_all(Window *window) {
+    size_t keyless = 0;
+    window->further_count = 0;
+    for (Call *call = window->calls, *end = call + window->count; call < end; call++) {
+        call->probe.generation = 0;
+        if (LIKELY(!call->command->ends_streak)) {
+            aim(&call->probe, call->client->db, call->argv[call->command->first_key]);
+        } else if (!aim_at_any_keys(window, call)) {
+            keyless++;
+        }
+    }
+    return window->count - keyless + window->further_count;
 }
 
-static ALWAYS_INLINE void prefetch_value(const Probe *probe) {
-    const Object *object = probe->object;
+/* The second reads the bucket and asks for the likely object. */
+
+/* A key that may be in a chained bucket gets a second look, once that has arrived. */
+typedef struct Chained {
+    Probe *probe;
+    const Bucket *bucket;
+} Chained;
+
+static ALWAYS_INLINE Chained *ask_for_object(Probe *probe, Chained *chained) {
+    const Bucket *bucket = table_home(probe->ref.table, probe->ref.hash);
+    probe->ref.object = bucket_prefetch_item(&bucket, probe->ref.hash);
+    if (UNLIKELY(!probe->ref.object) && bucket) *chained++ = (Chained){probe, bucket};
+    return chained;
+}
+
+/* The third makes sure of the key, and asks for the value. */
+
+static ALWAYS_INLINE bool ask_for_value(Probe *probe) {
+    const Object *object = probe->ref.object;
+    if (UNLIKELY(!object || !slice_equal(object_key(object), probe->name))) return false;
+    probe->generation = table_generation;
     if (object->payload_length > CACHE_LINE / 2) {
         size_t reach = MIN(object->payload_length, MOST_PAYLOAD_PREFETCHED);
         const char *payload = object_payload(object);
         for (size_t at = 0; at < reach; at += CACHE_LINE) __builtin_prefetch(payload + at);
         __builtin_prefetch(payload + reach - 1);
     }
-    if (object->type != TYPE_STRING && probe->call && probe->call->command->prefetch) {
-        probe->call->command->prefetch(probe->call, object);
+    return true;
+}
+
+static void fetch(Call *first, const Call *end, Probe *further, size_t further_count) {
+    Chained chained[WINDOW_CALLS + WINDOW_FURTHER_KEYS], *chained_end = chained;
+    for (Call *call = first; call < end; call++) {
+        if (LIKELY(call->probe.name.data)) {
+            chained_end = ask_for_object(&call->probe, chained_end);
+        } else {
+            call->probe.ref.object = NULL;
+        }
     }
+    for (size_t i = 0; i < further_count; i++) {
+        chained_end = ask_for_object(&further[i], chained_end);
+    }
+    for (Chained *each = chained; each < chained_end; each++) {
+        each->probe->ref.object = bucket_prefetch_item(&each->bucket, each->probe->ref.hash);
+    }
+    for (Call *call = first; call < end; call++) {
+        if (ask_for_value(&call->probe) && UNLIKELY(call->command->prefetch)) {
+            call->command->prefetch(call, call->probe.ref.object);
+        }
+    }
+    for (size_t i = 0; i < further_count; i++) ask_for_value(&further[i]);
+}
+
+/* The database may have changed since the first stage. */
+void window_fetch(Call *first, const Call *end) {
+    for (Call *call = first; call < end; call++) {
+        call->probe.ref.table = &database_shard(call->client->db, call->probe.ref.hash)->table;
+    }
+    fetch(first, end, NULL, 0);
+}
+
+/* With other workers about. */
+
+static Lock *lock_of(const Probe *probe) {
+    return partition_lock(partition_of(probe->ref.hash));
 }
 
 /* A bucket may be read only with its partition held, and a busy one is not worth waiting for. */
-static NOINLINE void prefetch_under_locks(Probe *probes, const Probe *end) {
-    for (const Probe *probe = probes; probe < end; probe++) {
-        __builtin_prefetch(partition_lock(partition_of(probe->hash)), 1);
-    }
-    for (const Probe *probe = probes; probe < end; probe++) {
-        Lock *lock = partition_lock(partition_of(probe->hash));
-        if (!lock_try(lock)) continue;
-        table_prefetch_item(probe->table, probe->hash);
-        lock_release(lock);
-    }
+static void glance(const Probe *probe) {
+    if (!lock_try(lock_of(probe))) return;
+    table_prefetch_item(probe->ref.table, probe->ref.hash);
+    lock_release(lock_of(probe));
 }
 
-void window_prefetch(const Window *window) {
-    Probe probes[MOST_FURTHER_KEYS + WINDOW_CALLS];
-    Probe *end = probes;
-    const Call *calls_end = window->calls + window->count;
-    for (const Call *call = window->calls; call < calls_end; call++) {
-        if (call->hashed) start_probe(end++, call->client->db, call->hash, call);
-        if (UNLIKELY(call->command->lock_mode == LOCK_KEYS)) {
-            end = probe_further_keys(end, probes + MOST_FURTHER_KEYS, call);
-        }
+static NOINLINE void prefetch_shared(const Window *window) {
+    const Call *end = window->calls + window->count;
+    for (const Call *call = window->calls; call < end; call++) {
+        if (call->probe.name.data) __builtin_prefetch(lock_of(&call->probe), 1);
     }
-    if (end - probes < 2) return;
+    for (size_t i = 0; i < window->further_count; i++) {
+        __builtin_prefetch(lock_of(&window->further[i]), 1);
+    }
+    for (const Call *call = window->calls; call < end; call++) {
+        if (!call_may_streak(call) && call->probe.name.data) glance(&call->probe);
+    }
+    for (size_t i = 0; i < window->further_count; i++) glance(&window->further[i]);
+}
+
+void window_prefetch(Window *window) {
+    size_t keys = aim_all(window);
+    if (keys < 2) return;
     counter_add(COUNT_PREFETCH_BATCHES, 1);
-    counter_add(COUNT_PREFETCH_ENTRIES, (uint64_t)(end - probes));
-    if (!this_executor->scope->exclusive) {
-        prefetch_under_locks(probes, end);
-        return;
-    }
-    /* Keys that may be in a chained bucket get a second look, once that has arrived. */
-    Probe *chained[COUNT_OF(probes)];
-    size_t chained_count = 0;
-    for (Probe *probe = probes; probe < end; probe++) {
-        const Bucket *bucket = table_home(probe->table, probe->hash);
-        probe->object = bucket_prefetch_item(&bucket, probe->hash);
-        if (probe->object || !bucket) continue;
-        probe->bucket = bucket;
-        chained[chained_count++] = probe;
-    }
-    for (size_t i = 0; i < chained_count; i++) {
-        chained[i]->object = bucket_prefetch_item(&chained[i]->bucket, chained[i]->hash);
-    }
-    for (const Probe *probe = probes; probe < end; probe++) {
-        if (probe->object) prefetch_value(probe);
+    counter_add(COUNT_PREFETCH_ENTRIES, keys);
+    if (this_executor->scope->exclusive) {
+        fetch(window->calls, window->calls + window->count, window->further, window->further_count);
+    } else {
+        prefetch_shared(window);
     }
 }

@@ -4,11 +4,12 @@
 
 #include "engine/admission.h"
 
-enum { WINDOW_CALLS = 64, WINDOW_ARGUMENTS = 4096 };
+enum { WINDOW_CALLS = 64, WINDOW_ARGUMENTS = 4096, WINDOW_FURTHER_KEYS = 2 * WINDOW_CALLS };
 
 typedef struct Window {
-    size_t count, arguments_used;
+    size_t count, arguments_used, further_count;
     Call calls[WINDOW_CALLS];
+    Probe further[WINDOW_FURTHER_KEYS]; /* for keys beyond a call's first */
     Slice arguments[WINDOW_ARGUMENTS];
 } Window;
 
@@ -24,17 +25,25 @@ static ALWAYS_INLINE void call_prepare(Call *call, Client *client, const Slice *
     call->raw = raw;
     call->flags = flags;
     call->secrets = 0;
-    const Command *command = command_find_quick(argv[0]);
+    const Command *command = flags & CALL_INLINE ? NULL : command_find_in_request(argv[0]);
     if (UNLIKELY(!command)) command = command_resolve(argv, argc);
     if (UNLIKELY(!command || !command_accepts(command, argc))) command = &malformed_command;
     call->command = command;
-    if (command->first_key) {
-        call->hashed = argv[command->first_key].data;
-        call->hash = hash_bytes(argv[command->first_key]);
-    } else {
-        call->hashed = NULL;
-    }
 }
 
-/* Inside the gate. */
-void window_prefetch(const Window *window);
+/* May it be one of a streak? See engine/dispatch.h. */
+static ALWAYS_INLINE bool call_may_streak(const Call *call) {
+    return LIKELY(!(call->client->states | server_detours | call->command->ends_streak));
+}
+
+/* Inside the gate, before the window runs. An exclusive scope takes every stage here. A shared one
+ * leaves the later stages of calls that may streak to window_fetch(). */
+void window_prefetch(Window *window);
+
+/* The later stages for some calls of one key each, whose partitions are held. */
+void window_fetch(Call *first, const Call *end);
+
+/* Outdates what the stages found, before a command that may replace or select a database. */
+static inline void window_forget_findings(void) {
+    table_generation++;
+}

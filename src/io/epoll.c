@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -20,6 +21,11 @@ typedef struct EpollLoop {
     struct epoll_event ready[MOST_READY];
     int ready_count, next_ready;
 } EpollLoop;
+
+/* libc's recv and send are cancellation points, which costs two atomic operations a call. */
+static ssize_t transfer(long call, int fd, void *bytes, size_t length, int flags) {
+    return syscall(call, fd, bytes, length, flags, NULL, NULL);
+}
 
 static bool control(Loop *loop, int operation, int fd, uint32_t events, void *subject) {
     struct epoll_event interest = {.events = events, .data.ptr = subject};
@@ -41,7 +47,7 @@ static bool epoll_start(Loop *loop) {
 /* Returns how much of the arena it used. */
 static size_t receive(Loop *loop, EventBatch *batch, Link *link, char *room) {
     char *data = room + LOOP_HEADROOM;
-    ssize_t length = link->ended ? -1 : recv(link->fd, data, LARGEST_READ, 0);
+    ssize_t length = link->ended ? -1 : transfer(SYS_recvfrom, link->fd, data, LARGEST_READ, 0);
     if (LIKELY(length > 0)) {
         batch_add(batch, (Event){EVENT_RECEIVED, link, data, (size_t)length});
         return LOOP_HEADROOM + ((size_t)length + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
@@ -84,8 +90,9 @@ static ssize_t epoll_send(Loop *loop, Link *link, const struct iovec *vectors, s
     size_t total = 0;
     for (size_t i = 0; i < count; i++) total += vectors[i].iov_len;
     struct msghdr message = {.msg_iov = (struct iovec *)vectors, .msg_iovlen = count};
-    ssize_t sent = count == 1 ? send(link->fd, vectors->iov_base, total, MSG_NOSIGNAL)
-                              : sendmsg(link->fd, &message, MSG_NOSIGNAL);
+    ssize_t sent = count == 1
+                       ? transfer(SYS_sendto, link->fd, vectors->iov_base, total, MSG_NOSIGNAL)
+                       : sendmsg(link->fd, &message, MSG_NOSIGNAL);
     if (LIKELY((size_t)sent == total)) return sent;
     if (sent < 0 && errno != EAGAIN && errno != EINTR) return -1;
     link->sending = true;

@@ -7,6 +7,8 @@
 enum {
     BLOCK_BYTES = 64 * 1024 - sizeof(Blob),
     PREFETCH_DISTANCE = 4 * CACHE_LINE,
+    GATHERED_BYTES = 8 * 1024,
+    LONGEST_GATHERED = 512, /* copying a longer record twice costs more than the lock */
     FIRST_RUNS = 4,
     AUDIENCES = 2,
     /* Records for the file alone lie between the backlog's. This bounds what it holds of them. */
@@ -45,6 +47,14 @@ static struct {
     uint64_t backlog_size;
     bool has_backlog;
 } journal CACHE_ALIGNED;
+
+/* Records for all audiences, in one database. */
+static _Thread_local struct {
+    bool open;
+    int db;
+    size_t length;
+    char bytes[GATHERED_BYTES];
+} gathered;
 
 static size_t index_of(Audience audience) {
     return audience == FOR_FILE;
@@ -203,7 +213,7 @@ static void select_db(const Records *records, unsigned audience) {
     if (UNLIKELY(elsewhere)) put_select(records->first_db, elsewhere);
 }
 
-void journal_append(const Records *records) {
+static void append_now(const Records *records) {
     lock_acquire(&journal.lock);
     unsigned audience = records->audience & journal_readers;
     if (audience) {
@@ -213,6 +223,41 @@ void journal_append(const Records *records) {
         if (records->as_transaction) put(S("*1\r\n$4\r\nEXEC\r\n"), audience);
     }
     lock_release(&journal.lock);
+}
+
+static void append_gathered(void) {
+    if (!gathered.length) return;
+    append_now(&(Records){{gathered.bytes, gathered.length}, gathered.db, gathered.db, FOR_ALL});
+    gathered.length = 0;
+}
+
+static NOINLINE void append_after_gathered(const Records *records) {
+    append_gathered();
+    append_now(records);
+}
+
+void journal_append(const Records *records) {
+    Slice bytes = records->bytes;
+    if (!gathered.open || bytes.length > LONGEST_GATHERED || records->as_transaction ||
+        records->audience != FOR_ALL || records->first_db != records->last_db) {
+        append_after_gathered(records);
+        return;
+    }
+    if (gathered.db != records->first_db || bytes.length > GATHERED_BYTES - gathered.length) {
+        append_gathered();
+        gathered.db = records->first_db;
+    }
+    slice_copy(gathered.bytes + gathered.length, bytes);
+    gathered.length += bytes.length;
+}
+
+void journal_start_gathering(void) {
+    gathered.open = true;
+}
+
+void journal_stop_gathering(void) {
+    append_gathered();
+    gathered.open = false;
 }
 
 void journal_forget_db(Audience audience) {

@@ -33,6 +33,11 @@ typedef struct Records {
 /* The caller holds the locks that ordered the write. A SELECT is added where one is needed. */
 void journal_append(const Records *records);
 
+/* Between these two, this thread's small records may wait, to be appended in one go: the journal's
+ * lock is then taken once for many. The locks that ordered them must be held until the second. */
+void journal_start_gathering(void);
+void journal_stop_gathering(void);
+
 /* Makes the next record that needs a database select it, for a reader that starts there. */
 void journal_forget_db(Audience audience);
 

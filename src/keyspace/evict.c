@@ -167,7 +167,7 @@ static bool visit_shard(Run *run, Hand *hand) {
     const Shard *shard = &databases[evictor.db]->shards[hand->partition];
     if (!PEEK(shard->table.buckets)) return false;
     scope_lock(run->scope, hand->partition);
-    run->scope->now = clock_now();
+    scope_set_time(run->scope, clock_now());
     bool fertile = memory_policy_is_volatile() ? shard->with_deadline : shard->table.count;
     if (fertile) thin_out(run, &shard->table, &hand->cursor);
     scope_unlock(run->scope, hand->partition);

@@ -9,13 +9,7 @@ static Shard *shard_of(const Key *key) {
 }
 
 void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent) {
-    key_open_hashed(key, scope, db, name, hash_bytes(name), intent);
-}
-
-NOINLINE const Object *key_find_by_opening(Scope *scope, Slice name, uint64_t hash) {
-    Key key;
-    key_open_hashed(&key, scope, scope->db, name, hash, KEY_READ);
-    return key.object;
+    key_open_found(key, scope, db, name, key_look_up(scope, db, name, hash_bytes(name)), intent);
 }
 
 static void expect_expiry(Shard *shard, int64_t deadline) {

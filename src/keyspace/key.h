@@ -81,6 +81,15 @@ static inline bool scope_deletes_at(const Scope *scope, int64_t deadline) {
     return deadline <= scope->now && !(scope->traits & SCOPE_REPLAY) && expiry_may_delete();
 }
 
+/* Notes a use. It skips a needless store, which would take the line from the other cores. */
+static ALWAYS_INLINE void key_touch(const Scope *scope, Object *object) {
+    if (UNLIKELY(usage_mode)) {
+        usage_count_access(object, scope->now);
+    } else if (object->usage != scope->usage_clock) {
+        object->usage = scope->usage_clock;
+    }
+}
+
 /* Hides or deletes a key whose deadline has passed. */
 void key_expire(Key *key);
 
@@ -89,12 +98,11 @@ static inline void key_announce(const Key *key, EventClass class, const char *ev
     if (UNLIKELY(data_settings.events & class)) keyspace_hooks.announce(key, class, event);
 }
 
-static ALWAYS_INLINE void key_open_hashed(Key *key, Scope *scope, int db, Slice name, uint64_t hash,
-                                          KeyIntent intent) {
-    scope_assert_holds(scope, hash);
-    Table *table = &database_shard(db, hash)->table;
-    Object *object = table_find(table, hash, name, object_table_key);
-    *key = (Key){{{object, table, hash}}, name, scope, db, intent};
+/* For a key that has just been looked up. */
+static ALWAYS_INLINE void key_open_found(Key *key, Scope *scope, int db, Slice name,
+                                         ObjectRef found, KeyIntent intent) {
+    Object *object = found.object;
+    *key = (Key){{found}, name, scope, db, intent};
     if (object && UNLIKELY(scope_sees_expired(scope, object))) {
         key_expire(key);
         object = NULL;
@@ -103,26 +111,26 @@ static ALWAYS_INLINE void key_open_hashed(Key *key, Scope *scope, int db, Slice 
     if (!object) {
         if (intent & KEY_COUNTED) key_announce(key, EVENT_MISS, "keymiss");
     } else if ((intent & KEY_TOUCHED) && LIKELY(!(scope->traits & SCOPE_NO_TOUCH))) {
-        usage_touch(object, scope->now);
+        key_touch(scope, object);
     }
+}
+
+static ALWAYS_INLINE ObjectRef key_look_up(const Scope *scope, int db, Slice name, uint64_t hash) {
+    scope_assert_holds(scope, hash);
+    Table *table = &database_shard(db, hash)->table;
+    return (ObjectRef){table_find(table, hash, name, object_table_key), table, hash};
 }
 
 void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent);
 
-const Object *key_find_by_opening(Scope *scope, Slice name, uint64_t hash);
-
-/* What KEY_READ would find. A plain hit, which is most reads, needs no Key to be filled in. */
-static ALWAYS_INLINE const Object *key_find(Scope *scope, Slice name, uint64_t hash) {
-    scope_assert_holds(scope, hash);
-    Object *object =
-        table_find(&database_shard(scope->db, hash)->table, hash, name, object_table_key);
-    if (UNLIKELY(!object || scope->traits ||
-                 (object->has_deadline && object_deadline(object) < scope->now))) {
-        return key_find_by_opening(scope, name, hash);
+/* Counts a read of the object if that is a plain hit, as most are: it then needs no Key. */
+static ALWAYS_INLINE bool key_read_plainly(const Scope *scope, Object *object) {
+    if (UNLIKELY(scope->traits || (object->has_deadline && object_deadline(object) < scope->now))) {
+        return false;
     }
     counter_add(COUNT_KEYSPACE_HITS, 1);
-    usage_touch(object, scope->now);
-    return object;
+    key_touch(scope, object);
+    return true;
 }
 
 /* Puts an object that bears the key's name in place of whatever is there, deadline and all. */

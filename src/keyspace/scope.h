@@ -4,6 +4,7 @@
 #include "base/check.h"
 #include "journal/batch.h"
 #include "keyspace/partition.h"
+#include "keyspace/usage.h"
 
 enum ScopeTraits {
     SCOPE_NO_TOUCH = 1 << 0, /* reading a key is not using it */
@@ -25,9 +26,15 @@ typedef struct Scope {
     int db;
     unsigned traits;
     unsigned effects;
-    bool exclusive; /* no other worker is running, so it needs no lock */
+    uint32_t usage_clock; /* of `now` */
+    bool exclusive;       /* no other worker is running, so it needs no lock */
     JournalBatch batch;
 } Scope;
+
+static inline void scope_set_time(Scope *scope, int64_t now) {
+    scope->now = now;
+    scope->usage_clock = usage_clock(now);
+}
 
 /* Records a write that is no client's command, such as the deletion of an expired key. */
 static inline void scope_record(Scope *scope, int db, const Slice *argv, size_t argc) {

@@ -77,7 +77,7 @@ static bool tend_shard(Pass *pass) {
     due = due && sweep_enabled && expiry_may_delete();
     if (!due && !PEEK(shard->table.retiring)) return false;
     scope_lock(pass->scope, partition);
-    pass->scope->now = clock_now();
+    scope_set_time(pass->scope, clock_now());
     table_step(&shard->table, object_table_key);
     if (due) sweep_some(pass, cursor);
     scope_unlock(pass->scope, partition);

@@ -20,16 +20,8 @@ static inline uint32_t usage_clock(int64_t now) {
     return (uint32_t)((uint64_t)now / MS_PER_SECOND) & USAGE_CLOCK_MASK;
 }
 
+/* For any mode but plain recency; see key_touch(). */
 void usage_count_access(Object *object, int64_t now);
-
-/* Skips a needless store, which would take the line from the other cores. */
-static ALWAYS_INLINE void usage_touch(Object *object, int64_t now) {
-    if (UNLIKELY(usage_mode)) {
-        usage_count_access(object, now);
-    } else if (object->usage != usage_clock(now)) {
-        object->usage = usage_clock(now);
-    }
-}
 
 /* For a key that was just made. */
 void usage_start(Object *object, int64_t now);

@@ -54,7 +54,7 @@ static bool apply(Replay *replay, Call *call) {
 static bool run_window(Replay *replay) {
     Window *window = &replay->window;
     Scope *scope = this_executor->scope;
-    scope->now = clock_advance();
+    scope_set_time(scope, clock_advance());
     scope->traits = SCOPE_REPLAY;
     window_prefetch(window);
     bool applied = true;

@@ -245,7 +245,7 @@ static bool commit(Reading *reading, Buffer *error) {
                                        LIBRARIES_FLUSH, &reason);
     if (installed) {
         Scope *scope = this_executor->scope;
-        scope->now = clock_advance();
+        scope_set_time(scope, clock_advance());
         staging_commit(&reading->staging, scope);
         tracking_flush();
         if (!this_executor->call) keyspace_hooks.finish(scope);

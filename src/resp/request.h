@@ -11,9 +11,11 @@ static inline bool is_crlf(const char *at) {
     return pair == CRLF;
 }
 
+enum { SHORTEST_COUNT = sizeof "*1\r\n" - 1, SHORTEST_ARGUMENT = sizeof "$0\r\n\r\n" - 1 };
+
 /* Reads "<marker><up to five digits>\r\n", or returns NULL. Every limit lies above five digits.
- * Four bytes must be there. One digit, the usual case, is checked and read in a single word: what
- * is left after taking the expected bytes out must be a small number in the digit's place. */
+ * SHORTEST_ARGUMENT bytes must be there. The last digit of one or two, the usual cases, is checked
+ * and read in a single word: what is left after taking the expected bytes out must be small. */
 static ALWAYS_INLINE const char *request_quick_length(const char *at, const char *end, char marker,
                                                       size_t *length) {
     uint32_t rest = load32(at) ^ ((uint32_t)marker | '0' << 8 | CRLF << 16);
@@ -24,8 +26,13 @@ static ALWAYS_INLINE const char *request_quick_length(const char *at, const char
     }
     value &= 0xff0000ff; /* the marker's difference, and the first digit */
     if (UNLIKELY(value - 1 > 8)) return NULL;
+    uint32_t digit = load32(at + 1) >> 8 ^ ('0' | CRLF << 8);
+    if (LIKELY(digit <= 9)) {
+        *length = value * 10 + digit;
+        return at + 5;
+    }
     for (at += 2; end - at >= 3; at++) {
-        uint32_t digit = (uint8_t)*at - (uint32_t)'0';
+        digit = (uint8_t)*at - (uint32_t)'0';
         if (UNLIKELY(digit > 9)) break;
         value = value * 10 + digit;
         if (is_crlf(at + 1)) {
@@ -41,17 +48,17 @@ static ALWAYS_INLINE const char *request_quick_length(const char *at, const char
  * Returns where it ends, or NULL for anything else, which request_parse() then decides. */
 static ALWAYS_INLINE const char *request_parse_quick(const char *at, const char *end, Slice *argv,
                                                      size_t room, size_t *argc) {
-    enum { SHORTEST_HEADER = 4 };
     size_t count;
-    if (UNLIKELY(end - at < 2 * SHORTEST_HEADER)) return NULL;
+    if (UNLIKELY(end - at < SHORTEST_COUNT + SHORTEST_ARGUMENT)) return NULL;
     at = request_quick_length(at, end, '*', &count);
     if (UNLIKELY(!at || count - 1 >= room)) return NULL;
     *argc = count;
     do {
         size_t length;
-        if (UNLIKELY(end - at < SHORTEST_HEADER)) return NULL;
+        if (UNLIKELY(at > end - SHORTEST_ARGUMENT)) return NULL;
         at = request_quick_length(at, end, '$', &length);
-        if (UNLIKELY(!at || (size_t)(end - at) < length + 2 || !is_crlf(at + length))) return NULL;
+        if (UNLIKELY(!at || (uintptr_t)at + length + 2 > (uintptr_t)end)) return NULL;
+        if (UNLIKELY(!is_crlf(at + length))) return NULL;
         *argv++ = (Slice){at, length};
         at += length + 2;
     } while (--count);

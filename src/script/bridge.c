@@ -40,8 +40,7 @@ static ALWAYS_INLINE const char *gather_arguments(lua_State *lua, Call *call) {
     }
     call->argv = arguments.items;
     call->argc = count;
-    call->command = command_find_quick(call->argv[0]);
-    if (UNLIKELY(!call->command)) call->command = command_resolve(call->argv, count);
+    call->command = command_resolve(call->argv, count);
     return NULL;
 }
 

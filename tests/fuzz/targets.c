@@ -35,7 +35,7 @@ static void run(const Slice *argv, size_t argc) {
     const Command *command = command_resolve(argv, argc);
     if (!command || !command->run || !command_accepts(command, argc)) return;
     Call call = {argv, argc, &client.reply, &scope, &client, command, .flags = CALL_IN_TRANSACTION};
-    scope.now = clock_advance();
+    scope_set_time(&scope, clock_advance());
     dispatch_nested(&call);
     dispatch_finish(&scope);
     reply_clear(&client.reply);
