@@ -3,6 +3,7 @@ project(brisk C)
 
 # release: optimised and portable. check: quick to build, with every assertion. asan (which
 # includes UBSan) and tsan: the same under the sanitizers. fuzz: asan, by clang, for libFuzzer.
+# training: a step on the way to release; see bench/profile.cmake.
 set(BRISK_FLAVOUR release CACHE STRING "release, check, asan, tsan or fuzz")
 
 set(CMAKE_C_STANDARD 11)
@@ -18,6 +19,9 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
                       -Wno-maybe-uninitialized)
   add_link_options(-Wno-stringop-overflow -Wno-stringop-overread)
 endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_compile_options(-mprfchw) # prefetching to write, which processors without it ignore
+endif()
 include_directories(src)
 
 find_package(Threads REQUIRED)
@@ -25,11 +29,14 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET liburing libxxhash liblzf openssl luajit)
 link_libraries(Threads::Threads m)
 
-if(BRISK_FLAVOUR STREQUAL "release")
-  add_compile_options(-O2 -g -fno-plt -fstack-protector)
+if(BRISK_FLAVOUR MATCHES "^(release|training)$")
+  add_compile_options(-O2 -fno-plt -fstack-protector)
   add_compile_definitions(NDEBUG)
-  include(CheckIPOSupported)
-  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  if(BRISK_FLAVOUR STREQUAL "release")
+    add_compile_options(-g)
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  endif()
 elseif(BRISK_FLAVOUR STREQUAL "check")
   add_compile_options(-O1 -g1)
 elseif(BRISK_FLAVOUR STREQUAL "asan")
@@ -48,6 +55,7 @@ file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "src/server/main.c$")
 add_library(brisk OBJECT ${SOURCES})
 target_link_libraries(brisk PUBLIC PkgConfig::LIBRARIES)
+include(bench/profile.cmake)
 
 if(SANITIZE)
   target_compile_options(brisk PUBLIC -O1 -g1 -fno-omit-frame-pointer ${SANITIZE})

@@ -3,7 +3,6 @@ FLAVOUR ?= release
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 BUILD := $(if $(filter release,$(FLAVOUR)),build,build/$(FLAVOUR))
-LAUNCHER := $(if $(shell command -v ccache),-DCMAKE_C_COMPILER_LAUNCHER=ccache)
 
 .PHONY: all run test test-apps unit fuzz soak bench reference lint format install package clean
 
@@ -12,7 +11,7 @@ all: $(BUILD)/build.ninja
 
 $(BUILD)/build.ninja:
 	@tools/packages.sh build
-	@cmake -S . -B $(BUILD) -G Ninja -DBRISK_FLAVOUR=$(FLAVOUR) $(LAUNCHER) --log-level=WARNING
+	@cmake -S . -B $(BUILD) -G Ninja -DBRISK_FLAVOUR=$(FLAVOUR) --log-level=WARNING
 
 run: all
 	$(BUILD)/brisk-server $(ARGS)

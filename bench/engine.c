@@ -4,7 +4,7 @@
  *     brisk-engine WORKERS plain|journal SECONDS COMMANDS FILL_SCRIPT KEYS SCRIPT
  *
  * It runs KEYS commands of the fill. Then each worker plays a tape of COMMANDS requests, made
- * beforehand, again and again for SECONDS. It prints the commands a second. */
+ * beforehand, again and again for SECONDS, or with zero once. It prints the commands a second. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,10 +74,11 @@ static void play(Player *player) {
     int64_t deadline = clock_monotonic_ns() + (int64_t)(seconds * 1e9);
     do {
         char *at = player->tape.data;
-        for (size_t i = 0; i < player->batches && clock_monotonic_ns() < deadline; i++) {
+        for (size_t i = 0; i < player->batches; i++) {
             size_t length = script.batches[i % script.count].request_length;
             feed(player, at, length);
             at += length;
+            if (seconds && clock_monotonic_ns() >= deadline) break;
         }
     } while (clock_monotonic_ns() < deadline);
     pthread_barrier_wait(&together);

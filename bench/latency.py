@@ -3,8 +3,9 @@ from dataclasses import replace
 from statistics import median
 from typing import Iterator
 
+from bench.render import workloads
 from bench.servers import PEERS
-from bench.throughput import Plan, serving, take_turns, wall_rate, workloads
+from bench.throughput import Plan, serving, take_turns, wall_rate
 
 HEADER = ["row", "p99, to the better peer", "offered", "Brisk, p50/p99 µs", "Valkey", "Redis"]
 ROWS = [("get-16", 1), ("get-16", 10), ("set-16", 1), ("set-16", 10), ("hset-10x15", 1),

@@ -1,4 +1,5 @@
 """Turns the commands of workloads.ini into the scripts that bench/script.h describes."""
+import configparser
 import hashlib
 import math
 import re
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Sequence
 
+Workload = dict[str, str]
 RANDOM, SEQUENCE, SAME = range(3)
 KEY_DIGITS = 8
 LUA = ("for i=1,2 do redis.call('HSET',KEYS[i],'field',ARGV[1]) "
@@ -19,6 +21,15 @@ class Batch:
     request: bytes = b""
     fields: list[tuple[int, int, int, int]] = field(default_factory=list)
     reply: bytes = b""
+
+
+def workloads(file: str = "workloads.ini") -> dict[str, Workload]:
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read(Path(__file__).with_name(file))
+    found: dict[str, Workload] = {}
+    for name in parser.sections():
+        found[name] = {**found.get(parser[name].get("like", ""), {}), "also": "", **parser[name]}
+    return found
 
 
 def repeat(match: re.Match[str]) -> str:

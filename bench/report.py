@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
-from bench.throughput import workloads
+from bench.render import workloads
 
 CHARTED = {
     "get-16/p1": "GET", "get-16/p10": "GET", "get-16/p100": "GET",

@@ -1,6 +1,5 @@
 """Commands per second of server CPU. The machine drifts, so all the servers stay up and take short
 turns, and a ratio is the median of the rounds' ratios."""
-import configparser
 import contextlib
 import itertools
 import sys
@@ -10,10 +9,9 @@ from pathlib import Path
 from statistics import median
 from typing import Callable, Iterator, Sequence
 
-from bench.render import render, write_script
+from bench.render import Workload, render, workloads, write_script
 from bench.servers import PEERS, UNLIMITED, Server, Turn
 
-Workload = dict[str, str]
 HEADER = ["row", "to the better peer", "epoll", "of the null server", "to no replica", "Brisk",
           "Valkey", "Redis", "wall clock", "the peer's", "p50/p99/p99.9 µs", "the peer's"]
 
@@ -25,15 +23,6 @@ class Plan:
     threads: int
     extras: bool  # whether the null server and a workload's `also` take turns too
     wanted: Callable[[str], bool]
-
-
-def workloads() -> dict[str, Workload]:
-    parser = configparser.ConfigParser(interpolation=None)
-    parser.read(Path(__file__).with_name("workloads.ini"))
-    found: dict[str, Workload] = {}
-    for name in parser.sections():
-        found[name] = {**found.get(parser[name].get("like", ""), {}), "also": "", **parser[name]}
-    return found
 
 
 def progress(text: str) -> None:

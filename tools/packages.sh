@@ -4,14 +4,14 @@ set -eu
 
 packages_of() {
     case $1 in
-    build) echo gcc libc6-dev cmake ninja-build pkg-config liburing-dev libxxhash-dev \
+    build) echo gcc libc6-dev cmake ninja-build pkg-config python3 liburing-dev libxxhash-dev \
         libjemalloc-dev liblzf-dev libssl-dev libluajit-5.1-dev lua-cjson ;;
     test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-hypothesis python3-redis \
         openssl iproute2 nutcracker prometheus-redis-exporter ;;
     apps) command -v npm >/dev/null || echo npm; echo python3-celery ;;
     fuzz) echo clang libclang-rt-dev ;;
     package) echo dpkg-dev file ;;
-    bench) echo python3 valgrind openssl; packages_of apps ;;
+    bench) echo valgrind openssl; packages_of apps ;;
     lint) echo clang-format clang-tidy flake8 mypy ;;
     *) echo "$0: no group of packages is named $1" >&2 && exit 2 ;;
     esac
