@@ -21,8 +21,9 @@ def test_sentinel_fails_over_and_brings_the_old_primary_back(new_server, tmp_pat
     caught_up(old, heir, other)
 
     file = tmp_path / "sentinel.conf"
+    # Sentinel pings once a second; with no more patience than that it can fail a healthy primary.
     file.write_text(f"sentinel monitor group {address(old)} 1\n"
-                    "sentinel down-after-milliseconds group 1000\n"
+                    "sentinel down-after-milliseconds group 2500\n"
                     "sentinel failover-timeout group 5000\n")
     sentinel = Server(peer_program("valkey", "sentinel"), tmp_path / "sentinel", {}, file).launch()
     try:
