@@ -72,13 +72,22 @@ static bool resolve_deadline(Call *call, SetOptions *options) {
            arg_deadline(call, options->time, options->form, 1, &options->deadline);
 }
 
-/* GET key */
-static void get(Call *call) {
+static NOINLINE void get_in_full(Call *call) {
     const Object *object = call_find(call, call->argv[1]);
     if (object && UNLIKELY(object->type != TYPE_STRING)) {
         reply_error(call->reply, ERROR_WRONG_TYPE);
     } else {
         reply_string(call->reply, object);
+    }
+}
+
+/* GET key */
+static void get(Call *call) {
+    const Object *object = call_find_at_once(call, TYPE_STRING);
+    if (object) {
+        reply_string(call->reply, object);
+    } else {
+        get_in_full(call);
     }
 }
 

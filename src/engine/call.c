@@ -23,8 +23,8 @@ NOINLINE ObjectRef call_look_up(const Call *call, Slice name) {
     return look_up(call, name);
 }
 
-NOINLINE const Object *call_find_afresh(Call *call, Slice name) {
-    ObjectRef found = look_up(call, name);
+const Object *call_find(Call *call, Slice name) {
+    ObjectRef found = call_has_found(call, name) ? call->probe.ref : look_up(call, name);
     if (found.object && key_read_plainly(call->scope, found.object)) return found.object;
     Key key;
     key_open_found(&key, call->scope, call->scope->db, name, found, KEY_READ);

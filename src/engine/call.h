@@ -57,16 +57,18 @@ static ALWAYS_INLINE bool call_has_found(const Call *call, Slice name) {
     return LIKELY(call->probe.generation == table_generation && name.data == call->probe.name.data);
 }
 
-/* These two do without the probe's result. */
-const Object *call_find_afresh(Call *call, Slice name);
+/* Does without the probe's result. */
 ObjectRef call_look_up(const Call *call, Slice name);
 
 /* Reads a key of any type in the selected database, as opening it with KEY_READ would. */
-static ALWAYS_INLINE const Object *call_find(Call *call, Slice name) {
-    if (call_has_found(call, name) && key_read_plainly(call->scope, call->probe.ref.object)) {
-        return call->probe.ref.object;
-    }
-    return call_find_afresh(call, name);
+const Object *call_find(Call *call, Slice name);
+
+/* The same for the first key, if the probe has it and it is a plain hit of this type. Otherwise it
+ * does nothing and returns NULL. It makes no call, so its caller need save no registers. */
+static ALWAYS_INLINE const Object *call_find_at_once(Call *call, ObjectType type) {
+    Object *object = call->probe.ref.object;
+    bool found = call->probe.generation == table_generation && object->type == type;
+    return LIKELY(found && key_read_plainly(call->scope, object)) ? object : NULL;
 }
 
 /* Opens a key of any type in the selected database. */

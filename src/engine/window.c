@@ -37,7 +37,7 @@ static NOINLINE bool aim_at_any_keys(Window *window, Call *call) {
 }
 
 /* Returns how many keys it aimed at. */
-static size_t aim_all(Window *window) {
+__attribute__((flatten)) static size_t aim_all(Window *window) {
     size_t keyless = 0;
     window->further_count = 0;
     for (Call *call = window->calls, *end = call + window->count; call < end; call++) {

@@ -125,11 +125,10 @@ void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent);
 
 /* Counts a read of the object if that is a plain hit, as most are: it then needs no Key. */
 static ALWAYS_INLINE bool key_read_plainly(const Scope *scope, Object *object) {
-    if (UNLIKELY(scope->traits || (object->has_deadline && object_deadline(object) < scope->now))) {
-        return false;
-    }
-    counter_add(COUNT_KEYSPACE_HITS, 1);
+    if (UNLIKELY(scope->traits | usage_mode)) return false;
+    if (object->has_deadline && UNLIKELY(object_deadline(object) < scope->now)) return false;
     key_touch(scope, object);
+    counter_add(COUNT_KEYSPACE_HITS, 1);
     return true;
 }
 

@@ -4,7 +4,11 @@
 
 void (*reply_error_hook)(Reply *reply, Slice message);
 
-void reply_bulk_spanning(Reply *reply, Slice content) {
+NOINLINE void reply_bulk_in_full(Reply *reply, Slice content) {
+    if (!reply->block && content.length < READY_HEADERS) {
+        reply->cursor = bulk_write(reply_next_block(reply), content);
+        return;
+    }
     reply_header(reply, '$', content.length);
     reply_raw(reply, content);
     reply_raw(reply, S("\r\n"));

@@ -11,13 +11,17 @@ static ALWAYS_INLINE void reply_header(Reply *reply, char marker, size_t number)
     reply->cursor = header_write(reply_reserve(reply, HEADER_ROOM), marker, number);
 }
 
-void reply_bulk_spanning(Reply *reply, Slice content);
+void reply_bulk_in_full(Reply *reply, Slice content);
 
+/* Any call that it makes comes last, so that a caller that ends with it saves no registers. */
 static ALWAYS_INLINE void reply_bulk(Reply *reply, Slice content) {
-    if (UNLIKELY((size_t)(reply->end - reply->cursor) < content.length + HEADER_ROOM + 2)) {
-        reply_bulk_spanning(reply, content);
+    size_t room = (size_t)(reply->end - reply->cursor);
+    if (UNLIKELY(content.length >= READY_HEADERS || room < content.length + HEADER_ROOM + 2)) {
+        reply_bulk_in_full(reply, content);
     } else {
-        reply->cursor = bulk_write(reply->cursor, content);
+        char *at = header_write(reply->cursor, '$', content.length);
+        reply->cursor = crlf_write(at + content.length);
+        slice_copy(at, content);
     }
 }
 
