@@ -43,6 +43,7 @@ elseif(BRISK_FLAVOUR STREQUAL "asan")
   set(SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(BRISK_FLAVOUR STREQUAL "tsan")
   set(SANITIZE -fsanitize=thread)
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>) # no fence here is what orders data
 elseif(BRISK_FLAVOUR STREQUAL "fuzz")
   set(SANITIZE -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(__SANITIZE_ADDRESS__=1) # as GCC does by itself

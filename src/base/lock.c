@@ -17,7 +17,23 @@ void lock_acquire_contended(Lock *lock) {
         if (!lock_is_held(lock) && lock_try(lock)) return;
         spin_pause();
     }
-    while (atomic_exchange_explicit(&lock->state, LOCK_CONTENDED, memory_order_acquire)) {
-        futex_wait(&lock->state, LOCK_CONTENDED);
+    /* One that was woken sets the flag too, for the sake of those that still sleep. */
+    for (lock->awaited = true; !lock_try(lock); lock->awaited = true) {
+        futex_wait(&lock->awaited, true);
+    }
+}
+
+void lock_wake(Lock *lock) {
+    if (atomic_exchange(&lock->awaited, false)) futex_wake(&lock->awaited, 1);
+}
+
+void locks_release(Lock *const *locks, size_t count) {
+    chaos_stumble();
+    for (size_t i = 0; i < count; i++) {
+        atomic_store_explicit(&locks[i]->held, false, memory_order_release);
+    }
+    atomic_thread_fence(memory_order_seq_cst);
+    for (size_t i = 0; i < count; i++) {
+        if (UNLIKELY(locks[i]->awaited)) lock_wake(locks[i]);
     }
 }

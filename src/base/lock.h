@@ -1,17 +1,17 @@
-/* A four-byte lock that spins briefly and then sleeps, and the futex calls under it. */
+/* A small lock that spins briefly and then sleeps, and the futex calls under it. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "base/chaos.h"
 
-enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED };
-
 /* How often a waiter looks again before it sleeps: a few microseconds, or several commands. */
 enum { SPIN_LIMIT = 200 };
 
+/* Zeroed, it is free. A waiter sets `awaited` before its last try, and the holder reads that after
+ * letting go, so one of the two sees the other. */
 typedef struct Lock {
-    _Atomic uint32_t state;
+    _Atomic uint32_t held, awaited;
 } Lock;
 
 /* Sleeps unless `*word` has left `expected`. May return early. */
@@ -19,6 +19,7 @@ void futex_wait(_Atomic uint32_t *word, uint32_t expected);
 void futex_wake(_Atomic uint32_t *word, int sleepers);
 
 void lock_acquire_contended(Lock *lock);
+void lock_wake(Lock *lock);
 
 static inline void spin_pause(void) {
 #if defined(__x86_64__)
@@ -29,9 +30,7 @@ static inline void spin_pause(void) {
 }
 
 static inline bool lock_try(Lock *lock) {
-    uint32_t expected = LOCK_FREE;
-    return atomic_compare_exchange_strong_explicit(&lock->state, &expected, LOCK_HELD,
-                                                   memory_order_acquire, memory_order_relaxed);
+    return !atomic_exchange(&lock->held, true);
 }
 
 static inline void lock_acquire(Lock *lock) {
@@ -41,11 +40,14 @@ static inline void lock_acquire(Lock *lock) {
 
 static inline void lock_release(Lock *lock) {
     chaos_stumble();
-    uint32_t was = atomic_exchange_explicit(&lock->state, LOCK_FREE, memory_order_release);
-    if (UNLIKELY(was == LOCK_CONTENDED)) futex_wake(&lock->state, 1);
+    lock->held = false;
+    if (UNLIKELY(lock->awaited)) lock_wake(lock);
 }
+
+/* Several for the price of one fence. */
+void locks_release(Lock *const *locks, size_t count);
 
 /* For assertions: does some thread hold it? */
 static inline bool lock_is_held(Lock *lock) {
-    return atomic_load_explicit(&lock->state, memory_order_relaxed) != LOCK_FREE;
+    return atomic_load_explicit(&lock->held, memory_order_relaxed);
 }

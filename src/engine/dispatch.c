@@ -354,7 +354,7 @@ static NOINLINE size_t run_streak_locked(Call *first, const Call *end) {
     } while (++call < end && call_may_streak(call));
     if (call - first > 1) window_fetch(first, call);
     size_t ran = call > first ? run_streak(first, call) : 0;
-    for (size_t i = 0; i < held_count; i++) lock_release(held[i]);
+    locks_release(held, held_count);
     return ran;
 }
 
