@@ -6,10 +6,14 @@
 
 typedef struct Subscription {
     MapEntry entry;
-    ListNode node;
-    Client *subscriber;
     Topic *topic;
+    size_t place; /* among its subscribers */
 } Subscription;
+
+typedef struct Subscriber {
+    Client *client;
+    Subscription *subscription;
+} Subscriber;
 
 typedef struct Subscriptions {
     Map of_kind[TOPIC_KINDS];
@@ -42,6 +46,11 @@ const Map *pubsub_topics(TopicKind kind) {
     return &topics[kind];
 }
 
+static void set_room(Topic *topic, uint32_t room) {
+    topic->subscribers = mem_resize(topic->subscribers, room * sizeof(Subscriber));
+    topic->room = room;
+}
+
 void pubsub_subscribe(Client *client, TopicKind kind, Slice name) {
     if (!client->subscriptions) client->subscriptions = NEW(Subscriptions);
     client_set(client, CLIENT_SUBSCRIBED);
@@ -49,14 +58,22 @@ void pubsub_subscribe(Client *client, TopicKind kind, Slice name) {
         map_obtain(&client->subscriptions->of_kind[kind], name, sizeof *subscription);
     if (subscription->topic) return;
     Topic *topic = subscription->topic = map_obtain(&topics[kind], name, sizeof *topic);
-    subscription->subscriber = client;
-    list_append(&topic->subscribers, &subscription->node);
-    topic->count++;
+    if (topic->count == topic->room) set_room(topic, MAX(2 * topic->room, 1));
+    subscription->place = topic->count;
+    topic->subscribers[topic->count++] = (Subscriber){client, subscription};
 }
 
 static void leave_topic(Subscription *subscription, TopicKind kind) {
-    list_remove(&subscription->node);
-    if (--subscription->topic->count == 0) map_delete(&topics[kind], subscription->topic);
+    Topic *topic = subscription->topic;
+    Subscriber last = topic->subscribers[--topic->count];
+    last.subscription->place = subscription->place;
+    topic->subscribers[subscription->place] = last;
+    if (topic->count == 0) {
+        mem_free(topic->subscribers);
+        map_delete(&topics[kind], topic);
+    } else if (topic->count <= topic->room / 4) {
+        set_room(topic, topic->room / 2);
+    }
 }
 
 void pubsub_unsubscribe(Client *client, TopicKind kind, Slice name) {
@@ -91,9 +108,7 @@ static size_t deliver(Scope *scope, const Topic *topic, const Slice *parts, size
     bytes.data[0] = '>';
     Push push = {buffer_slice(&bytes)};
     push_take_turn(scope);
-    LIST_FOR_EACH (node, &topic->subscribers) {
-        push_send(&push, CONTAINER_OF(node, Subscription, node)->subscriber);
-    }
+    for (size_t i = 0; i < topic->count; i++) push_send(&push, topic->subscribers[i].client);
     push_done(&push);
     buffer_free(&bytes);
     return topic->count;

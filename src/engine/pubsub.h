@@ -10,8 +10,8 @@ typedef enum TopicKind { TOPIC_CHANNEL, TOPIC_PATTERN, TOPIC_SHARD, TOPIC_KINDS 
 /* A channel or pattern that has subscribers. */
 typedef struct Topic {
     MapEntry entry;
-    ListNode subscribers;
-    size_t count;
+    struct Subscriber *subscribers; /* an array, so that a publisher chases no pointers */
+    uint32_t count, room;
 } Topic;
 
 /* Takes up notify-keyspace-events, and follows it from then on. */
