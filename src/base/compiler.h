@@ -15,6 +15,16 @@
 enum { CACHE_LINE = 64 };
 #define CACHE_ALIGNED __attribute__((aligned(CACHE_LINE)))
 
+/* GCC takes a function that only prefetches for one without effect, and drops the calls to it. The
+ * empty asm is an effect. */
+#define PREFETCH(address) PREFETCH_FOR(address, 0)
+#define PREFETCH_TO_WRITE(address) PREFETCH_FOR(address, 1)
+#define PREFETCH_FOR(address, writing)                                                             \
+    do {                                                                                           \
+        __builtin_prefetch(address, writing);                                                      \
+        __asm__ volatile("");                                                                      \
+    } while (0)
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)

@@ -152,7 +152,7 @@ static void prefetch_bit(const Call *call, const Object *object) {
     if (object->type != TYPE_STRING || !parse_uint64(call->argv[2], &position)) return;
     const Blob *blob = string_blob(object);
     uintptr_t address = (uintptr_t)(blob ? blob->data : object_payload(object)) + position / 8;
-    __builtin_prefetch((void *)address); // NOLINT(performance-no-int-to-ptr)
+    PREFETCH((void *)address); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* clang-format off */

@@ -22,6 +22,6 @@ static inline void key_list_shrank(Key *key, size_t removed, const char *event) 
 /* As a row's prefetch. A packed list has come with its object. */
 static inline void prefetch_list(const Call *call, const Object *object) {
     if (object->type == TYPE_LIST && object->layout == LIST_CHAINED) {
-        __builtin_prefetch(object_body(object));
+        PREFETCH(object_body(object));
     }
 }

@@ -154,7 +154,7 @@ static ALWAYS_INLINE Node *descend(const Ranking *ranking, const Cut *cut, Path 
         node = branches[slot].child;
     }
     for (size_t at = 0; at < SLOTS * sizeof(Scored *); at += CACHE_LINE) {
-        __builtin_prefetch((char *)node + at);
+        PREFETCH((char *)node + at);
     }
     return path->nodes[0] = node;
 }
@@ -163,7 +163,7 @@ static ALWAYS_INLINE Node *descend(const Ranking *ranking, const Cut *cut, Path 
  * slot after the last of them that is before the cut, or `low`. */
 static ALWAYS_INLINE unsigned probe(Scored *const *items, unsigned low, unsigned high,
                                     unsigned stride, const Cut *cut) {
-    for (unsigned i = low + stride; i <= high; i += stride) __builtin_prefetch(items[i - 1]);
+    for (unsigned i = low + stride; i <= high; i += stride) PREFETCH(items[i - 1]);
     for (unsigned left = (high - low) / stride; left > 0;) {
         unsigned half = (left + 1) / 2;
         const Scored *item = items[low + half * stride - 1];
@@ -281,7 +281,7 @@ void ranking_remove_span(Ranking *ranking, size_t first, size_t count,
         unsigned taken = (unsigned)MIN(count, path.nodes[0]->used - path.slots[0]);
         for (unsigned i = 0; i < taken; i++) {
             items[i] = items_of(path.nodes[0])[path.slots[0] + i];
-            __builtin_prefetch(items[i]);
+            PREFETCH(items[i]);
         }
         remove_at(ranking, &path, taken);
         for (unsigned i = 0; i < taken; i++) removed(items[i], context);

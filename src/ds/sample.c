@@ -56,7 +56,7 @@ static void sample_sparsely(const Table *table, size_t count, TableVisit visit, 
     for (size_t chosen = 0; chosen < count; chosen = keep_distinct(items, count)) {
         for (size_t i = chosen; i < count; i++) {
             items[i] = table_random(table);
-            __builtin_prefetch(items[i]);
+            PREFETCH(items[i]);
         }
     }
     /* In random order, since that of their addresses would put the oldest first. */

@@ -9,6 +9,7 @@ enum {
     /* Buckets that one change moves. A resize is over long before the next can be due. */
     STEP_BUCKETS = 32,
     PREFETCH_AHEAD = 2,
+    KEY_REACH = CACHE_LINE / 2, /* an item's key may well end in the next line */
 };
 
 _Thread_local uint64_t table_generation = 1;
@@ -39,7 +40,9 @@ static void set_mark(Bucket *bucket, unsigned slot, bool marked) {
 
 static void prefetch_items(const Bucket *bucket) {
     for (unsigned slot = 0; slot <= BUCKET_OVERFLOW; slot++) {
-        __builtin_prefetch(bucket_address(bucket, slot));
+        uintptr_t item = (uintptr_t)bucket_address(bucket, slot);
+        PREFETCH((void *)item);               // NOLINT(performance-no-int-to-ptr)
+        PREFETCH((void *)(item + KEY_REACH)); // NOLINT(performance-no-int-to-ptr)
     }
 }
 
@@ -218,6 +221,7 @@ static ALWAYS_INLINE void visit_chain(const Bucket *bucket, bool marked_only, Ta
                                       void *context) {
     for (; bucket; bucket = overflow_of(bucket)) {
         if (marked_only && !bucket->marks) continue;
+        if (!marked_only) prefetch_items(bucket); /* for a first or chained one, nobody has yet */
         for (uint64_t slots = occupied_slots(bucket); slots; slots &= slots - 1) {
             unsigned slot = bucket_first_match(slots);
             if (!marked_only || is_marked(bucket, slot))
@@ -234,7 +238,7 @@ static ALWAYS_INLINE uint32_t scan(const Table *table, uint32_t cursor, bool mar
     size_t stride = (size_t)mask + 1;
     uint32_t next = next_cursor(cursor, mask);
     if (!marked_only || table->buckets[next].marks) prefetch_items(&table->buckets[next]);
-    __builtin_prefetch(&table->buckets[next_cursor(next, mask)]);
+    PREFETCH(&table->buckets[next_cursor(next, mask)]);
     for (size_t i = cursor & mask; i <= table->mask; i += stride) {
         visit_chain(&table->buckets[i], marked_only, visit, context);
     }

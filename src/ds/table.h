@@ -85,7 +85,7 @@ static ALWAYS_INLINE void *table_find(const Table *table, uint64_t hash, Slice k
 static inline void table_prefetch_bucket(const Table *table, uint64_t hash) {
     uintptr_t address =
         (uintptr_t)PEEK(table->buckets) + (hash & PEEK(table->mask)) * sizeof(Bucket);
-    __builtin_prefetch((void *)address); // NOLINT(performance-no-int-to-ptr)
+    PREFETCH((void *)address); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* Second stage, from table_home(): starts loading the likely item and returns it. Otherwise it
@@ -96,12 +96,12 @@ static ALWAYS_INLINE void *bucket_prefetch_item(const Bucket **bucket, uint64_t 
     uint64_t matches = bucket_match(*bucket, table_tag(hash));
     if (!matches) {
         *bucket = bucket_address(*bucket, BUCKET_OVERFLOW);
-        __builtin_prefetch(*bucket);
+        PREFETCH(*bucket);
         return NULL;
     }
     char *item = bucket_address(*bucket, bucket_first_match(matches));
-    __builtin_prefetch(item);
-    __builtin_prefetch(item + CACHE_LINE / 2); /* a small item often straddles two lines */
+    PREFETCH(item);
+    PREFETCH(item + CACHE_LINE / 2); /* a small item often straddles two lines */
     return item;
 }
 

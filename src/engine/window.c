@@ -75,8 +75,8 @@ static ALWAYS_INLINE bool ask_for_value(Probe *probe) {
     if (object->payload_length > CACHE_LINE / 2) {
         size_t reach = MIN(object->payload_length, MOST_PAYLOAD_PREFETCHED);
         const char *payload = object_payload(object);
-        for (size_t at = 0; at < reach; at += CACHE_LINE) __builtin_prefetch(payload + at);
-        __builtin_prefetch(payload + reach - 1);
+        for (size_t at = 0; at < reach; at += CACHE_LINE) PREFETCH(payload + at);
+        PREFETCH(payload + reach - 1);
     }
     return true;
 }
@@ -128,10 +128,10 @@ static void glance(const Probe *probe) {
 static NOINLINE void prefetch_shared(const Window *window) {
     const Call *end = window->calls + window->count;
     for (const Call *call = window->calls; call < end; call++) {
-        if (call->probe.name.data) __builtin_prefetch(lock_of(&call->probe), 1);
+        if (call->probe.name.data) PREFETCH_TO_WRITE(lock_of(&call->probe));
     }
     for (size_t i = 0; i < window->further_count; i++) {
-        __builtin_prefetch(lock_of(&window->further[i]), 1);
+        PREFETCH_TO_WRITE(lock_of(&window->further[i]));
     }
     for (const Call *call = window->calls; call < end; call++) {
         if (!call_may_streak(call) && call->probe.name.data) glance(&call->probe);

@@ -4,7 +4,7 @@
 
 #include "engine/admission.h"
 
-enum { WINDOW_CALLS = 64, WINDOW_ARGUMENTS = 4096, WINDOW_FURTHER_KEYS = 2 * WINDOW_CALLS };
+enum { WINDOW_CALLS = 64, WINDOW_ARGUMENTS = 4096, WINDOW_FURTHER_KEYS = 16 * WINDOW_CALLS };
 
 typedef struct Window {
     size_t count, arguments_used, further_count;

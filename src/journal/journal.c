@@ -160,7 +160,7 @@ static ALWAYS_INLINE void extend_run(JournalBlock *block, Slice bytes) {
     slice_copy(blob->data + blob->length, bytes);
     blob->length += bytes.length;
     /* Releasing the lock waits for these stores, so the next ones must not miss the cache. */
-    __builtin_prefetch(blob->data + blob->length + PREFETCH_DISTANCE, 1);
+    PREFETCH_TO_WRITE(blob->data + blob->length + PREFETCH_DISTANCE);
     block->runs[block->run_count - 1].end = (uint16_t)blob->length;
 }
 

@@ -141,7 +141,7 @@ static bool evict_key(Scope *scope, Slice name) {
 
 static void add_to_sample(void *object, void *context) {
     Run *run = context;
-    __builtin_prefetch(object);
+    PREFETCH(object);
     if (run->sampled < SAMPLE_ROOM) run->sample[run->sampled++] = object;
 }
 

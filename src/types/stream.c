@@ -61,13 +61,13 @@ void stream_append(Stream *stream, StreamId id, const Slice *strings, size_t pai
 }
 
 void stream_prefetch_tail(const Stream *stream) {
-    __builtin_prefetch(&stream->entries_added, 1);
+    PREFETCH_TO_WRITE(&stream->entries_added);
     const StreamBlock *tail = &stream->tail;
     if (!tail->bytes) return;
-    __builtin_prefetch(tail->bytes);
+    PREFETCH(tail->bytes);
     size_t reach = MIN(tail->capacity, tail->size + (size_t)3 * CACHE_LINE);
     for (size_t at = tail->size; at < reach; at += CACHE_LINE) {
-        __builtin_prefetch(tail->bytes + at, 1);
+        PREFETCH_TO_WRITE(tail->bytes + at);
     }
 }
 

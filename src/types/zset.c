@@ -214,7 +214,7 @@ static NOINLINE void enter_run(ZsetWalk *walk) {
     walk->run = ranking_run_at(&ranked_of(walk->object)->ranking, walk->rank);
     size_t index = walk->rank - walk->run.first_rank;
     for (size_t i = 0; i < walk->remaining && index < walk->run.count; i++) {
-        __builtin_prefetch(walk->run.items[index]);
+        PREFETCH(walk->run.items[index]);
         index = walk->descending ? index - 1 : index + 1;
     }
 }
