@@ -1,5 +1,7 @@
 #include "engine/push.h"
 
+#include "engine/call.h"
+
 enum { SHARED_FROM_BYTES = 4096 };
 
 static CACHE_ALIGNED Lock turn;
@@ -26,13 +28,17 @@ Client *push_recipient(LetterReader reader, uint64_t id, Slice content) {
     return client;
 }
 
+static void write_marker(Reply *reply, Slice message) {
+    bool as_array = message.data[0] == '>' && !reply_is_resp3(reply);
+    reply_raw(reply, as_array ? S("*") : slice_head(message, 1));
+}
+
 /* Returns the client's reply, with the message's first byte written, or NULL. */
 static Reply *start_delivery(LetterReader reader, uint64_t id, Slice content, Slice message) {
     Client *client = push_recipient(reader, id, content);
     if (!client) return NULL;
     client->posted_bytes -= message.length;
-    bool as_array = message.data[0] == '>' && !reply_is_resp3(&client->reply);
-    reply_raw(&client->reply, as_array ? S("*") : slice_head(message, 1));
+    write_marker(&client->reply, message);
     return &client->reply;
 }
 
@@ -68,7 +74,24 @@ static bool has_room(Client *to, size_t length) {
     return !to->flooded;
 }
 
+/* A client of this worker's needs no letter if none is waiting, and it can't be in the middle of a
+ * reply: a command that is inside no other is writing to its own client only. */
+static bool is_within_reach(const Client *to) {
+    const Call *call = this_executor->call;
+    return to->address.executor == this_executor && call && call->client != to &&
+           !(call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT | CALL_RETRY)) &&
+           !client_is(to, CLIENT_HELD | CLIENT_CLOSING) &&
+           !mailbox_has_letters(&this_executor->letters);
+}
+
 void push_send(Push *push, Client *to) {
+    if (push->bytes.length < SHARED_FROM_BYTES && is_within_reach(to)) {
+        client_renew_limit(to);
+        client_touch(to);
+        write_marker(&to->reply, push->bytes);
+        reply_raw(&to->reply, slice_from(push->bytes, 1));
+        return;
+    }
     if (!has_room(to, push->bytes.length)) return;
     ClientAddress address = to->address;
     if (push->bytes.length < SHARED_FROM_BYTES) {
