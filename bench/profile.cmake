@@ -1,5 +1,5 @@
 # Profile-guided optimisation, with GCC 11 or later. A release first builds the training flavour
-# inside its own folder and runs bench/train.py on it. -DBRISK_PROFILE=OFF halves the build's time.
+# inside its own folder and runs bench/train.py on it. -DBRISK_PROFILE=OFF makes for a quick build.
 option(BRISK_PROFILE "Optimise the release by a profile" ON)
 
 if(BRISK_FLAVOUR STREQUAL "training")

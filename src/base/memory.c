@@ -58,10 +58,6 @@ void mem_publish(void) {
     publish_count();
 }
 
-void mem_thread_done(void) {
-    mem_publish();
-}
-
 /* Counts a block from malloc, or the change from its `former` size. */
 static void *count_large(void *block, size_t size, size_t former) {
     if (!block && size) panic("out of memory allocating %zu bytes", size);

@@ -8,9 +8,6 @@
 /* Before anything else. */
 void mem_init(void);
 
-/* A thread that allocated calls this before it ends. */
-void mem_thread_done(void);
-
 /* Aligned to only four bytes, for byte strings that exist by the million. */
 void *mem_alloc_packed(size_t size);
 void *mem_resize_packed(void *block, size_t size);

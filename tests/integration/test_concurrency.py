@@ -44,6 +44,33 @@ def test_no_increment_is_lost_or_repeated(server):
     assert sorted(sum(together(server, *[count] * 8), [])) == list(range(1, 16001))
 
 
+def test_pipelines_of_one_key_commands_keep_their_order_across_keys(server):
+    """Each write moves its object, so a lookup made ahead of it would be stale."""
+    def write(client, rng):
+        for _ in range(40):
+            client.pipeline([["APPEND", key, "xxxxxxxx"] for key in KEYS] * 4)
+
+    def read(client, rng):
+        for _ in range(60):
+            lengths = client.pipeline([["STRLEN", key] for key in reversed(KEYS)])
+            assert lengths == sorted(lengths)
+
+    together(server, *[write] * 4, *[read] * 4)
+    assert server.connect()("MGET", *KEYS) == [b"x" * 8 * 40 * 4 * 4] * len(KEYS)
+
+
+def test_racing_writes_reach_the_journal_in_the_order_they_ran(start_brisk):
+    def write(client, rng):
+        for _ in range(40):
+            client.pipeline(["APPEND", rng.choice(KEYS), rng.randbytes(2)] for _ in range(50))
+
+    server = start_brisk(appendonly="yes")
+    together(server, *[write] * 8)
+    written = server.connect()("MGET", *KEYS)
+    server.kill()
+    assert server.start().connect()("MGET", *KEYS) == written
+
+
 def test_transfers_keep_the_total(server):
     def transfer(client, rng):
         for _ in range(30):
