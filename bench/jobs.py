@@ -4,11 +4,11 @@ import subprocess
 from statistics import median
 from typing import Iterator
 
-from bench.servers import BUILD, PEERS, Server
+from bench.servers import PEERS, Server
 from bench.throughput import Plan, progress
+from tools.node import APPS, install_packages
 
 HEADER = ["row", "to the better peer", "Brisk, µs a job", "Valkey", "Redis"]
-APPS = BUILD.parent / "tests/apps"
 JOBS = 3000
 ROUNDS = 5
 
@@ -23,8 +23,7 @@ def measure(plan: Plan) -> Iterator[list[str]]:
     if not plan.wanted("bullmq"):
         return
     progress("bullmq")
-    if not (APPS / "node_modules").exists():
-        subprocess.run(["npm", "ci", "--silent"], cwd=APPS, check=True)
+    install_packages()
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(Server(name)) for name in ("brisk", *PEERS)]
         rounds = [list(map(microseconds_a_job, servers)) for _ in range(min(plan.rounds, ROUNDS))]

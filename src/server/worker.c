@@ -16,10 +16,8 @@
 #include "server/housekeeping.h"
 #include "server/service.h"
 
-enum {
-    SWEEP_REST_MS =
-        2, /* between slices of a millisecond: expiry takes at most a third of the time */
-};
+/* Between slices of a millisecond, so that expiry takes at most a third of the time. */
+enum { SWEEP_REST_MS = 2 };
 
 /* What one turn of the loop works with. A turn inside a long command has its own. */
 typedef struct Turn {
