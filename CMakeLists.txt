@@ -73,7 +73,7 @@ target_link_libraries(brisk-server brisk)
 add_executable(brisk-reference EXCLUDE_FROM_ALL tools/reference.c)
 target_link_libraries(brisk-reference brisk)
 
-add_executable(brisk-fuzz EXCLUDE_FROM_ALL tests/fuzz/targets.c)
+add_executable(brisk-fuzz EXCLUDE_FROM_ALL tests/fuzz/targets.c tests/fuzz/conversation.c)
 target_link_libraries(brisk-fuzz brisk -fsanitize=fuzzer)
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)

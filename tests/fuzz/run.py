@@ -3,6 +3,7 @@
 usage: python3 -m tests.fuzz.run SECONDS [TARGET ...]. An input that fails is kept in build/fuzz/.
 """
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,11 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.differential.generator import all_families, groups
+from tests.fuzz.conversations import conversations, dictionary
 from tests.support.resp import encode
 from tests.support.servers import ROOT, Server
 
 BUILD = ROOT / "build/fuzz"
 FIXTURES = ROOT / "tests/fixtures"
+# With this many edges, the entropic schedule spends more time choosing inputs than running them.
+OPTIONS = ["-seed=1", "-timeout=60", "-max_len=16000", "-close_fd_mask=1", "-entropic=0"]
 
 
 def sequences():
@@ -26,21 +30,21 @@ def sequences():
             yield b"".join(command for command in commands if len(command) < 400)
 
 
-def payloads_and_counters(folder):
-    """Of each type, from the fixture and from generated sequences."""
+def samples(folder):
+    """From a real server: a payload of each type, two HyperLogLogs, and the commands' docs."""
     shutil.copy(FIXTURES / "dump-0.1.rdb", folder / "dump.rdb")
     server = Server(ROOT / "build/check/brisk-server", folder, {"save": ""}).start()
     try:
         client = server.connect()
         payloads = [client("DUMP", key)[:-8] for key in client("KEYS", "*")]
+        payloads.append(client("FUNCTION", "DUMP")[:-8])
         client.pipeline([["PFADD", "sparse", *range(20)], ["PFADD", "dense", *range(5000)]])
-        return payloads, client("MGET", "sparse", "dense")
+        return payloads, client("MGET", "sparse", "dense"), server.connect(3)("COMMAND", "DOCS")
     finally:
         server.finish()
 
 
-def seeds(folder):
-    payloads, counters = payloads_and_counters(folder)
+def seeds(payloads, counters, docs):
     commands = list(sequences())
     dump = (FIXTURES / "dump-0.1.rdb").read_bytes()
     parts = {path.suffix: path.read_bytes() for path in (FIXTURES / "appendonly-0.1").iterdir()}
@@ -48,7 +52,7 @@ def seeds(folder):
     full = greeting + b"+FULLRESYNC %s 12\r\n\n" % (b"a" * 40)
     return {
         "request": [each[:200] for each in commands] + [b'SET "a\\x41" \'b\'\r\n'],
-        "commands": commands,
+        "commands": conversations(docs),
         "restore": payloads,
         # A checksum of zero is not checked, which lets mutations through.
         "dump": [dump[:-8] + bytes(8)] +
@@ -75,29 +79,34 @@ def seeds(folder):
     }
 
 
-def fuzz(target, inputs, seconds):
+def fuzz(target, inputs, words, seconds):
     with tempfile.TemporaryDirectory() as scratch:
         corpus = Path(scratch, "corpus")
         corpus.mkdir()
         for number, content in enumerate(inputs):
             (corpus / str(number)).write_bytes(content)
+        Path(scratch, "words").write_bytes(words)
+        options = [f"-max_total_time={seconds}", f"-artifact_prefix={BUILD}/{target}-", *OPTIONS]
+        if target == "commands":
+            options.append("-dict=words")
         result = subprocess.run(
-            [BUILD / "brisk-fuzz", corpus, f"-max_total_time={seconds}", "-seed=1", "-timeout=60",
-             "-max_len=16000", "-close_fd_mask=1", f"-artifact_prefix={BUILD}/{target}-"],
-            cwd=scratch, env={**os.environ, "BRISK_FUZZ_TARGET": target}, capture_output=True,
-            text=True, errors="replace")
-    print(f"{target}:",
-          result.stderr[-5000:] if result.returncode else result.stderr.splitlines()[-1],
-          flush=True)
-    return result.returncode == 0
+            [BUILD / "brisk-fuzz", corpus, *options], cwd=scratch, capture_output=True, text=True,
+            env={**os.environ, "BRISK_FUZZ_TARGET": target}, errors="replace")
+    if result.returncode:
+        print(f"{target}: {result.stderr[-9000:]}", flush=True)
+        return False
+    runs, edges = re.search(r"#(\d+)\s+DONE\s+cov: (\d+)", result.stderr).groups()
+    print(f"{target}: {int(runs):,} inputs reached {int(edges):,} edges", flush=True)
+    return True
 
 
 def main(seconds, *chosen):
     with tempfile.TemporaryDirectory() as folder:
-        inputs = seeds(Path(folder))
+        payloads, counters, docs = samples(Path(folder))
+    inputs, words = seeds(payloads, counters, docs), dictionary(docs)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        passed = list(
-            pool.map(lambda target: fuzz(target, inputs[target], seconds), chosen or inputs))
+        passed = list(pool.map(lambda target: fuzz(target, inputs[target], words, seconds),
+                               chosen or inputs))
     print(f"fuzz: {sum(passed)} passed, {len(passed) - sum(passed)} failed")
     return 0 if all(passed) else 1
 

@@ -9,11 +9,13 @@
 #include "config/access.h"
 #include "config/file.h"
 #include "config/setting.h"
+#include "conversation.h"
 #include "engine/acl_file.h"
 #include "engine/dispatch.h"
 #include "engine/engine.h"
 #include "persist/aof.h"
 #include "persist/crc64.h"
+#include "persist/rdb.h"
 #include "persist/snapshot.h"
 #include "repl/handshake.h"
 #include "server/http.h"
@@ -71,26 +73,6 @@ static void fuzz_request(Slice input) {
     request_free(&pieces);
 }
 
-/* Only commands on data: none that reaches the network, the disk or the process, or may not end. */
-static bool is_data_command(const Command *command) {
-    return command && (command->flags & (CMD_WRITE | CMD_READONLY)) &&
-           !(command->categories & (ACL_SCRIPTING | ACL_ADMIN)) &&
-           strcmp(command->name, "migrate") != 0;
-}
-
-static void fuzz_commands(Slice input) {
-    Request request = {0};
-    while (request_parse(&request, input, (RequestLimits){LONGEST_ARGUMENT},
-                         &(RequestProgress){0}) == PARSE_DONE) {
-        const SliceList *words = &request.arguments;
-        if (words->count && is_data_command(command_resolve(words->items, words->count))) {
-            run(words->items, words->count);
-        }
-        input = slice_from(input, request.size);
-    }
-    request_free(&request);
-}
-
 /* The input is the value alone; the checksum is added, or nothing would get past it. */
 static void fuzz_restore(Slice input) {
     Buffer payload = {0};
@@ -106,6 +88,9 @@ static void fuzz_restore(Slice input) {
     RUN(S("SPOP"), S("key"), S("3"));
     RUN(S("RPOP"), S("key"), S("3"));
     RUN(S("HRANDFIELD"), S("key"), S("3"));
+    if (input.length && (uint8_t)input.data[0] == RDB_LIBRARY) {
+        RUN(S("FUNCTION"), S("RESTORE"), buffer_slice(&payload), S("FLUSH"));
+    }
     buffer_free(&payload);
 }
 
@@ -206,10 +191,18 @@ static const struct {
     const char *name;
     void (*run)(Slice input);
 } targets[] = {
-    {"request", fuzz_request}, {"commands", fuzz_commands}, {"restore", fuzz_restore},
-    {"dump", fuzz_dump},       {"aof", fuzz_aof},           {"manifest", fuzz_manifest},
-    {"config", fuzz_config},   {"acl", fuzz_acl},           {"hyperloglog", fuzz_hyperloglog},
-    {"codecs", fuzz_codecs},   {"metrics", fuzz_metrics},   {"handshake", fuzz_handshake},
+    {"request", fuzz_request},
+    {"commands", conversation_play},
+    {"restore", fuzz_restore},
+    {"dump", fuzz_dump},
+    {"aof", fuzz_aof},
+    {"manifest", fuzz_manifest},
+    {"config", fuzz_config},
+    {"acl", fuzz_acl},
+    {"hyperloglog", fuzz_hyperloglog},
+    {"codecs", fuzz_codecs},
+    {"metrics", fuzz_metrics},
+    {"handshake", fuzz_handshake},
 };
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
@@ -225,8 +218,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     executor_start(executor_at(0), NULL, &scope);
     CHECK(access_service.start() && scripting_service.start());
     network_settings.max_bulk_length = LONGEST_ARGUMENT;
-    client_open(&client, client_next_id());
+    client_open(&client, INT32_MAX); /* an id that no conversation uses */
     client.reply.limit = LONGEST_ARGUMENT;
+    if (target == conversation_play) conversation_init();
     return 0;
 }
 
