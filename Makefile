@@ -40,7 +40,7 @@ fuzz:
 
 soak: all
 	@tools/packages.sh test
-	SOAK_SECONDS=$(or $(ARGS),1200) BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest tests/serial/test_soak.py
+	SOAK_SECONDS=$(or $(ARGS),1200) BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest -s tests/serial/test_soak.py
 
 bench: all
 	@tools/packages.sh bench

@@ -4,13 +4,21 @@ import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 
 from tests.differential.generator import all_families, commands_of, groups
 from tests.differential.test_replicas import replicated
 from tests.support.replication import address, caught_up
+from tests.support.servers import SANITIZED, wait_until
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 3))
+LONGEST_REST = min(SECONDS / 30, 0.4)
+WRITERS = 3
 LIMIT = 24 << 20
+SLACK_BYTES = 5 << 20  # each worker keeps up to a megabyte of reply blocks and buffers for reuse
+SLACK_FILES = 4  # for connections that are closing
+REPORTED = ("total_connections_received", "evicted_keys", "rdb_saves", "aof_rewrites", "sync_full",
+            "sync_partial_ok")
 HUNG_UP = (EOFError, ConnectionError)
 
 
@@ -33,34 +41,82 @@ def work(server, deadline, seed):
     return done
 
 
-def meddle(primary, deadline):
-    client, rng, used = primary.connect(), random.Random(1), []
-    actions = itertools.cycle([
-        ["BGSAVE"], ["CLIENT", "KILL", "NAME", "worker"], ["BGREWRITEAOF"],
-        ["CONFIG", "SET", "appendfsync", "no"], ["CLIENT", "KILL", "TYPE", "replica"],
-        ["CONFIG", "SET", "notify-keyspace-events", "KEA"], ["MEMORY", "PURGE"],
-        ["CONFIG", "SET", "appendfsync", "everysec", "notify-keyspace-events", ""]])
-    while time.monotonic() < deadline:
-        client(*next(actions))
-        used.append(client.info("memory")["used_memory"])
-        time.sleep(rng.uniform(0.05, 0.4))
-    return used
+def meddle(primary, replica, deadline):
+    """Goes round its list at least once. Returns the primary's resident memory at each step."""
+    operator, follower, rng, resident = primary.connect(), replica.connect(), random.Random(1), []
+    actions = [
+        (operator, "BGSAVE", "SCHEDULE"), (operator, "CLIENT", "KILL", "NAME", "worker"),
+        (operator, "BGREWRITEAOF"), (operator, "CONFIG", "SET", "appendfsync", "no"),
+        (operator, "CLIENT", "KILL", "TYPE", "replica"),
+        (operator, "CONFIG", "SET", "notify-keyspace-events", "KEA"), (operator, "MEMORY", "PURGE"),
+        (operator, "CONFIG", "SET", "appendfsync", "everysec", "notify-keyspace-events", "")]
+    # A replica that has been a primary can only come back by a full sync.
+    detour = [(follower, "REPLICAOF", "NO", "ONE"),
+              (follower, "REPLICAOF", "127.0.0.1", primary.port)]
+    for lap in itertools.count():
+        for client, *command in actions + (detour if lap % 4 == 0 else []):
+            client(*command)
+            resident.append(operator.info("memory")["used_memory_rss"])
+            time.sleep(rng.uniform(0.1, 1) * LONGEST_REST)
+        if time.monotonic() >= deadline:
+            operator.close()
+            follower.close()
+            return resident
 
 
-def test_nothing_crashes_hangs_or_grows_and_the_replica_ends_equal(new_server):
-    settings = {"io_threads": 4, "proto_max_bulk_len": "1mb", "repl_diskless_sync_delay": 0}
-    primary = new_server(appendonly="yes", maxmemory=LIMIT, maxmemory_policy="allkeys-lru",
-                         repl_backlog_size="1mb", **settings).start()
-    replica = new_server(replicaof=address(primary), **settings).start()
-    client = primary.connect()
-    deadline = time.monotonic() + SECONDS
-    with ThreadPoolExecutor(4) as pool:
-        workers = [pool.submit(work, primary, deadline, seed) for seed in range(3)]
-        used = meddle(primary, deadline)
-    assert all(worker.result() for worker in workers)
-    assert min(used[len(used) * 3 // 4:]) < 2 * LIMIT
-
+def soak(primary, replica, seconds, seed):
+    """Returns how many commands and transactions were answered, and meddle()'s figures."""
+    client, deadline = primary.connect(), time.monotonic() + seconds
+    client("CONFIG", "SET", "maxmemory", LIMIT)
+    with ThreadPoolExecutor(WRITERS) as pool:
+        writers = [pool.submit(work, primary, deadline, seed + n) for n in range(WRITERS)]
+        resident = meddle(primary, replica, deadline)
+    assert all(writer.result() for writer in writers)
     client("CONFIG", "SET", "maxmemory", 0)
     client("CLIENT", "KILL", "NAME", "worker")
     caught_up(primary, replica)
     assert replicated(replica, "brisk") == replicated(primary, "brisk")
+    return sum(writer.result() for writer in writers), resident
+
+
+def left_when_empty(primary, replica):
+    """Eviction hides a leak, by making room for it; so the bytes and files are counted empty."""
+    client = primary.connect()
+    wait_until(lambda: not any(value for name, value in client.info("persistence").items()
+                               if name.endswith(("_in_progress", "_scheduled"))))
+    client("FLUSHALL", "SYNC")
+    caught_up(primary, replica)
+    left = []
+    for server in (primary, replica):
+        while server.clients:
+            server.clients.pop().close()
+        client = server.connect()
+        client.pipeline([["SCRIPT", "FLUSH", "SYNC"], ["CONFIG", "RESETSTAT"]])
+        wait_until(lambda: client.info("memory")["lazyfree_pending_objects"] == 0)
+        wait_until(lambda: client.info("clients")["connected_clients"] <= 2)
+        memory = client.info("memory")
+        left.append((memory["used_memory"] - memory["mem_total_replication_buffers"],
+                     len(os.listdir(f"/proc/{server.process.pid}/fd"))))
+    return left
+
+
+def test_nothing_crashes_hangs_or_grows_and_the_replica_ends_equal(new_server):
+    settings = {"io_threads": 4, "proto_max_bulk_len": "1mb", "repl_diskless_sync_delay": 0}
+    primary = new_server(appendonly="yes", maxmemory_policy="allkeys-lru",
+                         repl_backlog_size="8mb", **settings).start()
+    replica = new_server(replicaof=address(primary), **settings).start()
+    soak(primary, replica, SECONDS / 10, seed=0)
+    before = left_when_empty(primary, replica)
+    answered, resident = soak(primary, replica, SECONDS * 9 / 10, seed=WRITERS)
+    totals = primary.connect().info("stats", "persistence")
+    after = left_when_empty(primary, replica)
+
+    quarter = len(resident) // 4
+    quarters = [median(resident[n * quarter:(n + 1) * quarter]) for n in range(4)]
+    print(f"\n{answered} answered;", *(f"{name} {totals[name]};" for name in REPORTED))
+    print(f"resident MiB by quarter: {[round(each / 2**20, 1) for each in quarters]}")
+    print(f"(bytes, files) of the empty primary and replica: from {before} to {after}")
+    for (bytes_before, files_before), (bytes_after, files_after) in zip(before, after):
+        assert bytes_after - bytes_before < SLACK_BYTES
+        assert files_after - files_before < SLACK_FILES
+    assert SANITIZED or quarters[3] - quarters[1] < LIMIT
