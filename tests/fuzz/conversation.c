@@ -4,6 +4,7 @@
 
 #include "base/words.h"
 #include "config/data.h"
+#include "config/setting.h"
 #include "engine/access.h"
 #include "engine/pause.h"
 #include "persist/payload.h"
@@ -132,6 +133,7 @@ void conversation_init(void) {
     data_settings.list_block_size = data_settings.stream_block_entries = LAYOUT_LIMIT;
     data_settings.events = 2 * EVENT_MISS - 1;
     network_settings.output_limits[CLASS_NORMAL].hard = MOST_OUTPUT;
+    CHECK(!setting_parse(setting_find(S("save")), S(""))); /* or FLUSHALL would write a dump */
     journal_keep_backlog(BACKLOG_BYTES);
 }
 

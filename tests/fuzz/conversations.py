@@ -7,6 +7,8 @@ from tests.differential.generator import (ODD_FLOATS, ODD_INTEGERS, all_families
 from tests.support.resp import as_bytes
 
 IDS = {letter: ord(letter) % 5 + 1 for letter in "ABXY"}
+LONGEST_ENTRY = 64  # libFuzzer's limit
+DICTIONARY_LINES = 4000
 VALUES = ["a", "b", "default", "*", 0, 1, 2, 3, -1]
 
 
@@ -29,8 +31,8 @@ def conversation(commands, rng, letters="AAAaaaaB"):
 
 def generated():
     for family in all_families().values():
-        for seed in range(12):
-            commands = [argv for group in groups(family, seed, 25) for argv in commands_of(*group)]
+        for seed, count in enumerate([20] * 6 + [150] * 12):
+            commands = [argv for each in groups(family, seed, count) for argv in commands_of(*each)]
             hello = [["HELLO", 3]] if seed % 2 else []
             yield conversation(hello + commands, random.Random(seed), "Aa" if seed % 3 else "ABb")
 
@@ -77,7 +79,7 @@ def conversations(docs):
 
 
 def dictionary(docs):
-    """The names and literal words of all commands, and the numbers at which things overflow."""
+    """The literal words of all commands, the numbers at which things overflow, and whole lines."""
     def tokens(arguments):
         for argument in arguments:
             yield argument.get(b"token", b"")
@@ -85,4 +87,7 @@ def dictionary(docs):
     words = {word for name, arguments in rows(docs)
              for word in (name.replace(b"|", b" "), *tokens(arguments))}
     words |= set(map(as_bytes, ODD_INTEGERS + ODD_FLOATS + [2**32, 2**62, 2**64 - 1]))
-    return b"\n".join(escaped(b" %s " % word) for word in sorted(words) if word)
+    lines = {b"\n%s\n" % line for each in conversations(docs) for line in each.split(b"\n")}
+    lines = sorted(line for line in lines if len(line) <= LONGEST_ENTRY)
+    entries = [b" %s " % word for word in sorted(words) if word]
+    return b"\n".join(map(escaped, entries + random.Random(1).sample(lines, DICTIONARY_LINES)))

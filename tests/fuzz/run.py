@@ -88,7 +88,9 @@ def fuzz(target, inputs, words, seconds):
         Path(scratch, "words").write_bytes(words)
         options = [f"-max_total_time={seconds}", f"-artifact_prefix={BUILD}/{target}-", *OPTIONS]
         if target == "commands":
-            options.append("-dict=words")
+            # Its logs outlive an input, which would start a search for leaks after each. The
+            # search at exit remains.
+            options += ["-dict=words", "-detect_leaks=0"]
         result = subprocess.run(
             [BUILD / "brisk-fuzz", corpus, *options], cwd=scratch, capture_output=True, text=True,
             env={**os.environ, "BRISK_FUZZ_TARGET": target}, errors="replace")
