@@ -56,6 +56,8 @@ static bool parse_options(Call *call, size_t first, size_t end, FieldRequest *re
                          : option & KEY_CONDITIONS ? KEY_CONDITIONS
                                                    : FIELD_CONDITIONS;
         unsigned rivals = form != request->form ? group : group & ~option;
+        /* Of several times, Valkey rewrites only the last, which is the one that counts. */
+        if (option == OPTION_EXPIRY && (call->scope->traits & SCOPE_REPLAY)) rivals &= ~option;
         if (!option || (request->given & rivals) || (option == OPTION_EXPIRY && ++i == end)) {
             return call_fail(call, ERROR_SYNTAX);
         }

@@ -33,8 +33,8 @@ static bool is_idle_enough(const Call *call, const Claim *claim, const StreamPen
 static void take(Consumption *consumption, const Claim *claim, StreamId id, uint64_t deliveries) {
     StreamPending *pending = group_assign(consumption->group, consumption->consumer, id);
     pending->delivered_at = claim->delivered_at;
-    pending->deliveries =
-        claim->deliveries >= 0 ? (uint64_t)claim->deliveries : deliveries + !claim->just_id;
+    if (!claim->just_id) deliveries = stream_count_on(deliveries);
+    pending->deliveries = claim->deliveries >= 0 ? (uint64_t)claim->deliveries : deliveries;
     consumption->consumer->active_at = consumption->call->scope->now;
     consumption_record_claim(consumption, pending);
     key_bookkeeping_changed(consumption->key, 1, NULL);

@@ -19,7 +19,8 @@ static bool parse_options(Call *call, bool creates, GroupOptions *options) {
             return false;
         } else if (!arg_integer(call, call->argv[i], &options->entries_read)) {
             return false;
-        } else if (options->entries_read < STREAM_UNKNOWN) {
+        } else if (options->entries_read < STREAM_UNKNOWN &&
+                   !(call->scope->traits & SCOPE_REPLAY)) {
             return call_fail(call, "ERR value for ENTRIESREAD must be positive or -1");
         }
     }
@@ -72,7 +73,7 @@ static void xgroup_setid(Call *call) {
     StreamId id = stream_of(key.object)->last_id;
     if (!slice_equal(call->argv[4], S("$")) && !arg_id_or_extreme(call, call->argv[4], &id)) return;
     group->last_id = id;
-    group->entries_read = options.entries_read;
+    group_set_entries_read(group, options.entries_read);
     key_bookkeeping_changed(&key, 1, "xgroup-setid");
     reply_ok(call->reply);
 }

@@ -222,7 +222,7 @@ static void read_history(Read *read, const Consumption *consumption, StreamId af
         if (stream_find(consumption->stream, *id, &entry)) {
             StreamPending *pending = group_find_pending(consumption->group, *id);
             pending->delivered_at = read->call->scope->now;
-            pending->deliveries++;
+            pending->deliveries = stream_count_on(pending->deliveries);
             reply_entry(reply, entry);
         } else {
             reply_array(reply, 2);

@@ -226,6 +226,12 @@ static void read_node(StreamReading *reading) {
     }
 }
 
+/* Its writer may have let it wrap, which is no reason to refuse the entries. */
+static uint64_t read_counter(RdbReader *reader) {
+    uint64_t count = rdb_read_length(reader);
+    return MIN(count, STREAM_LARGEST_COUNT);
+}
+
 static void read_counters(StreamReading *reading) {
     RdbReader *reader = reading->reader;
     Stream *stream = reading->stream;
@@ -234,10 +240,10 @@ static void read_counters(StreamReading *reading) {
     if (reading->type >= RDB_STREAM_COUNTED) {
         read_id(reader); /* the first, which the entries have told already */
         stream->max_deleted_id = read_id(reader);
-        stream->entries_added = rdb_read_length(reader);
+        uint64_t added = read_counter(reader);
+        stream->entries_added = MAX(added, stream->length);
     }
-    if (length != stream->length || id_less(last_id, stream->last_id) ||
-        stream->entries_added < length) {
+    if (length != stream->length || id_less(last_id, stream->last_id)) {
         rdb_fail(reader, "a stream's counters contradict its entries");
     }
     stream->last_id = last_id;
@@ -248,7 +254,7 @@ static void read_pending(RdbReader *reader, StreamGroup *group) {
     for (uint64_t count = rdb_read_count(reader); count && !reader->failed; count--) {
         StreamPending pending = {read_raw_id(reader)};
         pending.delivered_at = rdb_read_time(reader);
-        pending.deliveries = rdb_read_length(reader);
+        pending.deliveries = read_counter(reader);
         if (group_find_pending(group, pending.id)) rdb_fail(reader, "an entry is pending twice");
         *(StreamPending *)id_tree_obtain(&group->pending, pending.id) = pending;
     }
@@ -279,8 +285,8 @@ static void read_group(StreamReading *reading) {
     int64_t entries_read =
         reading->type >= RDB_STREAM_COUNTED ? (int64_t)rdb_read_length(reader) : STREAM_UNKNOWN;
     StreamGroup *group = stream_add_group(reading->stream, name, last_id, entries_read);
-    if (!group || entries_read < STREAM_UNKNOWN) {
-        rdb_fail(reader, "a consumer group is damaged, or has come twice");
+    if (!group) {
+        rdb_fail(reader, "a consumer group has come twice");
         return;
     }
     int64_t lag;

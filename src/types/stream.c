@@ -57,7 +57,7 @@ void stream_append(Stream *stream, StreamId id, const Slice *strings, size_t pai
     block_append(tail, id, strings, pairs, expected_size);
     if (stream->length++ == 0) stream->first_id = id;
     stream->last_id = id;
-    stream->entries_added++;
+    stream->entries_added = stream_count_on(stream->entries_added);
 }
 
 void stream_prefetch_tail(const Stream *stream) {

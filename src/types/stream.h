@@ -21,6 +21,14 @@ typedef struct Stream {
     Map *groups;             /* of StreamGroup; NULL until the first */
 } Stream;
 
+/* Commands can set the counts of entries and deliveries as high as this. They then stay there,
+ * since a count that wrapped would be refused by whoever replays it. */
+#define STREAM_LARGEST_COUNT ((uint64_t)INT64_MAX)
+
+static inline uint64_t stream_count_on(uint64_t count) {
+    return count + (count < STREAM_LARGEST_COUNT);
+}
+
 /* An empty stream. Its body never moves. */
 Object *stream_new(Slice key, int64_t deadline);
 

@@ -14,7 +14,7 @@ StreamGroup *stream_add_group(Stream *stream, Slice name, StreamId last_id, int6
     if (!stream->groups) stream->groups = NEW(Map);
     StreamGroup *group = map_add(stream->groups, name, sizeof *group);
     group->last_id = last_id;
-    group->entries_read = entries_read;
+    group_set_entries_read(group, entries_read);
     group->pending = ID_TREE_OF(StreamPending);
     return group;
 }
@@ -141,7 +141,7 @@ static bool count_is_current(const StreamGroup *group, const Stream *stream) {
 
 void group_advance(StreamGroup *group, const Stream *stream, StreamId id) {
     if (count_is_current(group, stream) && !id_less(group->last_id, stream->first_id)) {
-        group->entries_read = (int64_t)((uint64_t)group->entries_read + 1);
+        group->entries_read = (int64_t)stream_count_on((uint64_t)group->entries_read);
     } else if (stream->entries_added) {
         group->entries_read = entries_up_to(stream, id);
     }

@@ -44,6 +44,11 @@ static inline StreamConsumer *group_find_consumer(const StreamGroup *group, Slic
 
 /* These return NULL if the name is taken. */
 StreamGroup *stream_add_group(Stream *stream, Slice name, StreamId last_id, int64_t entries_read);
+
+/* Files and primaries may give a count that has wrapped, which is as good as unknown. */
+static inline void group_set_entries_read(StreamGroup *group, int64_t entries_read) {
+    group->entries_read = MAX(entries_read, STREAM_UNKNOWN);
+}
 StreamConsumer *group_add_consumer(StreamGroup *group, Slice name, int64_t seen_at);
 
 void stream_delete_group(Stream *stream, StreamGroup *group);

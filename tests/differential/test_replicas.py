@@ -3,7 +3,7 @@ import itertools
 
 import pytest
 
-from tests.differential.generator import commands_of, groups
+from tests.differential.generator import INT_MAX, commands_of, groups
 from tests.differential.test_replies import COUNT, FAMILIES, GROUPS_A_PIPELINE, SEED
 from tests.support.data import contents
 from tests.support.replication import AT_ONCE, address, caught_up, info
@@ -28,18 +28,10 @@ def replicated(server, source):
     return found
 
 
-def stops_the_link(source, argv):
-    """Valkey passes on an HSETEX with two times in a form that its own replicas refuse."""
-    words = [word.upper() for word in argv]
-    times = sum(word in (b"EX", b"PX", b"EXAT", b"PXAT") for word in words)
-    return source == "valkey" and words[0] == b"HSETEX" and times > 1
-
-
 def check_family(name, source, seed, primary, replicas):
     client = primary.connect()
     wait_until(lambda: client("WAIT", len(replicas), 10) == len(replicas))
-    sequence = (group for group in groups(FAMILIES[name], f"{SEED} {seed}", COUNT // 2)
-                if not any(stops_the_link(source, step.argv) for step in group[0]))
+    sequence = groups(FAMILIES[name], f"{SEED} {seed}", COUNT // 2)
     while batch := list(itertools.islice(sequence, GROUPS_A_PIPELINE)):
         client.pipeline_trees(itertools.chain(*(commands_of(*group) for group in batch)))
     caught_up(primary, *replicas)
@@ -65,6 +57,22 @@ def test_brisk_equals_its_primary(name, peer, new_server, start_peer):
     primary = start_peer(peer, repl_diskless_sync="no", **settings)
     replica = new_server(replicaof=address(primary), **settings).start()
     check_family(name, peer, peer, primary, [replica])
+
+
+def test_writes_that_valkeys_own_replicas_refuse_are_applied(new_server, start_peer):
+    primary = start_peer("valkey", **AT_ONCE)
+    replica = new_server(replicaof=address(primary)).start()
+    caught_up(primary, replica)
+    client, reader = primary.connect(), replica.connect()
+    client.pipeline([["HSETEX", "h", "EX", 100, "EX", 200, "FIELDS", 1, "f", "v"],
+                     ["XADD", "s", "1-1", "f", "v"], ["XADD", "s", "2-1", "f", "v"],
+                     ["XGROUP", "CREATE", "s", "g", "1-1", "ENTRIESREAD", INT_MAX],
+                     ["XREADGROUP", "GROUP", "g", "c", "NOACK", "STREAMS", "s", ">"]])
+    caught_up(primary, replica)
+    deadline = "HPEXPIRETIME", "h", "FIELDS", 1, "f"
+    assert reader(*deadline) == client(*deadline) != [-2]
+    assert reader("XINFO", "GROUPS", "s")[0][6:10] == [b"last-delivered-id", b"2-1",
+                                                       b"entries-read", None]
 
 
 def test_comparisons_agree_with_redis_and_reach_replicas(new_server, start_peer):

@@ -1,14 +1,17 @@
 """What the differential test can't show: waiting, IDs from the clock, size, and Redis's forms."""
 import random
+import shutil
 import time
 
 import pytest
 
+from tests.support.append_only import crash_and_restart
 from tests.support.data import read_stream
 from tests.support.resp import Error
-from tests.support.servers import wait_until
+from tests.support.servers import ROOT, wait_until
 
 LARGEST = 2**64 - 1
+LARGEST_COUNT = 2**63 - 1
 
 
 def start_waiting(server, client, *command, protocol=2):
@@ -179,3 +182,34 @@ def test_forms_of_deletion_agree_with_redis(groups, start_brisk, start_peer):
         batch = commands[first:first + 200]
         for command, our, their in zip(batch, ours.pipeline(batch), theirs.pipeline(batch)):
             assert our == their, command
+
+
+def counts(client):
+    """Entries added, entries read by the one group, and deliveries of its one pending entry."""
+    stream = read_stream(client, "s", 0)
+    (group,) = stream[b"groups"]
+    ((_, _, deliveries),) = group[b"pending"]
+    return stream[b"entries-added"], group[b"entries-read"], deliveries
+
+
+def test_counts_stop_at_the_largest_integer(start_brisk):
+    server = start_brisk(appendonly="yes")
+    client = server.connect()
+    client.pipeline([
+        ("XADD", "s", "1-1", "f", "v"), ("XSETID", "s", "1-1", "ENTRIESADDED", LARGEST_COUNT),
+        ("XGROUP", "CREATE", "s", "g", "1-1", "ENTRIESREAD", LARGEST_COUNT),
+        ("XADD", "s", "2-1", "f", "v"), read_as("c"),
+        ("XCLAIM", "s", "g", "c", 0, "2-1", "RETRYCOUNT", LARGEST_COUNT),
+        ("XCLAIM", "s", "g", "c", 0, "2-1"), ("XREADGROUP", "GROUP", "g", "c", "STREAMS", "s", 0)])
+    assert counts(client) == (LARGEST_COUNT,) * 3
+    client = crash_and_restart(server)
+    assert client("DEBUG", "RELOAD") == "OK" and counts(client) == (LARGEST_COUNT,) * 3
+
+
+@pytest.mark.parametrize("appendonly", ["yes", "no"])
+def test_files_with_counts_that_wrapped_load(appendonly, new_server):
+    server = new_server(appendonly=appendonly)
+    shutil.copytree(ROOT / "tests/fixtures/wrapped-counters-0.1", server.folder, dirs_exist_ok=True)
+    client = server.start().connect()
+    assert client("XRANGE", "s", "-", "+") == [entry(b"1-1"), entry(b"2-1")]
+    assert counts(client) == (LARGEST_COUNT, None, 1)

@@ -79,11 +79,10 @@ def idle(g):
     return g.choice([0, 0, 0, -1, HOUR, 2**63 - 1, "x"])
 
 
-def claim(g):
+def claim(g, *more):
     return [key(g), group(g), consumer(g), idle(g), ids(g), g.options(
         "FORCE", "JUSTID", ["IDLE", g.choice([0, -5, 2 * HOUR, 2**62])],
-        ["TIME", g.choice([-1, 1000, 2**62])], ["RETRYCOUNT", g.randint(-1, 5)],
-        ["LASTID", an_id(g)], chance=0.2)]
+        ["TIME", g.choice([-1, 1000, 2**62])], ["LASTID", an_id(g)], *more, chance=0.2)]
 
 
 def without_times(tree, name=None):
@@ -103,8 +102,13 @@ def idle_in_hours(tree):
     return [(*row[:2], min(int(row[2][1]) // HOUR, 3), row[3]) for _, row in tree[1]]
 
 
-def entries_read(g):
-    return ["ENTRIESREAD", g.randint(-2, 30)]
+def position(g):
+    return [key(g), group(g), g.choice([0, "$", an_id(g)])]
+
+
+def counter(g, name):
+    """Never to be garbled into the largest integer, from which Valkey's count wraps."""
+    return [name, "x" if g.chance(0.05) else g.randint(-2, 30)]
 
 
 family.add("xadd", lambda g: [key(g), entry(g)], 25)
@@ -124,7 +128,8 @@ family.add("xreadgroup", lambda g: [
     g.options("NOACK", ["BLOCK", 1], chance=0.1),
     streams(g, lambda: g.choice([">", ">", ">", 0, an_id(g)]))], 8, blocks=True)
 family.add("xack", lambda g: [key(g), group(g), ids(g)], 2)
-family.add("xclaim", claim, 4)
+family.add("xclaim", claim, 1.5)
+family.add("xclaim", lambda g: claim(g, counter(g, "RETRYCOUNT")), 2.5, garble=False)
 family.add("xautoclaim", lambda g: [
     key(g), group(g), consumer(g), idle(g), bound(g, "-"),
     g.options("JUSTID", ["COUNT", g.randint(0, 4)], chance=0.5)], 2)
@@ -133,9 +138,10 @@ family.add("xpending", lambda g: [
     key(g), group(g), g.options(["IDLE", idle(g)]), bound(g, "-"), bound(g, "+"), g.integer(-1, 9),
     g.options(consumer(g))], 2, idle_in_hours)
 family.add("xgroup|create", lambda g: [
-    key(g), group(g), g.choice([0, "$", an_id(g)]), g.options("MKSTREAM", entries_read(g))], 3)
-family.add("xgroup|setid", lambda g: [
-    key(g), group(g), g.choice([0, "$", an_id(g)]), g.options(entries_read(g))])
+    *position(g), g.options("MKSTREAM", counter(g, "ENTRIESREAD"), chance=0.6)], 1.5, garble=False)
+family.add("xgroup|create", lambda g: [*position(g), g.options("MKSTREAM")], 1.5)
+family.add("xgroup|setid", lambda g: [*position(g), counter(g, "ENTRIESREAD")], 0.3, garble=False)
+family.add("xgroup|setid", position, 0.7)
 family.add("xgroup|destroy", lambda g: [key(g), group(g)], 0.3)
 family.add("xgroup|createconsumer xgroup|delconsumer", lambda g: [key(g), group(g), consumer(g)])
 family.add("xinfo|stream", lambda g: [key(g), g.options(["FULL", g.options(count(g))], chance=0.6)],
