@@ -90,6 +90,14 @@ bool parse_double_saturating(Slice text, double *value) {
     return parse_any_double(text, true, value);
 }
 
+bool parse_double_loosely(Slice text, double *value) {
+    char copy[LONG_DOUBLE_TEXT_SIZE], *end;
+    if (text.length >= sizeof copy) return false;
+    *slice_copy(copy, text) = '\0';
+    *value = strtod(copy, &end);
+    return !*end && !isnan(*value);
+}
+
 bool parse_long_double(Slice text, long double *value) {
     PlainNumber number;
     if (read_plain(text, &number)) {

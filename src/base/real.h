@@ -13,6 +13,9 @@ bool parse_long_double(Slice text, long double *value);
 /* As parse_double(), but what is too large becomes an infinity and what is too small zero. */
 bool parse_double_saturating(Slice text, double *value);
 
+/* As strtod() reads it, up to any NUL: also after spaces, and in hexadecimal. NaN is refused. */
+bool parse_double_loosely(Slice text, double *value);
+
 /* As Valkey prints a score: a text that reads back as the same value, nearly always the shortest.
  */
 Slice double_text(char storage[DOUBLE_TEXT_SIZE], double value);

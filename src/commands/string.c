@@ -55,6 +55,8 @@ static bool parse_options(Call *call, size_t first, unsigned allowed, SetOptions
         unsigned option = option_named(call->argv[i], &form) & allowed;
         unsigned group = option & CONDITIONS ? CONDITIONS : option & LIFETIMES ? LIFETIMES : 0;
         unsigned rivals = option == OPTION_IFEQ || form != options->form ? group : group & ~option;
+        /* Redis lets a second condition follow a comparison, and passes on both. */
+        if (call->scope->traits & SCOPE_REPLAY) rivals &= ~(unsigned)COMPARISONS;
         bool takes_value = option & (COMPARISONS | OPTION_EXPIRY);
         if (!option || (options->given & rivals) || (takes_value && ++i == call->argc)) {
             return call_fail(call, ERROR_SYNTAX);
@@ -147,7 +149,7 @@ static bool condition_holds(const Object *object, const SetOptions *options) {
     if (options->given & COMPARISONS) {
         bool equal = object && (options->given & BY_DIGEST ? has_digest : slice_equal)(
                                    string_value(object), options->expected);
-        return options->given & UNEQUAL ? !equal : equal;
+        if (options->given & UNEQUAL ? equal : !equal) return false;
     }
     return !(options->given & (object ? OPTION_NX : OPTION_XX));
 }

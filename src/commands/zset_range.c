@@ -14,12 +14,13 @@ typedef struct Range {
     Cut low, high;       /* otherwise */
 } Range;
 
-/* 1.5 or (1.5; nothing at all means zero. */
-static bool parse_score_bound(Slice text, bool upper, Cut *cut) {
+/* 1.5 or (1.5; nothing at all means zero. Redis takes more forms, and passes them on as given. */
+static bool parse_score_bound(const Call *call, Slice text, bool upper, Cut *cut) {
     bool open = slice_has_prefix(text, S("("));
     *cut = (Cut){CUT_BY_SCORE, .after = upper != open};
     text = slice_from(text, open);
-    return text.length == 0 || parse_double_saturating(text, &cut->score);
+    return text.length == 0 || parse_double_saturating(text, &cut->score) ||
+           ((call->scope->traits & SCOPE_REPLAY) && parse_double_loosely(text, &cut->score));
 }
 
 /* [name, (name, - or + */
@@ -42,8 +43,8 @@ static bool parse_bounds(Call *call, const Slice bounds[2], Range *range) {
         return arg_integer(call, bounds[0], &range->start) &&
                arg_integer(call, bounds[1], &range->stop);
     case BY_SCORE:
-        return (parse_score_bound(low, false, &range->low) &&
-                parse_score_bound(high, true, &range->high)) ||
+        return (parse_score_bound(call, low, false, &range->low) &&
+                parse_score_bound(call, high, true, &range->high)) ||
                call_fail(call, "ERR min or max is not a float");
     default:
         return (parse_name_bound(low, false, &range->low) &&

@@ -6,7 +6,6 @@ import pytest
 
 from tests.differential.generator import all_families, commands_of, groups
 from tests.support.append_only import FOLDER, wait_for_rewrite
-from tests.support.resp import as_bytes
 from tests.support.samples import stored
 from tests.support.servers import BRISK, peer_program
 
@@ -22,9 +21,7 @@ def run_sequence(server, name, seed, count=600):
         if start == count // 3:
             assert client("BGREWRITEAOF").endswith("started")
         batch = itertools.islice(sequence, GROUPS_A_PIPELINE)
-        commands = itertools.chain(*(commands_of(*group) for group in batch))
-        # Redis takes a hexadecimal score, which neither Valkey nor Brisk does.
-        client.pipeline(command for command in commands if b"0x10" not in map(as_bytes, command))
+        client.pipeline(itertools.chain(*(commands_of(*group) for group in batch)))
     wait_for_rewrite(client)
 
 

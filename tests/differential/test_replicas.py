@@ -7,6 +7,7 @@ from tests.differential.generator import INT_MAX, commands_of, groups
 from tests.differential.test_replies import COUNT, FAMILIES, GROUPS_A_PIPELINE, SEED
 from tests.support.data import contents
 from tests.support.replication import AT_ONCE, address, caught_up, info
+from tests.support.resp import Error
 from tests.support.servers import wait_until
 
 REDIS_ONLY_FIELDS = (b"idmp-", b"pids-", b"iids-")
@@ -73,6 +74,21 @@ def test_writes_that_valkeys_own_replicas_refuse_are_applied(new_server, start_p
     assert reader(*deadline) == client(*deadline) != [-2]
     assert reader("XINFO", "GROUPS", "s")[0][6:10] == [b"last-delivered-id", b"2-1",
                                                        b"entries-read", None]
+
+
+def test_writes_that_only_redis_takes_from_a_client_are_applied(new_server, start_peer):
+    primary = start_peer("redis", **AT_ONCE)
+    replica = new_server(replicaof=address(primary)).start()
+    caught_up(primary, replica)
+    commands = [["SET", "a", 1, "IFNE", 0, "NX"], ["SET", "a", 2, "IFEQ", 1, "XX"],
+                ["SET", "a", 3, "IFEQ", 0, "IFEQ", 2], ["ZADD", "z", 1, "a", 2, "b", "0x10", "c"],
+                ["ZRANGESTORE", "y", "z", "( 1", "0x1p99999", "BYSCORE"],
+                ["ZREMRANGEBYSCORE", "z", "\t2", b"0x10\0x"]]
+    assert primary.connect().pipeline(commands) == ["OK", "OK", "OK", 3, 2, 2]
+    caught_up(primary, replica)
+    assert contents(replica) == contents(primary)
+    client = new_server().start().connect()
+    assert all(isinstance(reply, Error) for reply in client.pipeline(commands))
 
 
 def test_comparisons_agree_with_redis_and_reach_replicas(new_server, start_peer):
