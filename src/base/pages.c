@@ -1,5 +1,7 @@
 #include "base/pages.h"
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -19,6 +21,8 @@ enum {
     SEGMENT_PAGES = 32,
     SEGMENT_BYTES = SEGMENT_PAGES * PAGE_BYTES, /* one huge page */
     PLAIN_SEGMENTS = 2, /* the first ones stay on small pages, so that a small server is small */
+    SEGMENTS_PER_SPARE = 32,
+    MOST_SPARES = 2,
 };
 
 /* One bit per page in each mask. */
@@ -37,6 +41,8 @@ static struct {
     size_t first_free;    /* no earlier segment has a free page */
     size_t in_use, resident;
     bool huge;
+    bool warming; /* the thread runs */
+    sem_t begun;  /* posted when the first page of a segment is taken */
 } pool;
 
 void *pages_map_sparse(size_t bytes) {
@@ -92,6 +98,50 @@ static void make_resident(size_t index, uint32_t page_bit) {
     if (!segment->purged) advise_huge(index, true);
 }
 
+/* Spare segments. A huge page's first touch takes milliseconds if the kernel must compact memory
+ * for it, or a hypervisor back it. So a thread touches the first wholly free ones, which are the
+ * next to be used, before a worker needs them. */
+
+static size_t spares_wanted(void) {
+    return pool.warming ? MIN(pool.in_use / SEGMENT_PAGES / SEGMENTS_PER_SPARE, MOST_SPARES) : 0;
+}
+
+/* With the lock held. It is let go meanwhile, and the segment's pages are not on offer. */
+static void warm_segment(size_t index) {
+    Segment *segment = &pool.segments[index];
+    make_resident(index, 1);
+    segment->free = segment->idle = 0;
+    lock_release(&pool.lock);
+    *(volatile char *)page_start(index * SEGMENT_PAGES) = 0;
+    lock_acquire(&pool.lock);
+    segment->free = UINT32_MAX;
+    pool.first_free = MIN(pool.first_free, index);
+}
+
+static void *keep_spares(void *unused) {
+    for (;;) {
+        sem_wait(&pool.begun);
+        lock_acquire(&pool.lock);
+        for (size_t index = pool.first_free, spares = 0; spares < spares_wanted(); index++) {
+            if (index == pool.segment_count && !open_segment()) break;
+            if (pool.segments[index].free != UINT32_MAX) continue;
+            if (pool.segments[index].purged == UINT32_MAX) warm_segment(index);
+            spares++;
+        }
+        lock_release(&pool.lock);
+    }
+    return unused;
+}
+
+void pages_start_warming(void) {
+    if (!PEEK(pool.huge)) return;
+    pthread_t thread;
+    sem_init(&pool.begun, 0, 0);
+    pool.warming = true;
+    CHECK(pthread_create(&thread, NULL, keep_spares, NULL) == 0);
+    pthread_setname_np(thread, "brisk-pages");
+}
+
 size_t pages_take(void) {
     size_t page = PAGE_NONE;
     lock_acquire(&pool.lock);
@@ -101,6 +151,7 @@ size_t pages_take(void) {
     if (index < pool.segment_count || open_segment()) {
         Segment *segment = &pool.segments[index];
         unsigned bit = (unsigned)__builtin_ctz(segment->free);
+        if (segment->free == UINT32_MAX && spares_wanted()) sem_post(&pool.begun);
         if (segment->purged & (1U << bit)) make_resident(index, 1U << bit);
         segment->free &= ~(1U << bit);
         segment->idle &= ~(1U << bit);
@@ -140,11 +191,15 @@ static void purge_segment(size_t index, bool all) {
 void pages_purge(bool all) {
     /* The lock is taken anew for each segment, so that allocation never waits long. */
     bool more = true;
-    for (size_t index = 0; more; index++) {
+    for (size_t index = 0, spares = 0; more; index++) {
         lock_acquire(&pool.lock);
         index = MAX(index, pool.first_free);
         more = index < pool.segment_count;
-        if (more) purge_segment(index, all);
+        if (more && !all && pool.segments[index].free == UINT32_MAX && spares < spares_wanted()) {
+            spares++;
+        } else if (more) {
+            purge_segment(index, all);
+        }
         lock_release(&pool.lock);
     }
 }

@@ -17,11 +17,15 @@ extern PageRange page_range;
 void pages_init(void);
 void pages_use_huge(bool enabled);
 
+/* Before any other thread starts. From 64 MiB in use, a huge page or two are then kept ready. */
+void pages_start_warming(void);
+
 /* Returns a page's number, or PAGE_NONE once the range is used up. */
 size_t pages_take(void);
 void pages_give(size_t page);
 
-/* Returns free pages to the system: all of them, or those that the last call already saw free. */
+/* Returns free pages to the system: all of them, or those that the last call already saw free and
+ * that are not being kept ready. */
 void pages_purge(bool all);
 
 size_t pages_bytes_in_use(void);

@@ -108,6 +108,7 @@ static bool start(void) {
     shutdown_block_signals();
     engine_init((size_t)network_settings.workers);
     info_init();
+    pages_start_warming();
     background_start();
     if (!workers_start()) return false;
     log_notice("Brisk %s, pid %d, %zu worker%s on %s", BRISK_VERSION, getpid(), executor_count(),

@@ -103,6 +103,20 @@ def test_large_collections_are_freed_in_the_background(client, removal):
         wait_until(lambda: memory(client) < before + 100_000)
 
 
+@needs_slabs
+def test_a_large_server_keeps_two_huge_pages_ready_until_it_is_purged(client):
+    def spare():
+        figures = client.info("memory")
+        return figures["allocator_resident"] - figures["allocator_active"]
+
+    for_each(client, 24_000, "redis.call('set', n, ARGV[1])")
+    wait_until(lambda: spare() >= 4 * MIB)
+    assert set(client("MGET", *range(1, 24_001, 97))) == {FILLER.encode()}
+    for_each(client, 4_000, "redis.call('del', n)")
+    wait_until(lambda: spare() < 7 * MIB)
+    wait_until(lambda: client("MEMORY", "PURGE") and spare() < 2 * MIB)
+
+
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer keeps memory of its own")
 def test_freed_memory_goes_back_to_the_system(client):
     before = memory(client, "used_memory_rss")
