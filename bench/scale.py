@@ -14,7 +14,7 @@ SHAPES = {  # what fills it, and what is measured
     "scale/set": ("SADD key item:{key}", "SISMEMBER key item:{key}"),
     "scale/sorted-set": ("ZADD key 1{r:10000000} item:{key}", "ZADD key 1{r:10000000} item:{key}"),
 }
-FILL_SECONDS = 4  # by which any server has stored the keys that are to expire together
+FILL_SECONDS = 15  # by which any server has stored the keys that are to expire together
 IDLE_SECONDS = 5
 IDLE_WORKERS = 8
 
