@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -138,10 +139,16 @@ void mem_free(void *block) {
     if (UNLIKELY(++bin->count > bin->limit)) drain_bin(size_class);
 }
 
+/* In steps, as one call for 64 MiB keeps a worker that shares the core waiting for 5 ms. */
 static void return_pages_and_free(void *block) {
+    enum { STEP = 2 * 1024 * 1024 };
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t skipped = -(uintptr_t)block & (page - 1);
-    madvise((char *)block + skipped, (mem_size(block) - skipped) & ~(page - 1), MADV_DONTNEED);
+    size_t bytes = (mem_size(block) - skipped) & ~(page - 1);
+    for (size_t done = 0; done < bytes; done += STEP) {
+        madvise((char *)block + skipped + done, MIN(bytes - done, STEP), MADV_DONTNEED);
+        sched_yield();
+    }
     mem_free(block);
 }
 
