@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 
-#include "base/check.h"
 #include "base/list.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
 typedef struct Chore {
     ListNode node;
@@ -14,7 +14,6 @@ typedef struct Chore {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static pthread_t thread;
 static ListNode queue;
 static bool running;
 
@@ -38,8 +37,7 @@ static void *do_chores(void *unused) {
 
 void background_start(void) {
     running = true;
-    CHECK(pthread_create(&thread, NULL, do_chores, NULL) == 0);
-    pthread_setname_np(thread, "brisk-chores");
+    thread_start("brisk-chores", do_chores);
 }
 
 void background_run(void (*chore)(void *), void *argument) {

@@ -1,12 +1,12 @@
 #include "base/pages.h"
 
-#include <pthread.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/check.h"
 #include "base/lock.h"
+#include "base/thread.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -135,11 +135,9 @@ static void *keep_spares(void *unused) {
 
 void pages_start_warming(void) {
     if (!PEEK(pool.huge)) return;
-    pthread_t thread;
     sem_init(&pool.begun, 0, 0);
     pool.warming = true;
-    CHECK(pthread_create(&thread, NULL, keep_spares, NULL) == 0);
-    pthread_setname_np(thread, "brisk-pages");
+    thread_start("brisk-pages", keep_spares);
 }
 
 size_t pages_take(void) {

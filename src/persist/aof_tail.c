@@ -7,9 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/check.h"
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/thread.h"
 #include "config/aof.h"
 #include "journal/journal.h"
 #include "persist/aof.h"
@@ -164,9 +164,7 @@ static void start_syncing_thread(void) {
     static bool started;
     if (started) return;
     started = true;
-    pthread_t thread;
-    CHECK(pthread_create(&thread, NULL, sync_every_second, NULL) == 0);
-    pthread_setname_np(thread, "brisk-sync");
+    thread_start("brisk-sync", sync_every_second);
 }
 
 bool tail_commit(void) {
