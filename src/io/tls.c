@@ -140,6 +140,10 @@ static void exchange(SSL_CTX **a, SSL_CTX **b) {
     *b = held;
 }
 
+void tls_init(void) {
+    CHECK(OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL));
+}
+
 const char *tls_configure(const TlsOptions *options) {
     if (!transport) {
         transport = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "brisk");

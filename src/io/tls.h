@@ -20,6 +20,10 @@ typedef struct TlsOptions {
     long cache_size, cache_seconds;
 } TlsOptions;
 
+/* Before any use of OpenSSL, its digests included. Left to itself the library frees its state at
+ * exit, when other workers may be in the middle of a handshake. */
+void tls_init(void);
+
 /* Reads the files, for sessions that start from now on. Returns NULL, or else why not, in words
  * valid until the next call, having changed nothing. */
 const char *tls_configure(const TlsOptions *options);

@@ -17,6 +17,7 @@
 #include "engine/census.h"
 #include "engine/engine.h"
 #include "engine/executor.h"
+#include "io/tls.h"
 #include "persist/aof.h"
 #include "persist/snapshot.h"
 #include "server/crash.h"
@@ -128,6 +129,7 @@ static bool start(void) {
 int main(int argc, char **argv) {
     mem_init();
     hashing_init();
+    tls_init();
     settings_init();
     if (argc == 2 && is_flag(argv[1], "-h", "--help")) {
         print_help();

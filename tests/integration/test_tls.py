@@ -1,5 +1,7 @@
+import contextlib
 import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -57,6 +59,27 @@ def test_plain_text_on_the_tls_port_runs_nothing(server, client):
     plain = Client(("127.0.0.1", server.settings["tls_port"]))
     plain.socket.sendall(encode("SET", "a", 1))
     assert b"OK" not in plain.file.read() and client("GET", "a") is None
+
+
+def test_stopping_amid_handshakes_is_clean(server, certificates):
+    def reconnect():
+        with contextlib.suppress(OSError, EOFError):
+            while True:
+                with contextlib.closing(connect(server, context)) as secure:
+                    answers.append(secure("PING"))
+
+    context = certificates.context()
+    for _ in range(5):
+        # The first handshake fills caches in OpenSSL's certificates, in an order hidden from TSan.
+        answers = [connect(server, context)("PING")]
+        with ThreadPoolExecutor(8) as pool:
+            for _ in range(8):
+                pool.submit(reconnect)
+            try:
+                wait_until(lambda: answers.count("PONG") >= 16)
+            finally:
+                server.stop()
+        server.start()
 
 
 def test_certificates_are_renewed_in_place_and_a_bad_one_changes_nothing(
