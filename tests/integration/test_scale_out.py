@@ -3,7 +3,7 @@ import shutil
 import socket
 import subprocess
 
-from tests.support.replication import AT_ONCE, address, caught_up, info
+from tests.support.replication import AT_ONCE, address, caught_up
 from tests.support.resp import Client
 from tests.support.servers import Server, free_port, peer_program, skip, wait_until
 
@@ -35,7 +35,8 @@ def test_sentinel_fails_over_and_brings_the_old_primary_back(new_server, tmp_pat
                    == b"%d" % heir.port, timeout=60)
         assert heir.connect()("SET", "after", 1) == "OK"
         old.start()
-        wait_until(lambda: info(old).get("master_port") == heir.port, timeout=60)
+        # Sentinel disconnects the clients of a server that it demotes, so none is used to watch.
+        wait_until(lambda: f"Following the primary 127.0.0.1:{heir.port}" in old.log(), timeout=60)
     finally:
         sentinel.finish()
     caught_up(heir, old, other)
