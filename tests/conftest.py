@@ -14,6 +14,9 @@ from tests.support.servers import BRISK, Server, peer_program
 
 VARIANTS = os.environ.get("BRISK_VARIANTS", "1-io_uring,1-epoll,4-io_uring,4-epoll").split(",")
 
+# TSan holds each exit for a second to catch races with it, and the tests stop hundreds of servers.
+os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=50")
+
 
 def pytest_collection_modifyitems(items):
     def has_its_turn(item):
