@@ -24,8 +24,9 @@ static void bgrewriteaof(Call *call) {
 
 /* clang-format off */
 static Command rows[] = {
-    {"bgrewriteaof", bgrewriteaof, 1, CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_ASYNC_LOADING | CMD_EXCLUSIVE, 0,
-     NO_KEYS, "1.0.0", "", "Has a child process replace the append-only file with a shorter one."},
+    {.name = "bgrewriteaof", .run = bgrewriteaof, .arity = 1, .since = "1.0.0",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_ASYNC_LOADING | CMD_EXCLUSIVE,
+     .summary = "Has a child process replace the append-only file with a shorter one."},
 };
 /* clang-format on */
 COMMAND_FAMILY("server", rows);

@@ -70,8 +70,9 @@ Span span_of_range(int64_t start, int64_t stop, size_t length);
 void command_help(Call *call);
 
 /* clang-format off */
-#define HELP_ROW(container, categories, since) \
-    {container "|help", command_help, 2, CMD_ANYTIME, (categories), NO_KEYS, (since), "", \
-     "Lists these subcommands."}
-#define CONTAINER_ROW(name, since, summary) {(name), NULL, -2, 0, 0, NO_KEYS, (since), "", (summary)}
+#define HELP_ROW(container, its_categories, version) \
+    {.name = container "|help", .run = command_help, .arity = 2, .since = (version), \
+     .flags = CMD_ANYTIME, .categories = (its_categories), .summary = "Lists these subcommands."}
+#define CONTAINER_ROW(its_name, version, its_summary) \
+    {.name = (its_name), .arity = -2, .since = (version), .summary = (its_summary)}
 /* clang-format on */

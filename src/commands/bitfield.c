@@ -165,14 +165,16 @@ static bool find_key(const Slice *argv, size_t argc, KeyVisit visit, void *conte
 
 /* clang-format off */
 static Command rows[] = {
-    {"bitfield", bitfield, -2, CMD_WRITE | CMD_DENYOOM, ACL_BITMAP,
-     {KEY_AT(1, USE_RW | USE_ACCESS | USE_UPDATE | USE_VARIABLE)}, "3.2.0",
-     "key [GET type offset|SET type offset value|INCRBY type offset increment|"
-     "OVERFLOW <WRAP|SAT|FAIL>] ...",
-     "Reads, writes and adds to integers of any width within a string.", .find_keys = find_key},
-    {"bitfield_ro", bitfield, -2, CMD_READONLY | CMD_FAST, ACL_BITMAP,
-     {KEY_AT(1, USE_RO | USE_ACCESS)}, "6.0.0", "key [GET type offset] ...",
-     "Reads integers of any width from a string."},
+    {.name = "bitfield", .run = bitfield, .arity = -2, .since = "3.2.0",
+     .syntax = "key [GET type offset|SET type offset value|INCRBY type offset increment|"
+               "OVERFLOW <WRAP|SAT|FAIL>] ...",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_BITMAP,
+     .keys = {KEY_AT(1, IS_READ_AND_UPDATED | USE_VARIABLE)}, .find_keys = find_key,
+     .summary = "Reads, writes and adds to integers of any width within a string."},
+    {.name = "bitfield_ro", .run = bitfield, .arity = -2, .since = "6.0.0",
+     .syntax = "key [GET type offset] ...",
+     .flags = CMD_READONLY | CMD_FAST, .categories = ACL_BITMAP, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Reads integers of any width from a string."},
 };
 /* clang-format on */
 COMMAND_FAMILY("bitmap", rows);

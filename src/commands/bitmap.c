@@ -156,22 +156,28 @@ static void prefetch_bit(const Call *call, const Object *object) {
 }
 
 /* clang-format off */
-#define READS CMD_READONLY, ACL_BITMAP, {KEY_AT(1, USE_RO | USE_ACCESS)}
-
 static Command rows[] = {
-    {"getbit", getbit, 3, CMD_FAST | READS, "2.2.0", "key offset", "Reads one bit of a string.",
-     .prefetch = prefetch_bit},
-    {"setbit", setbit, 4, CMD_WRITE | CMD_DENYOOM, ACL_BITMAP,
-     {KEY_AT(1, USE_RW | USE_ACCESS | USE_UPDATE)}, "2.2.0", "key offset value",
-     "Writes one bit of a string, padding it with zeros to reach it.", .prefetch = prefetch_bit},
-    {"bitcount", bitcount, -2, READS, "2.6.0", "key [start [end [BYTE|BIT]]]",
-     "Counts the bits that are set in a string or part of it."},
-    {"bitpos", bitpos, -3, READS, "2.8.7", "key bit [start [end [BYTE|BIT]]]",
-     "Finds the first set or clear bit in a string or part of it."},
-    {"bitop", bitop, -4, CMD_WRITE | CMD_DENYOOM, ACL_BITMAP,
-     {KEY_AT(2, USE_OW | USE_UPDATE), KEYS_FROM(3, -1, 1, USE_RO | USE_ACCESS)}, "2.6.0",
-     "<AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE> destination key ...",
-     "Combines strings bit by bit and stores the result."},
+    {.name = "getbit", .run = getbit, .arity = 3, .since = "2.2.0", .syntax = "key offset",
+     .flags = CMD_FAST | CMD_READONLY, .categories = ACL_BITMAP, .keys = {KEY_AT(1, IS_READ)},
+     .prefetch = prefetch_bit,
+     .summary = "Reads one bit of a string."},
+    {.name = "setbit", .run = setbit, .arity = 4, .since = "2.2.0", .syntax = "key offset value",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_BITMAP,
+     .keys = {KEY_AT(1, IS_READ_AND_UPDATED)}, .prefetch = prefetch_bit,
+     .summary = "Writes one bit of a string, padding it with zeros to reach it."},
+    {.name = "bitcount", .run = bitcount, .arity = -2, .since = "2.6.0",
+     .syntax = "key [start [end [BYTE|BIT]]]",
+     .flags = CMD_READONLY, .categories = ACL_BITMAP, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Counts the bits that are set in a string or part of it."},
+    {.name = "bitpos", .run = bitpos, .arity = -3, .since = "2.8.7",
+     .syntax = "key bit [start [end [BYTE|BIT]]]",
+     .flags = CMD_READONLY, .categories = ACL_BITMAP, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Finds the first set or clear bit in a string or part of it."},
+    {.name = "bitop", .run = bitop, .arity = -4, .since = "2.6.0",
+     .syntax = "<AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE> destination key ...",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_BITMAP,
+     .keys = {KEY_AT(2, IS_OVERWRITTEN), KEYS_FROM(3, -1, 1, IS_READ)},
+     .summary = "Combines strings bit by bit and stores the result."},
 };
 /* clang-format on */
 COMMAND_FAMILY("bitmap", rows);

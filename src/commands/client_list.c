@@ -243,17 +243,20 @@ static void kill_clients(Call *call) {
 }
 
 /* clang-format off */
-#define SELECTS CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE, ACL_CONNECTION, NO_KEYS, "2.4.0"
 #define FILTERS \
     "[ID client-id ...] [TYPE type] [ADDR ip:port] [LADDR ip:port] [USER username] [FLAGS flags] " \
     "[NAME name] [LIB-NAME name] [LIB-VER version] [DB db] [CAPA capabilities] [IP ip] " \
     "[MAXAGE seconds] [IDLE seconds] [SKIPME yes-or-no]"
 
 static Command rows[] = {
-    {"client|list", list, -2, SELECTS, FILTERS,
-     "Describes the connections that pass every filter; NOT- inverts most filters.", .tips = TIP_VARIES},
-    {"client|kill", kill_clients, -3, SELECTS, "[ip:port] " FILTERS,
-     "Closes the connections that pass every filter."},
+    {.name = "client|list", .run = list, .arity = -2, .since = "2.4.0", .syntax = FILTERS,
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE, .categories = ACL_CONNECTION,
+     .summary = "Describes the connections that pass every filter; NOT- inverts most filters.",
+     .tips = TIP_VARIES},
+    {.name = "client|kill", .run = kill_clients, .arity = -3, .since = "2.4.0",
+     .syntax = "[ip:port] " FILTERS,
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE, .categories = ACL_CONNECTION,
+     .summary = "Closes the connections that pass every filter."},
 };
 /* clang-format on */
 COMMAND_FAMILY("connection", rows);

@@ -166,17 +166,21 @@ static void trackinginfo(Call *call) {
 }
 
 /* clang-format off */
-#define OWN(flags) CMD_NOSCRIPT | CMD_ANYTIME | (flags), ACL_CONNECTION, NO_KEYS
-
 static Command rows[] = {
-    {"client|tracking", tracking, -3, OWN(CMD_EXCLUSIVE), "6.0.0",
-     "<ON|OFF> [REDIRECT client-id] [PREFIX prefix] ... [BCAST] [OPTIN] [OPTOUT] [NOLOOP]",
-     "Asks to be told when keys that this connection may have cached change."},
-    {"client|caching", caching, 3, OWN(CMD_ALLOW_BUSY), "6.0.0", "<YES|NO>",
-     "Says whether the next command's keys are tracked."},
-    {"client|getredir", getredir, 2, OWN(CMD_ALLOW_BUSY), "6.0.0", "",
-     "Tells which connection gets this one's invalidations."},
-    {"client|trackinginfo", trackinginfo, 2, OWN(0), "6.2.0", "", "Describes this connection's tracking."},
+    {.name = "client|tracking", .run = tracking, .arity = -3, .since = "6.0.0",
+     .syntax = "<ON|OFF> [REDIRECT client-id] [PREFIX prefix] ... [BCAST] [OPTIN] [OPTOUT] "
+               "[NOLOOP]",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE, .categories = ACL_CONNECTION,
+     .summary = "Asks to be told when keys that this connection may have cached change."},
+    {.name = "client|caching", .run = caching, .arity = 3, .since = "6.0.0", .syntax = "<YES|NO>",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_ALLOW_BUSY, .categories = ACL_CONNECTION,
+     .summary = "Says whether the next command's keys are tracked."},
+    {.name = "client|getredir", .run = getredir, .arity = 2, .since = "6.0.0",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_ALLOW_BUSY, .categories = ACL_CONNECTION,
+     .summary = "Tells which connection gets this one's invalidations."},
+    {.name = "client|trackinginfo", .run = trackinginfo, .arity = 2, .since = "6.2.0",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME, .categories = ACL_CONNECTION,
+     .summary = "Describes this connection's tracking."},
 };
 /* clang-format on */
 COMMAND_FAMILY("connection", rows);

@@ -258,21 +258,31 @@ static void getkeysandflags(Call *call) {
 }
 
 /* clang-format off */
-#define DESCRIBES CMD_ANYTIME, ACL_CONNECTION, NO_KEYS
-
 static Command rows[] = {
-    {"command", info, -1, DESCRIBES, "2.8.13", "", "Describes every command.", .tips = TIP_UNORDERED},
-    {"command|info", info, -2, DESCRIBES, "2.8.13", "[name ...]",
-     "Gives the arity, flags and key positions of commands.", .tips = TIP_UNORDERED},
-    {"command|docs", docs, -2, DESCRIBES, "7.0.0", "[name ...]",
-     "Gives the summaries and arguments of commands.", .tips = TIP_UNORDERED},
-    {"command|count", count, 2, DESCRIBES, "2.8.13", "", "Counts the commands."},
-    {"command|list", list, -2, DESCRIBES, "7.0.0", "[FILTERBY <MODULE name|ACLCAT category|PATTERN pattern>]",
-     "Lists the commands' names.", .tips = TIP_UNORDERED},
-    {"command|getkeys", getkeys, -3, DESCRIBES, "2.8.13", "command [argument ...]",
-     "Picks the keys out of a command."},
-    {"command|getkeysandflags", getkeysandflags, -3, DESCRIBES, "7.0.0", "command [argument ...]",
-     "Picks the keys out of a command, with what it does to each."},
+    {.name = "command", .run = info, .arity = -1, .since = "2.8.13",
+     .flags = CMD_ANYTIME, .categories = ACL_CONNECTION,
+     .summary = "Describes every command.", .tips = TIP_UNORDERED},
+    {.name = "command|info", .run = info, .arity = -2, .since = "2.8.13", .syntax = "[name ...]",
+     .flags = CMD_ANYTIME, .categories = ACL_CONNECTION,
+     .summary = "Gives the arity, flags and key positions of commands.", .tips = TIP_UNORDERED},
+    {.name = "command|docs", .run = docs, .arity = -2, .since = "7.0.0", .syntax = "[name ...]",
+     .flags = CMD_ANYTIME, .categories = ACL_CONNECTION,
+     .summary = "Gives the summaries and arguments of commands.", .tips = TIP_UNORDERED},
+    {.name = "command|count", .run = count, .arity = 2, .since = "2.8.13",
+     .flags = CMD_ANYTIME, .categories = ACL_CONNECTION,
+     .summary = "Counts the commands."},
+    {.name = "command|list", .run = list, .arity = -2, .since = "7.0.0",
+     .syntax = "[FILTERBY <MODULE name|ACLCAT category|PATTERN pattern>]",
+     .flags = CMD_ANYTIME, .categories = ACL_CONNECTION,
+     .summary = "Lists the commands' names.", .tips = TIP_UNORDERED},
+    {.name = "command|getkeys", .run = getkeys, .arity = -3, .since = "2.8.13",
+     .syntax = "command [argument ...]",
+     .flags = CMD_ANYTIME, .categories = ACL_CONNECTION,
+     .summary = "Picks the keys out of a command."},
+    {.name = "command|getkeysandflags", .run = getkeysandflags, .arity = -3, .since = "7.0.0",
+     .syntax = "command [argument ...]",
+     .flags = CMD_ANYTIME, .categories = ACL_CONNECTION,
+     .summary = "Picks the keys out of a command, with what it does to each."},
     HELP_ROW("command", ACL_CONNECTION, "5.0.0"),
 };
 /* clang-format on */

@@ -63,7 +63,6 @@ static void reset(Call *call) {
 }
 
 /* clang-format off */
-#define READS_LOG CMD_ADMIN | CMD_ANYTIME | CMD_EXCLUSIVE, 0, NO_KEYS
 #define KIND "<SLOW|LARGE-REQUEST|LARGE-REPLY>"
 #define GET_TIPS "request_policy:all_nodes " TIP_VARIES
 #define LEN_TIPS TIP_ROUTE("all_nodes", "agg_sum") " " TIP_VARIES
@@ -71,16 +70,28 @@ static void reset(Call *call) {
 
 static Command rows[] = {
     CONTAINER_ROW("commandlog", "8.1.0", "Shows the commands that were slow or large."),
-    {"commandlog|get", commandlog_get, 4, READS_LOG, "8.1.0", "count " KIND,
-     "Shows a log's newest entries; -1 for all.", .tips = GET_TIPS},
-    {"commandlog|len", length, 3, READS_LOG, "8.1.0", KIND, "Counts a log's entries.", .tips = LEN_TIPS},
-    {"commandlog|reset", reset, 3, READS_LOG, "8.1.0", KIND, "Empties a log.", .tips = RESET_TIPS},
+    {.name = "commandlog|get", .run = commandlog_get, .arity = 4, .since = "8.1.0",
+     .syntax = "count " KIND,
+     .flags = CMD_ADMIN | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Shows a log's newest entries; -1 for all.", .tips = GET_TIPS},
+    {.name = "commandlog|len", .run = length, .arity = 3, .since = "8.1.0", .syntax = KIND,
+     .flags = CMD_ADMIN | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Counts a log's entries.", .tips = LEN_TIPS},
+    {.name = "commandlog|reset", .run = reset, .arity = 3, .since = "8.1.0", .syntax = KIND,
+     .flags = CMD_ADMIN | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Empties a log.", .tips = RESET_TIPS},
     HELP_ROW("commandlog", 0, "8.1.0"),
     CONTAINER_ROW("slowlog", "2.2.12", "Shows the commands that were slow."),
-    {"slowlog|get", slowlog_get, -2, READS_LOG, "2.2.12", "[count]",
-     "Shows the newest entries, ten unless told; -1 for all.", .tips = GET_TIPS},
-    {"slowlog|len", length, 2, READS_LOG, "2.2.12", "", "Counts the entries.", .tips = LEN_TIPS},
-    {"slowlog|reset", reset, 2, READS_LOG, "2.2.12", "", "Empties the log.", .tips = RESET_TIPS},
+    {.name = "slowlog|get", .run = slowlog_get, .arity = -2, .since = "2.2.12",
+     .syntax = "[count]",
+     .flags = CMD_ADMIN | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Shows the newest entries, ten unless told; -1 for all.", .tips = GET_TIPS},
+    {.name = "slowlog|len", .run = length, .arity = 2, .since = "2.2.12",
+     .flags = CMD_ADMIN | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Counts the entries.", .tips = LEN_TIPS},
+    {.name = "slowlog|reset", .run = reset, .arity = 2, .since = "2.2.12",
+     .flags = CMD_ADMIN | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Empties the log.", .tips = RESET_TIPS},
     HELP_ROW("slowlog", 0, "6.2.0"),
 };
 /* clang-format on */

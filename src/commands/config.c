@@ -185,19 +185,24 @@ static void config_resetstat(Call *call) {
 }
 
 /* clang-format off */
-#define MANAGES (CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE)
 #define EVERYWHERE TIP_ROUTE("all_nodes", "all_succeeded")
 
 static Command rows[] = {
     CONTAINER_ROW("config", "2.0.0", "Reads and changes settings."),
-    {"config|get", config_get, -3, MANAGES, 0, NO_KEYS, "2.0.0", "pattern ...",
-     "Shows the settings whose names match."},
-    {"config|set", config_set, -4, MANAGES, 0, NO_KEYS, "2.0.0", "<name value> ...",
-     "Changes all of these settings, or none.", .tips = EVERYWHERE},
-    {"config|rewrite", config_rewrite_file, 2, MANAGES, 0, NO_KEYS, "2.8.0", "",
-     "Brings the config file up to date, keeping its comments.", .tips = EVERYWHERE},
-    {"config|resetstat", config_resetstat, 2, MANAGES, 0, NO_KEYS, "2.0.0", "",
-     "Starts INFO's statistics again from zero.", .tips = EVERYWHERE},
+    {.name = "config|get", .run = config_get, .arity = -3, .since = "2.0.0",
+     .syntax = "pattern ...",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Shows the settings whose names match."},
+    {.name = "config|set", .run = config_set, .arity = -4, .since = "2.0.0",
+     .syntax = "<name value> ...",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Changes all of these settings, or none.", .tips = EVERYWHERE},
+    {.name = "config|rewrite", .run = config_rewrite_file, .arity = 2, .since = "2.8.0",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Brings the config file up to date, keeping its comments.", .tips = EVERYWHERE},
+    {.name = "config|resetstat", .run = config_resetstat, .arity = 2, .since = "2.0.0",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Starts INFO's statistics again from zero.", .tips = EVERYWHERE},
     HELP_ROW("config", 0, "5.0.0"),
 };
 /* clang-format on */

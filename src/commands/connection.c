@@ -145,24 +145,36 @@ static void quit(Call *call) {
 }
 
 /* clang-format off */
-#define GREETS (CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY)
-#define ESCAPES (GREETS | CMD_UNQUEUED | CMD_SUBSCRIBED)
-
 static Command rows[] = {
-    {"ping", ping, -1, CMD_FAST | CMD_SUBSCRIBED, ACL_CONNECTION, NO_KEYS, "1.0.0", "[message]",
-     "Checks that the server answers.", .tips = TIP_ROUTE("all_shards", "all_succeeded")},
-    {"echo", echo, 2, CMD_ANYTIME | CMD_FAST, ACL_CONNECTION, NO_KEYS, "1.0.0", "message",
-     "Sends the message back."},
-    {"select", select_database, 2, CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY, ACL_CONNECTION, NO_KEYS,
-     "1.0.0", "index", "Chooses the database for this connection."},
-    {"auth", auth, -2, GREETS, ACL_CONNECTION, NO_KEYS, "1.0.0", "[username] password", "Logs in."},
-    {"hello", hello, -1, GREETS, ACL_CONNECTION, NO_KEYS, "6.0.0",
-     "[protover [AUTH username password] [SETNAME clientname]]",
-     "Chooses the protocol, and tells what the server is."},
-    {"reset", reset, 1, ESCAPES | CMD_EXCLUSIVE, ACL_CONNECTION, NO_KEYS, "6.2.0", "",
-     "Puts the connection back as it was when it opened."},
-    {"quit", quit, -1, ESCAPES, ACL_CONNECTION, NO_KEYS, "1.0.0", "",
-     "Hangs up once the replies are sent."},
+    {.name = "ping", .run = ping, .arity = -1, .since = "1.0.0", .syntax = "[message]",
+     .flags = CMD_FAST | CMD_SUBSCRIBED, .categories = ACL_CONNECTION,
+     .summary = "Checks that the server answers.",
+     .tips = TIP_ROUTE("all_shards", "all_succeeded")},
+    {.name = "echo", .run = echo, .arity = 2, .since = "1.0.0", .syntax = "message",
+     .flags = CMD_ANYTIME | CMD_FAST, .categories = ACL_CONNECTION,
+     .summary = "Sends the message back."},
+    {.name = "select", .run = select_database, .arity = 2, .since = "1.0.0", .syntax = "index",
+     .flags = CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY, .categories = ACL_CONNECTION,
+     .summary = "Chooses the database for this connection."},
+    {.name = "auth", .run = auth, .arity = -2, .since = "1.0.0", .syntax = "[username] password",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY,
+     .categories = ACL_CONNECTION,
+     .summary = "Logs in."},
+    {.name = "hello", .run = hello, .arity = -1, .since = "6.0.0",
+     .syntax = "[protover [AUTH username password] [SETNAME clientname]]",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY,
+     .categories = ACL_CONNECTION,
+     .summary = "Chooses the protocol, and tells what the server is."},
+    {.name = "reset", .run = reset, .arity = 1, .since = "6.2.0",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY | CMD_UNQUEUED
+              | CMD_SUBSCRIBED | CMD_EXCLUSIVE,
+     .categories = ACL_CONNECTION,
+     .summary = "Puts the connection back as it was when it opened."},
+    {.name = "quit", .run = quit, .arity = -1, .since = "1.0.0",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY | CMD_UNQUEUED
+              | CMD_SUBSCRIBED,
+     .categories = ACL_CONNECTION,
+     .summary = "Hangs up once the replies are sent."},
 };
 /* clang-format on */
 COMMAND_FAMILY("connection", rows);

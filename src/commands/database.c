@@ -111,27 +111,35 @@ static void swapdb(Call *call) {
 
 /* clang-format off */
 static Command generic_rows[] = {
-    {"scan", scan, -2, CMD_READONLY | CMD_ROAMING, ACL_KEYSPACE, NO_KEYS, "2.8.0",
-     "cursor [MATCH pattern] [COUNT count] [TYPE type]", "Lists the keys, a few at a call.",
+    {.name = "scan", .run = scan, .arity = -2, .since = "2.8.0",
+     .syntax = "cursor [MATCH pattern] [COUNT count] [TYPE type]",
+     .flags = CMD_READONLY | CMD_ROAMING, .categories = ACL_KEYSPACE,
+     .summary = "Lists the keys, a few at a call.",
      .tips = TIP_VARIES " " TIP_ROUTE("special", "special")},
-    {"keys", keys, 2, CMD_READONLY | CMD_EXCLUSIVE, ACL_KEYSPACE | ACL_DANGEROUS, NO_KEYS, "1.0.0",
-     "pattern", "Lists every key that matches, in one go.",
+    {.name = "keys", .run = keys, .arity = 2, .since = "1.0.0", .syntax = "pattern",
+     .flags = CMD_READONLY | CMD_EXCLUSIVE, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
+     .summary = "Lists every key that matches, in one go.",
      .tips = "request_policy:all_shards " TIP_UNORDERED},
-    {"randomkey", randomkey, 1, CMD_READONLY | CMD_EXCLUSIVE, ACL_KEYSPACE, NO_KEYS, "1.0.0", "",
-     "Picks a key by chance.", .tips = TIP_ROUTE("all_shards", "special") " " TIP_VARIES},
+    {.name = "randomkey", .run = randomkey, .arity = 1, .since = "1.0.0",
+     .flags = CMD_READONLY | CMD_EXCLUSIVE, .categories = ACL_KEYSPACE,
+     .summary = "Picks a key by chance.",
+     .tips = TIP_ROUTE("all_shards", "special") " " TIP_VARIES},
 };
 
-#define WIPES CMD_WRITE | CMD_EXCLUSIVE, ACL_KEYSPACE | ACL_DANGEROUS, NO_KEYS, "1.0.0", "[ASYNC|SYNC]"
-
 static Command server_rows[] = {
-    {"dbsize", dbsize, 1, CMD_READONLY | CMD_FAST | CMD_EXCLUSIVE, ACL_KEYSPACE, NO_KEYS, "1.0.0", "",
-     "Counts the keys of the selected database.", .tips = TIP_ROUTE("all_shards", "agg_sum")},
-    {"flushdb", flushdb, -1, WIPES, "Empties the selected database.",
-     .tips = TIP_ROUTE("all_shards", "all_succeeded")},
-    {"flushall", flushall, -1, WIPES, "Empties every database.",
-     .tips = TIP_ROUTE("all_shards", "all_succeeded")},
-    {"swapdb", swapdb, 3, CMD_WRITE | CMD_FAST | CMD_EXCLUSIVE, ACL_KEYSPACE | ACL_DANGEROUS, NO_KEYS,
-     "4.0.0", "index1 index2", "Exchanges the contents of two databases."},
+    {.name = "dbsize", .run = dbsize, .arity = 1, .since = "1.0.0",
+     .flags = CMD_READONLY | CMD_FAST | CMD_EXCLUSIVE, .categories = ACL_KEYSPACE,
+     .summary = "Counts the keys of the selected database.",
+     .tips = TIP_ROUTE("all_shards", "agg_sum")},
+    {.name = "flushdb", .run = flushdb, .arity = -1, .since = "1.0.0", .syntax = "[ASYNC|SYNC]",
+     .flags = CMD_WRITE | CMD_EXCLUSIVE, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
+     .summary = "Empties the selected database.", .tips = TIP_ROUTE("all_shards", "all_succeeded")},
+    {.name = "flushall", .run = flushall, .arity = -1, .since = "1.0.0", .syntax = "[ASYNC|SYNC]",
+     .flags = CMD_WRITE | CMD_EXCLUSIVE, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
+     .summary = "Empties every database.", .tips = TIP_ROUTE("all_shards", "all_succeeded")},
+    {.name = "swapdb", .run = swapdb, .arity = 3, .since = "4.0.0", .syntax = "index1 index2",
+     .flags = CMD_WRITE | CMD_FAST | CMD_EXCLUSIVE, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
+     .summary = "Exchanges the contents of two databases."},
 };
 /* clang-format on */
 COMMAND_FAMILY("generic", generic_rows);

@@ -103,8 +103,10 @@ static void debug(Call *call) {
 
 /* clang-format off */
 static Command rows[] = {
-    {"debug", debug, -2, CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE | CMD_PROTECTED, 0, NO_KEYS,
-     "1.0.0", "action [argument ...]", "Aids for testing; DEBUG HELP lists them."},
+    {.name = "debug", .run = debug, .arity = -2, .since = "1.0.0",
+     .syntax = "action [argument ...]",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE | CMD_PROTECTED,
+     .summary = "Aids for testing; DEBUG HELP lists them."},
 };
 /* clang-format on */
 COMMAND_FAMILY("server", rows);

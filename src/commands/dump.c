@@ -150,20 +150,24 @@ static void function_restore(Call *call) {
 
 /* clang-format off */
 static Command generic_rows[] = {
-    {"dump", dump, 2, CMD_READONLY, ACL_KEYSPACE, {KEY_AT(1, USE_RO | USE_ACCESS)}, "2.6.0", "key",
-     "Gives a key's value as a payload for RESTORE.", .tips = TIP_VARIES},
-    {"restore", restore, -4, CMD_WRITE | CMD_DENYOOM, ACL_KEYSPACE | ACL_DANGEROUS,
-     {KEY_AT(1, USE_OW | USE_UPDATE)}, "2.6.0",
-     "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
-     "Makes a key from a payload of DUMP."},
+    {.name = "dump", .run = dump, .arity = 2, .since = "2.6.0", .syntax = "key",
+     .flags = CMD_READONLY, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Gives a key's value as a payload for RESTORE.", .tips = TIP_VARIES},
+    {.name = "restore", .run = restore, .arity = -4, .since = "2.6.0",
+     .syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
+     .keys = {KEY_AT(1, IS_OVERWRITTEN)},
+     .summary = "Makes a key from a payload of DUMP."},
 };
 
 static Command scripting_rows[] = {
-    {"function|dump", function_dump, 2, CMD_NOSCRIPT | CMD_EXCLUSIVE, ACL_SCRIPTING, NO_KEYS, "7.0.0",
-     "", "Gives every library as a payload for FUNCTION RESTORE."},
-    {"function|restore", function_restore, -3, CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT | CMD_EXCLUSIVE,
-     ACL_SCRIPTING, NO_KEYS, "7.0.0", "serialized-value [FLUSH|APPEND|REPLACE]",
-     "Installs the libraries in a payload of FUNCTION DUMP.",
+    {.name = "function|dump", .run = function_dump, .arity = 2, .since = "7.0.0",
+     .flags = CMD_NOSCRIPT | CMD_EXCLUSIVE, .categories = ACL_SCRIPTING,
+     .summary = "Gives every library as a payload for FUNCTION RESTORE."},
+    {.name = "function|restore", .run = function_restore, .arity = -3, .since = "7.0.0",
+     .syntax = "serialized-value [FLUSH|APPEND|REPLACE]",
+     .flags = CMD_WRITE | CMD_DENYOOM | CMD_NOSCRIPT | CMD_EXCLUSIVE, .categories = ACL_SCRIPTING,
+     .summary = "Installs the libraries in a payload of FUNCTION DUMP.",
      .tips = TIP_ROUTE("all_shards", "all_succeeded")},
 };
 /* clang-format on */

@@ -78,26 +78,38 @@ static void persist(Call *call) {
 }
 
 /* clang-format off */
-#define UPDATES CMD_WRITE | CMD_FAST, ACL_KEYSPACE, {KEY_AT(1, USE_RW | USE_UPDATE)}
-#define READS CMD_READONLY | CMD_FAST, ACL_KEYSPACE, {KEY_AT(1, USE_RO | USE_ACCESS)}
-
 static Command rows[] = {
-    {"expire", expire, -3, UPDATES, "1.0.0", "key seconds [NX|XX|GT|LT]",
-     "Makes a key expire after so many seconds."},
-    {"pexpire", pexpire, -3, UPDATES, "2.6.0", "key milliseconds [NX|XX|GT|LT]",
-     "Makes a key expire after so many milliseconds."},
-    {"expireat", expireat, -3, UPDATES, "1.2.0", "key unix-time-seconds [NX|XX|GT|LT]",
-     "Makes a key expire at a Unix time in seconds."},
-    {"pexpireat", pexpireat, -3, UPDATES, "2.6.0", "key unix-time-milliseconds [NX|XX|GT|LT]",
-     "Makes a key expire at a Unix time in milliseconds."},
-    {"persist", persist, 2, UPDATES, "2.2.0", "key", "Keeps a key from expiring."},
-    {"ttl", ttl, 2, READS, "1.0.0", "key", "Tells how many seconds a key has left.",
-     .tips = TIP_VARIES},
-    {"pttl", pttl, 2, READS, "2.6.0", "key", "Tells how many milliseconds a key has left.",
-     .tips = TIP_VARIES},
-    {"expiretime", expiretime, 2, READS, "7.0.0", "key", "Tells when a key expires, in Unix seconds."},
-    {"pexpiretime", pexpiretime, 2, READS, "7.0.0", "key",
-     "Tells when a key expires, in Unix milliseconds."},
+    {.name = "expire", .run = expire, .arity = -3, .since = "1.0.0",
+     .syntax = "key seconds [NX|XX|GT|LT]",
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Makes a key expire after so many seconds."},
+    {.name = "pexpire", .run = pexpire, .arity = -3, .since = "2.6.0",
+     .syntax = "key milliseconds [NX|XX|GT|LT]",
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Makes a key expire after so many milliseconds."},
+    {.name = "expireat", .run = expireat, .arity = -3, .since = "1.2.0",
+     .syntax = "key unix-time-seconds [NX|XX|GT|LT]",
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Makes a key expire at a Unix time in seconds."},
+    {.name = "pexpireat", .run = pexpireat, .arity = -3, .since = "2.6.0",
+     .syntax = "key unix-time-milliseconds [NX|XX|GT|LT]",
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Makes a key expire at a Unix time in milliseconds."},
+    {.name = "persist", .run = persist, .arity = 2, .since = "2.2.0", .syntax = "key",
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Keeps a key from expiring."},
+    {.name = "ttl", .run = ttl, .arity = 2, .since = "1.0.0", .syntax = "key",
+     .flags = CMD_READONLY | CMD_FAST, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Tells how many seconds a key has left.", .tips = TIP_VARIES},
+    {.name = "pttl", .run = pttl, .arity = 2, .since = "2.6.0", .syntax = "key",
+     .flags = CMD_READONLY | CMD_FAST, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Tells how many milliseconds a key has left.", .tips = TIP_VARIES},
+    {.name = "expiretime", .run = expiretime, .arity = 2, .since = "7.0.0", .syntax = "key",
+     .flags = CMD_READONLY | CMD_FAST, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Tells when a key expires, in Unix seconds."},
+    {.name = "pexpiretime", .run = pexpiretime, .arity = 2, .since = "7.0.0", .syntax = "key",
+     .flags = CMD_READONLY | CMD_FAST, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Tells when a key expires, in Unix milliseconds."},
 };
 /* clang-format on */
 COMMAND_FAMILY("generic", rows);

@@ -159,15 +159,21 @@ static void geodist(Call *call) {
 
 /* clang-format off */
 static Command rows[] = {
-    {"geoadd", geoadd, -5, CMD_WRITE | CMD_DENYOOM, ACL_GEO, {KEY_AT(1, USE_RW | USE_UPDATE)},
-     "3.2.0", "key [NX|XX] [CH] <longitude latitude member> ...",
-     "Puts members on a map, which is a sorted set."},
-    {"geopos", geopos, -2, CMD_READONLY, ACL_GEO, {KEY_AT(1, USE_RO | USE_ACCESS)},
-     "3.2.0", "key [member ...]", "Reads where members are."},
-    {"geohash", geohash, -2, CMD_READONLY, ACL_GEO, {KEY_AT(1, USE_RO | USE_ACCESS)},
-     "3.2.0", "key [member ...]", "Reads where members are, as standard geohashes."},
-    {"geodist", geodist, -4, CMD_READONLY, ACL_GEO, {KEY_AT(1, USE_RO | USE_ACCESS)},
-     "3.2.0", "key member1 member2 [M|KM|FT|MI]", "Measures how far apart two members are."},
+    {.name = "geoadd", .run = geoadd, .arity = -5, .since = "3.2.0",
+     .syntax = "key [NX|XX] [CH] <longitude latitude member> ...",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_GEO, .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Puts members on a map, which is a sorted set."},
+    {.name = "geopos", .run = geopos, .arity = -2, .since = "3.2.0", .syntax = "key [member ...]",
+     .flags = CMD_READONLY, .categories = ACL_GEO, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Reads where members are."},
+    {.name = "geohash", .run = geohash, .arity = -2, .since = "3.2.0",
+     .syntax = "key [member ...]",
+     .flags = CMD_READONLY, .categories = ACL_GEO, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Reads where members are, as standard geohashes."},
+    {.name = "geodist", .run = geodist, .arity = -4, .since = "3.2.0",
+     .syntax = "key member1 member2 [M|KM|FT|MI]",
+     .flags = CMD_READONLY, .categories = ACL_GEO, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Measures how far apart two members are."},
 };
 /* clang-format on */
 COMMAND_FAMILY("geo", rows);

@@ -317,10 +317,6 @@ static bool find_radius_keys(const Slice *argv, size_t argc, KeyVisit visit, voi
 }
 
 /* clang-format off */
-#define STORES (CMD_WRITE | CMD_DENYOOM)
-#define SOURCE_AT(index) KEY_AT(index, USE_RO | USE_ACCESS)
-#define DESTINATIONS_FROM(index) KEYS_AFTER("STORE", index, 0, 0, USE_OW | USE_UPDATE), \
-                                 KEYS_AFTER("STOREDIST", index, 0, 0, USE_OW | USE_UPDATE)
 #define UNIT "<M|KM|FT|MI>"
 #define ORDER " [ASC|DESC] [COUNT count [ANY]]"
 #define EXTRAS " [WITHCOORD] [WITHDIST] [WITHHASH]"
@@ -329,23 +325,37 @@ static bool find_radius_keys(const Slice *argv, size_t argc, KeyVisit visit, voi
              "|BYBOX width height " UNIT "|BYPOLYGON vertices <longitude latitude> ...>"
 
 static Command rows[] = {
-    {"geosearch", geosearch, -7, CMD_READONLY, ACL_GEO, {SOURCE_AT(1)},
-     "6.2.0", "key " AREA ORDER EXTRAS, "Finds the members inside a circle, a box or a polygon."},
-    {"geosearchstore", geosearchstore, -8, STORES, ACL_GEO,
-     {KEY_AT(1, USE_OW | USE_UPDATE), SOURCE_AT(2)},
-     "6.2.0", "destination source " AREA ORDER " [STOREDIST]",
-     "Copies the members inside a circle, a box or a polygon to a key of their own."},
-    {"georadius", georadius, -6, STORES, ACL_GEO, {SOURCE_AT(1), DESTINATIONS_FROM(6)},
-     "3.2.0", "key longitude latitude radius " UNIT EXTRAS ORDER STORE,
-     "Finds or copies the members near a point.", .find_keys = find_radius_keys},
-    {"georadius_ro", georadius_ro, -6, CMD_READONLY, ACL_GEO, {SOURCE_AT(1)},
-     "3.2.10", "key longitude latitude radius " UNIT EXTRAS ORDER,
-     "Finds the members near a point."},
-    {"georadiusbymember", georadiusbymember, -5, STORES, ACL_GEO, {SOURCE_AT(1), DESTINATIONS_FROM(5)},
-     "3.2.0", "key member radius " UNIT EXTRAS ORDER STORE,
-     "Finds or copies the members near another.", .find_keys = find_radius_keys},
-    {"georadiusbymember_ro", georadiusbymember_ro, -5, CMD_READONLY, ACL_GEO, {SOURCE_AT(1)},
-     "3.2.10", "key member radius " UNIT EXTRAS ORDER, "Finds the members near another."},
+    {.name = "geosearch", .run = geosearch, .arity = -7, .since = "6.2.0",
+     .syntax = "key " AREA ORDER EXTRAS,
+     .flags = CMD_READONLY, .categories = ACL_GEO, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Finds the members inside a circle, a box or a polygon."},
+    {.name = "geosearchstore", .run = geosearchstore, .arity = -8, .since = "6.2.0",
+     .syntax = "destination source " AREA ORDER " [STOREDIST]",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_GEO,
+     .keys = {KEY_AT(1, IS_OVERWRITTEN), KEY_AT(2, IS_READ)},
+     .summary = "Copies the members inside a circle, a box or a polygon to a key of their own."},
+    {.name = "georadius", .run = georadius, .arity = -6, .since = "3.2.0",
+     .syntax = "key longitude latitude radius " UNIT EXTRAS ORDER STORE,
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_GEO,
+     .keys = {KEY_AT(1, IS_READ), KEYS_AFTER("STORE", 6, 0, 0, IS_OVERWRITTEN),
+             KEYS_AFTER("STOREDIST", 6, 0, 0, IS_OVERWRITTEN)},
+     .find_keys = find_radius_keys,
+     .summary = "Finds or copies the members near a point."},
+    {.name = "georadius_ro", .run = georadius_ro, .arity = -6, .since = "3.2.10",
+     .syntax = "key longitude latitude radius " UNIT EXTRAS ORDER,
+     .flags = CMD_READONLY, .categories = ACL_GEO, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Finds the members near a point."},
+    {.name = "georadiusbymember", .run = georadiusbymember, .arity = -5, .since = "3.2.0",
+     .syntax = "key member radius " UNIT EXTRAS ORDER STORE,
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_GEO,
+     .keys = {KEY_AT(1, IS_READ), KEYS_AFTER("STORE", 5, 0, 0, IS_OVERWRITTEN),
+             KEYS_AFTER("STOREDIST", 5, 0, 0, IS_OVERWRITTEN)},
+     .find_keys = find_radius_keys,
+     .summary = "Finds or copies the members near another."},
+    {.name = "georadiusbymember_ro", .run = georadiusbymember_ro, .arity = -5, .since = "3.2.10",
+     .syntax = "key member radius " UNIT EXTRAS ORDER,
+     .flags = CMD_READONLY, .categories = ACL_GEO, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Finds the members near another."},
 };
 /* clang-format on */
 COMMAND_FAMILY("geo", rows);

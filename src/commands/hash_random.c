@@ -110,8 +110,10 @@ static void hrandfield(Call *call) {
 
 /* clang-format off */
 static Command rows[] = {
-    {"hrandfield", hrandfield, -2, HASH_READS(0, USE_ACCESS), "6.2.0", "key [count [WITHVALUES]]",
-     "Picks fields of a hash at random.", .tips = TIP_VARIES},
+    {.name = "hrandfield", .run = hrandfield, .arity = -2, .since = "6.2.0",
+     .syntax = "key [count [WITHVALUES]]",
+     .flags = CMD_READONLY, .categories = ACL_HASH, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Picks fields of a hash at random.", .tips = TIP_VARIES},
 };
 /* clang-format on */
 COMMAND_FAMILY("hash", rows);

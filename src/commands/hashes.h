@@ -56,8 +56,3 @@ static ALWAYS_INLINE bool reply_field_value(Reply *reply, const Key *key, Slice 
     }
     return found;
 }
-
-/* clang-format off */
-#define HASH_READS(flags, use) CMD_READONLY | (flags), ACL_HASH, {KEY_AT(1, USE_RO | (use))}
-#define HASH_WRITES(flags, use) CMD_WRITE | CMD_FAST | (flags), ACL_HASH, {KEY_AT(1, USE_RW | (use))}
-/* clang-format on */

@@ -84,15 +84,19 @@ static void pfmerge(Call *call) {
 
 /* clang-format off */
 static Command rows[] = {
-    {"pfadd", pfadd, -2, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ACL_HYPERLOGLOG,
-     {KEY_AT(1, USE_RW | USE_INSERT)}, "2.8.9", "key [element ...]",
-     "Shows elements to a HyperLogLog."},
-    {"pfcount", pfcount, -2, CMD_READONLY | CMD_MAY_REPLICATE, ACL_HYPERLOGLOG,
-     {KEYS_FROM(1, -1, 1, USE_RW | USE_ACCESS)}, "2.8.9", "key ...",
-     "Estimates how many distinct elements some HyperLogLogs have been shown."},
-    {"pfmerge", pfmerge, -2, CMD_WRITE | CMD_DENYOOM, ACL_HYPERLOGLOG,
-     {KEY_AT(1, USE_RW | USE_ACCESS | USE_INSERT), KEYS_FROM(2, -1, 1, USE_RO | USE_ACCESS)},
-     "2.8.9", "destination [source ...]", "Adds to a HyperLogLog all that others have been shown."},
+    {.name = "pfadd", .run = pfadd, .arity = -2, .since = "2.8.9", .syntax = "key [element ...]",
+     .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .categories = ACL_HYPERLOGLOG,
+     .keys = {KEY_AT(1, IS_ADDED_TO)},
+     .summary = "Shows elements to a HyperLogLog."},
+    {.name = "pfcount", .run = pfcount, .arity = -2, .since = "2.8.9", .syntax = "key ...",
+     .flags = CMD_READONLY | CMD_MAY_REPLICATE, .categories = ACL_HYPERLOGLOG,
+     .keys = {KEYS_FROM(1, -1, 1, USE_RW | USE_ACCESS)},
+     .summary = "Estimates how many distinct elements some HyperLogLogs have been shown."},
+    {.name = "pfmerge", .run = pfmerge, .arity = -2, .since = "2.8.9",
+     .syntax = "destination [source ...]",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_HYPERLOGLOG,
+     .keys = {KEY_AT(1, USE_RW | USE_ACCESS | USE_INSERT), KEYS_FROM(2, -1, 1, IS_READ)},
+     .summary = "Adds to a HyperLogLog all that others have been shown."},
 };
 /* clang-format on */
 COMMAND_FAMILY("hyperloglog", rows);

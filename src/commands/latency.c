@@ -134,20 +134,30 @@ static void doctor(Call *call) {
 }
 
 /* clang-format off */
-#define EXAMINES CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE, 0, NO_KEYS
 #define TIPS TIP_VARIES " " TIP_ROUTE("all_nodes", "special")
 
 static Command rows[] = {
     CONTAINER_ROW("latency", "2.8.13", "Shows how long commands and pauses take."),
-    {"latency|histogram", histogram, -2, EXAMINES, "7.0.0", "[command ...]",
-     "Shows how the durations of commands are spread.", .tips = TIPS},
-    {"latency|latest", latest, 2, EXAMINES, "2.8.13", "", "Shows the last pause of each kind.", .tips = TIPS},
-    {"latency|history", history, 3, EXAMINES, "2.8.13", "event", "Lists the recent pauses of one kind.",
-     .tips = TIPS},
-    {"latency|graph", graph, 3, EXAMINES, "2.8.13", "event", "Draws the recent pauses of one kind.", .tips = TIPS},
-    {"latency|doctor", doctor, 2, EXAMINES, "2.8.13", "", "Sums up the pauses in words.", .tips = TIPS},
-    {"latency|reset", reset, -2, EXAMINES, "2.8.13", "[event ...]", "Forgets these kinds of pause, or all.",
-     .tips = TIP_ROUTE("all_nodes", "agg_sum")},
+    {.name = "latency|histogram", .run = histogram, .arity = -2, .since = "7.0.0",
+     .syntax = "[command ...]",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Shows how the durations of commands are spread.", .tips = TIPS},
+    {.name = "latency|latest", .run = latest, .arity = 2, .since = "2.8.13",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Shows the last pause of each kind.", .tips = TIPS},
+    {.name = "latency|history", .run = history, .arity = 3, .since = "2.8.13", .syntax = "event",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Lists the recent pauses of one kind.", .tips = TIPS},
+    {.name = "latency|graph", .run = graph, .arity = 3, .since = "2.8.13", .syntax = "event",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Draws the recent pauses of one kind.", .tips = TIPS},
+    {.name = "latency|doctor", .run = doctor, .arity = 2, .since = "2.8.13",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Sums up the pauses in words.", .tips = TIPS},
+    {.name = "latency|reset", .run = reset, .arity = -2, .since = "2.8.13",
+     .syntax = "[event ...]",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Forgets these kinds of pause, or all.", .tips = TIP_ROUTE("all_nodes", "agg_sum")},
     HELP_ROW("latency", 0, "2.8.13"),
 };
 /* clang-format on */

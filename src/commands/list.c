@@ -194,27 +194,37 @@ static void lpos(Call *call) {
 }
 
 /* clang-format off */
-#define READS {KEY_AT(1, USE_RO | USE_ACCESS)}
-
 static Command rows[] = {
-    {"llen", llen, 2, CMD_READONLY | CMD_FAST, ACL_LIST, {KEY_AT(1, USE_RO)},
-     "1.0.0", "key", "Counts a list's elements.", .prefetch = prefetch_list},
+    {.name = "llen", .run = llen, .arity = 2, .since = "1.0.0", .syntax = "key",
+     .flags = CMD_READONLY | CMD_FAST, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_INSPECTED)},
+     .prefetch = prefetch_list,
+     .summary = "Counts a list's elements."},
     /* Sampled, because it is slow only with a reply so large that it is timed after all. */
-    {"lrange", lrange, 4, CMD_READONLY | CMD_SAMPLED, ACL_LIST, READS,
-     "1.0.0", "key start stop", "Reads the elements between two indexes.", .prefetch = prefetch_list},
-    {"lindex", lindex, 3, CMD_READONLY, ACL_LIST, READS,
-     "1.0.0", "key index", "Reads the element at an index.", .prefetch = prefetch_list},
-    {"lpos", lpos, -3, CMD_READONLY, ACL_LIST, READS,
-     "6.0.6", "key element [RANK rank] [COUNT num-matches] [MAXLEN len]",
-     "Finds the indexes at which a list holds an element."},
-    {"lset", lset, 4, CMD_WRITE | CMD_DENYOOM, ACL_LIST, {KEY_AT(1, USE_RW | USE_UPDATE)},
-     "1.0.0", "key index element", "Replaces the element at an index."},
-    {"linsert", linsert, 5, CMD_WRITE | CMD_DENYOOM, ACL_LIST, {KEY_AT(1, USE_RW | USE_INSERT)},
-     "2.2.0", "key <BEFORE|AFTER> pivot element", "Adds an element beside another."},
-    {"lrem", lrem, 4, CMD_WRITE, ACL_LIST, {KEY_AT(1, USE_RW | USE_DELETE)},
-     "1.0.0", "key count element", "Removes elements that equal a given one."},
-    {"ltrim", ltrim, 4, CMD_WRITE, ACL_LIST, {KEY_AT(1, USE_RW | USE_DELETE)},
-     "1.0.0", "key start stop", "Keeps only the elements between two indexes."},
+    {.name = "lrange", .run = lrange, .arity = 4, .since = "1.0.0", .syntax = "key start stop",
+     .flags = CMD_READONLY | CMD_SAMPLED, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_READ)},
+     .prefetch = prefetch_list,
+     .summary = "Reads the elements between two indexes."},
+    {.name = "lindex", .run = lindex, .arity = 3, .since = "1.0.0", .syntax = "key index",
+     .flags = CMD_READONLY, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_READ)},
+     .prefetch = prefetch_list,
+     .summary = "Reads the element at an index."},
+    {.name = "lpos", .run = lpos, .arity = -3, .since = "6.0.6",
+     .syntax = "key element [RANK rank] [COUNT num-matches] [MAXLEN len]",
+     .flags = CMD_READONLY, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Finds the indexes at which a list holds an element."},
+    {.name = "lset", .run = lset, .arity = 4, .since = "1.0.0", .syntax = "key index element",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Replaces the element at an index."},
+    {.name = "linsert", .run = linsert, .arity = 5, .since = "2.2.0",
+     .syntax = "key <BEFORE|AFTER> pivot element",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_ADDED_TO)},
+     .summary = "Adds an element beside another."},
+    {.name = "lrem", .run = lrem, .arity = 4, .since = "1.0.0", .syntax = "key count element",
+     .flags = CMD_WRITE, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_REMOVED_FROM)},
+     .summary = "Removes elements that equal a given one."},
+    {.name = "ltrim", .run = ltrim, .arity = 4, .since = "1.0.0", .syntax = "key start stop",
+     .flags = CMD_WRITE, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_REMOVED_FROM)},
+     .summary = "Keeps only the elements between two indexes."},
 };
 /* clang-format on */
 COMMAND_FAMILY("list", rows);

@@ -184,14 +184,15 @@ static void migrate(Call *call) {
 }
 
 /* clang-format off */
-#define TAKES (USE_RW | USE_ACCESS | USE_DELETE)
-
 static Command rows[] = {
-    {"migrate", migrate, -6, CMD_WRITE | CMD_EXCLUSIVE, ACL_KEYSPACE | ACL_DANGEROUS,
-     {KEY_AT(KEY_ARGUMENT, TAKES), KEYS_AFTER("KEYS", -2, -1, 0, TAKES | USE_INCOMPLETE)}, "2.6.0",
-     "host port key destination-db timeout [COPY] [REPLACE] [AUTH password|AUTH2 username password] "
-     "[KEYS key ...]",
-     "Moves keys to another server.", .tips = TIP_VARIES, .find_keys = find_keys},
+    {.name = "migrate", .run = migrate, .arity = -6, .since = "2.6.0",
+     .syntax = "host port key destination-db timeout [COPY] [REPLACE] [AUTH password|AUTH2 "
+               "username password] " "[KEYS key ...]",
+     .flags = CMD_WRITE | CMD_EXCLUSIVE, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
+     .keys = {KEY_AT(KEY_ARGUMENT, IS_TAKEN_FROM), KEYS_AFTER("KEYS", -2, -1, 0, IS_TAKEN_FROM |
+             USE_INCOMPLETE)},
+     .find_keys = find_keys,
+     .summary = "Moves keys to another server.", .tips = TIP_VARIES},
 };
 /* clang-format on */
 COMMAND_FAMILY("generic", rows);

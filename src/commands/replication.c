@@ -336,35 +336,47 @@ static void failover(Call *call) {
 }
 
 /* clang-format off */
-#define MANAGES (CMD_ADMIN | CMD_NOSCRIPT | CMD_EXCLUSIVE)
-#define CHOOSES_ROLE (MANAGES | CMD_STALE | CMD_NO_ASYNC_LOADING)
-#define SYNCS (MANAGES | CMD_NO_ASYNC_LOADING | CMD_NO_MULTI)
-
 static Command rows[] = {
-    {"replicaof", replicaof, 3, CHOOSES_ROLE, 0, NO_KEYS, "5.0.0", "<host port|NO ONE>",
-     "Makes this server a copy of another, or a primary again."},
-    {"slaveof", replicaof, 3, CHOOSES_ROLE | CMD_DEPRECATED, 0, NO_KEYS, "1.0.0", "<host port|NO ONE>",
-     "The older name of REPLICAOF."},
-    {"role", role, 1, CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_EXCLUSIVE, ACL_ADMIN | ACL_DANGEROUS,
-     NO_KEYS, "2.8.12", "", "Tells whether this is a primary or a replica, and how far it has come."},
-    {"sync", sync_in_full, 1, SYNCS, 0, NO_KEYS, "1.0.0", "",
-     "Asks for a snapshot, and for every write after it."},
-    {"psync", psync, -3, SYNCS, 0, NO_KEYS, "2.8.0", "replicationid offset [FAILOVER]",
-     "Asks for the writes from an offset on, or else for a snapshot first."},
-    {"replconf", replconf, -1, CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_ALLOW_BUSY, 0, NO_KEYS,
-     "3.0.0", "[<option value> ...]", "Carries what a replica and its primary tell each other."},
-    {"failover", failover, -1, MANAGES | CMD_STALE, 0, NO_KEYS, "6.2.0",
-     "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]",
-     "Changes places with a replica, losing no write."},
+    {.name = "replicaof", .run = replicaof, .arity = 3, .since = "5.0.0",
+     .syntax = "<host port|NO ONE>",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_NO_ASYNC_LOADING,
+     .summary = "Makes this server a copy of another, or a primary again."},
+    {.name = "slaveof", .run = replicaof, .arity = 3, .since = "1.0.0",
+     .syntax = "<host port|NO ONE>",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_NO_ASYNC_LOADING |
+              CMD_DEPRECATED,
+     .summary = "The older name of REPLICAOF."},
+    {.name = "role", .run = role, .arity = 1, .since = "2.8.12",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_EXCLUSIVE,
+     .categories = ACL_ADMIN | ACL_DANGEROUS,
+     .summary = "Tells whether this is a primary or a replica, and how far it has come."},
+    {.name = "sync", .run = sync_in_full, .arity = 1, .since = "1.0.0",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_NO_ASYNC_LOADING | CMD_NO_MULTI,
+     .summary = "Asks for a snapshot, and for every write after it."},
+    {.name = "psync", .run = psync, .arity = -3, .since = "2.8.0",
+     .syntax = "replicationid offset [FAILOVER]",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_NO_ASYNC_LOADING | CMD_NO_MULTI,
+     .summary = "Asks for the writes from an offset on, or else for a snapshot first."},
+    {.name = "replconf", .run = replconf, .arity = -1, .since = "3.0.0",
+     .syntax = "[<option value> ...]",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_ALLOW_BUSY,
+     .summary = "Carries what a replica and its primary tell each other."},
+    {.name = "failover", .run = failover, .arity = -1, .since = "6.2.0",
+     .syntax = "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE,
+     .summary = "Changes places with a replica, losing no write."},
 };
 
 static Command waiting_rows[] = {
-    {"wait", wait_for_replicas, 3, CMD_BLOCKING, ACL_CONNECTION, NO_KEYS, "3.0.0",
-     "numreplicas timeout", "Waits until so many replicas have this client's writes.",
+    {.name = "wait", .run = wait_for_replicas, .arity = 3, .since = "3.0.0",
+     .syntax = "numreplicas timeout",
+     .flags = CMD_BLOCKING, .categories = ACL_CONNECTION,
+     .summary = "Waits until so many replicas have this client's writes.",
      .tips = TIP_ROUTE("all_shards", "agg_min")},
-    {"waitaof", wait_for_disks, 4, CMD_BLOCKING, ACL_CONNECTION, NO_KEYS, "7.2.0",
-     "numlocal numreplicas timeout",
-     "Waits until so many append-only files have this client's writes on disk.",
+    {.name = "waitaof", .run = wait_for_disks, .arity = 4, .since = "7.2.0",
+     .syntax = "numlocal numreplicas timeout",
+     .flags = CMD_BLOCKING, .categories = ACL_CONNECTION,
+     .summary = "Waits until so many append-only files have this client's writes on disk.",
      .tips = TIP_ROUTE("all_shards", "agg_min")},
 };
 /* clang-format on */

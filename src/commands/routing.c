@@ -14,11 +14,13 @@ static void readwrite(Call *call) {
 }
 
 /* clang-format off */
-#define CHOOSES 1, CMD_ANYTIME | CMD_FAST, ACL_CONNECTION, NO_KEYS, "3.0.0", ""
-
 static Command rows[] = {
-    {"readonly", readonly, CHOOSES, "Has a replica serve this client's reads, not redirect them."},
-    {"readwrite", readwrite, CHOOSES, "Takes back READONLY."},
+    {.name = "readonly", .run = readonly, .arity = 1, .since = "3.0.0",
+     .flags = CMD_ANYTIME | CMD_FAST, .categories = ACL_CONNECTION,
+     .summary = "Has a replica serve this client's reads, not redirect them."},
+    {.name = "readwrite", .run = readwrite, .arity = 1, .since = "3.0.0",
+     .flags = CMD_ANYTIME | CMD_FAST, .categories = ACL_CONNECTION,
+     .summary = "Takes back READONLY."},
 };
 /* clang-format on */
 COMMAND_FAMILY("cluster", rows);

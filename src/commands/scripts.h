@@ -16,14 +16,4 @@ static inline bool is_flush_mode(const Call *call) {
                                                    slice_is(call->argv[2], "sync")));
 }
 
-/* clang-format off */
-#define MANAGES_SCRIPTS (CMD_NOSCRIPT | CMD_EXCLUSIVE)
-#define RUNS_SCRIPT (MANAGES_SCRIPTS | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS)
-
-/* From a row's arity to its keys. */
-#define WRITING_SCRIPT -3, RUNS_SCRIPT | CMD_MAY_REPLICATE, ACL_SCRIPTING, \
-    {KEYS_COUNTED_AT(2, 1, USE_RW | USE_ACCESS | USE_UPDATE)}
-#define READING_SCRIPT -3, RUNS_SCRIPT | CMD_READONLY, ACL_SCRIPTING, \
-    {KEYS_COUNTED_AT(2, 1, USE_RO | USE_ACCESS)}
 #define SCRIPT_ARGUMENTS " numkeys [key ...] [argument ...]"
-/* clang-format on */

@@ -55,21 +55,29 @@ static void module_list(Call *call) {
 }
 
 /* clang-format off */
-#define ADMINISTERS (CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE)
-
 static Command rows[] = {
-    {"info", info, -1, CMD_ANYTIME | CMD_EXCLUSIVE, ACL_DANGEROUS, NO_KEYS, "1.0.0", "[section ...]",
-     "Reports the server's state and statistics.", .tips = TIP_VARIES " " TIP_ROUTE("all_shards", "special")},
-    {"time", tell_time, 1, CMD_ANYTIME | CMD_FAST, 0, NO_KEYS, "2.6.0", "",
-     "Reads the server's clock, as seconds and microseconds.", .tips = TIP_VARIES},
-    {"monitor", monitor, 1, ADMINISTERS, 0, NO_KEYS, "1.0.0", "", "Shows every command as it runs."},
-    {"shutdown", shut_down, -1, ADMINISTERS | CMD_NO_MULTI | CMD_ALLOW_BUSY, 0, NO_KEYS, "1.0.0",
-     "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", "Stops the server."},
-    {"lolwut", lolwut, -1, CMD_READONLY | CMD_FAST, 0, NO_KEYS, "5.0.0", "[VERSION version]",
-     "Says which version this is."},
+    {.name = "info", .run = info, .arity = -1, .since = "1.0.0", .syntax = "[section ...]",
+     .flags = CMD_ANYTIME | CMD_EXCLUSIVE, .categories = ACL_DANGEROUS,
+     .summary = "Reports the server's state and statistics.",
+     .tips = TIP_VARIES " " TIP_ROUTE("all_shards", "special")},
+    {.name = "time", .run = tell_time, .arity = 1, .since = "2.6.0",
+     .flags = CMD_ANYTIME | CMD_FAST,
+     .summary = "Reads the server's clock, as seconds and microseconds.", .tips = TIP_VARIES},
+    {.name = "monitor", .run = monitor, .arity = 1, .since = "1.0.0",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
+     .summary = "Shows every command as it runs."},
+    {.name = "shutdown", .run = shut_down, .arity = -1, .since = "1.0.0",
+     .syntax = "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE | CMD_NO_MULTI |
+              CMD_ALLOW_BUSY,
+     .summary = "Stops the server."},
+    {.name = "lolwut", .run = lolwut, .arity = -1, .since = "5.0.0", .syntax = "[VERSION version]",
+     .flags = CMD_READONLY | CMD_FAST,
+     .summary = "Says which version this is."},
     CONTAINER_ROW("module", "4.0.0", "Answers for modules, of which Brisk loads none."),
-    {"module|list", module_list, 2, CMD_ADMIN | CMD_NOSCRIPT, 0, NO_KEYS, "4.0.0", "",
-     "Lists the loaded modules: none.", .tips = TIP_UNORDERED},
+    {.name = "module|list", .run = module_list, .arity = 2, .since = "4.0.0",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT,
+     .summary = "Lists the loaded modules: none.", .tips = TIP_UNORDERED},
     HELP_ROW("module", 0, "5.0.0"),
 };
 /* clang-format on */

@@ -212,23 +212,35 @@ static void sintercard(Call *call) {
 }
 
 /* clang-format off */
-#define LISTS -2, CMD_READONLY, ACL_SET, {KEYS_FROM(1, -1, 1, USE_RO | USE_ACCESS)}, "1.0.0", "key ..."
-#define STORES -3, CMD_WRITE | CMD_DENYOOM, ACL_SET, \
-    {KEY_AT(1, USE_OW | USE_UPDATE), KEYS_FROM(2, -1, 1, USE_RO | USE_ACCESS)}, "1.0.0", \
-    "destination key ..."
-
 static Command rows[] = {
-    {"sunion", sunion, LISTS, "Lists the members that any of some sets has.", .tips = TIP_UNORDERED},
-    {"sinter", sinter, LISTS, "Lists the members that all of some sets have.", .tips = TIP_UNORDERED},
-    {"sdiff", sdiff, LISTS, "Lists the members that only the first of some sets has.",
-     .tips = TIP_UNORDERED},
-    {"sunionstore", sunionstore, STORES, "Makes a set of the members that any of some sets has."},
-    {"sinterstore", sinterstore, STORES, "Makes a set of the members that all of some sets have."},
-    {"sdiffstore", sdiffstore, STORES,
-     "Makes a set of the members that only the first of some sets has."},
-    {"sintercard", sintercard, -3, CMD_READONLY, ACL_SET,
-     {KEYS_COUNTED_AT(1, 1, USE_RO | USE_ACCESS)}, "7.0.0", "numkeys key ... [LIMIT limit]",
-     "Counts the members that all of some sets have."},
+    {.name = "sunion", .run = sunion, .arity = -2, .since = "1.0.0", .syntax = "key ...",
+     .flags = CMD_READONLY, .categories = ACL_SET, .keys = {KEYS_FROM(1, -1, 1, IS_READ)},
+     .summary = "Lists the members that any of some sets has.", .tips = TIP_UNORDERED},
+    {.name = "sinter", .run = sinter, .arity = -2, .since = "1.0.0", .syntax = "key ...",
+     .flags = CMD_READONLY, .categories = ACL_SET, .keys = {KEYS_FROM(1, -1, 1, IS_READ)},
+     .summary = "Lists the members that all of some sets have.", .tips = TIP_UNORDERED},
+    {.name = "sdiff", .run = sdiff, .arity = -2, .since = "1.0.0", .syntax = "key ...",
+     .flags = CMD_READONLY, .categories = ACL_SET, .keys = {KEYS_FROM(1, -1, 1, IS_READ)},
+     .summary = "Lists the members that only the first of some sets has.", .tips = TIP_UNORDERED},
+    {.name = "sunionstore", .run = sunionstore, .arity = -3, .since = "1.0.0",
+     .syntax = "destination key ...",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_SET,
+     .keys = {KEY_AT(1, IS_OVERWRITTEN), KEYS_FROM(2, -1, 1, IS_READ)},
+     .summary = "Makes a set of the members that any of some sets has."},
+    {.name = "sinterstore", .run = sinterstore, .arity = -3, .since = "1.0.0",
+     .syntax = "destination key ...",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_SET,
+     .keys = {KEY_AT(1, IS_OVERWRITTEN), KEYS_FROM(2, -1, 1, IS_READ)},
+     .summary = "Makes a set of the members that all of some sets have."},
+    {.name = "sdiffstore", .run = sdiffstore, .arity = -3, .since = "1.0.0",
+     .syntax = "destination key ...",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_SET,
+     .keys = {KEY_AT(1, IS_OVERWRITTEN), KEYS_FROM(2, -1, 1, IS_READ)},
+     .summary = "Makes a set of the members that only the first of some sets has."},
+    {.name = "sintercard", .run = sintercard, .arity = -3, .since = "7.0.0",
+     .syntax = "numkeys key ... [LIMIT limit]",
+     .flags = CMD_READONLY, .categories = ACL_SET, .keys = {KEYS_COUNTED_AT(1, 1, IS_READ)},
+     .summary = "Counts the members that all of some sets have."},
 };
 /* clang-format on */
 COMMAND_FAMILY("set", rows);

@@ -56,15 +56,16 @@ static void lastsave(Call *call) {
 }
 
 /* clang-format off */
-#define SAVES (CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_ASYNC_LOADING | CMD_EXCLUSIVE)
-
 static Command rows[] = {
-    {"save", save, 1, SAVES | CMD_NO_MULTI, 0, NO_KEYS, "1.0.0", "",
-     "Writes the dump while every client waits."},
-    {"bgsave", bgsave, -1, SAVES, 0, NO_KEYS, "1.0.0", "[SCHEDULE|CANCEL]",
-     "Has a child process write the dump."},
-    {"lastsave", lastsave, 1, CMD_ANYTIME | CMD_FAST, ACL_ADMIN | ACL_DANGEROUS, NO_KEYS, "1.0.0", "",
-     "Tells when the dump was last saved, in Unix seconds.", .tips = TIP_VARIES},
+    {.name = "save", .run = save, .arity = 1, .since = "1.0.0",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_ASYNC_LOADING | CMD_EXCLUSIVE | CMD_NO_MULTI,
+     .summary = "Writes the dump while every client waits."},
+    {.name = "bgsave", .run = bgsave, .arity = -1, .since = "1.0.0", .syntax = "[SCHEDULE|CANCEL]",
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_ASYNC_LOADING | CMD_EXCLUSIVE,
+     .summary = "Has a child process write the dump."},
+    {.name = "lastsave", .run = lastsave, .arity = 1, .since = "1.0.0",
+     .flags = CMD_ANYTIME | CMD_FAST, .categories = ACL_ADMIN | ACL_DANGEROUS,
+     .summary = "Tells when the dump was last saved, in Unix seconds.", .tips = TIP_VARIES},
 };
 /* clang-format on */
 COMMAND_FAMILY("server", rows);

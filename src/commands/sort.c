@@ -307,18 +307,20 @@ static bool find_keys_of_sort(const Slice *argv, size_t argc, KeyVisit visit, vo
 }
 
 /* clang-format off */
-#define CATEGORIES (ACL_SET | ACL_SORTEDSET | ACL_LIST | ACL_DANGEROUS)
-#define READS KEY_AT(1, USE_RO | USE_ACCESS), KEYS_ELSEWHERE(USE_RO | USE_ACCESS)
 #define SYNTAX "key [BY by-pattern] [LIMIT offset count] [GET get-pattern] ... [ASC|DESC] [ALPHA]"
 
 static Command rows[] = {
-    {"sort", sort, -2, CMD_WRITE | CMD_DENYOOM, CATEGORIES,
-     {READS, KEYS_ELSEWHERE(USE_OW | USE_UPDATE)}, "1.0.0", SYNTAX " [STORE destination]",
-     "Orders the elements of a list, set or sorted set, and reads or stores them.",
-     .find_keys = find_keys_of_sort, .needs_exclusive = follows_patterns},
-    {"sort_ro", sort, -2, CMD_READONLY, CATEGORIES, {READS}, "7.0.0", SYNTAX,
-     "Reads the elements of a list, set or sorted set in order.",
-     .needs_exclusive = follows_patterns},
+    {.name = "sort", .run = sort, .arity = -2, .since = "1.0.0",
+     .syntax = SYNTAX " [STORE destination]",
+     .flags = CMD_WRITE | CMD_DENYOOM,
+     .categories = ACL_SET | ACL_SORTEDSET | ACL_LIST | ACL_DANGEROUS,
+     .keys = {KEY_AT(1, IS_READ), KEYS_ELSEWHERE(IS_READ), KEYS_ELSEWHERE(IS_OVERWRITTEN)},
+     .find_keys = find_keys_of_sort, .needs_exclusive = follows_patterns,
+     .summary = "Orders the elements of a list, set or sorted set, and reads or stores them."},
+    {.name = "sort_ro", .run = sort, .arity = -2, .since = "7.0.0", .syntax = SYNTAX,
+     .flags = CMD_READONLY, .categories = ACL_SET | ACL_SORTEDSET | ACL_LIST | ACL_DANGEROUS,
+     .keys = {KEY_AT(1, IS_READ), KEYS_ELSEWHERE(IS_READ)}, .needs_exclusive = follows_patterns,
+     .summary = "Reads the elements of a list, set or sorted set in order."},
 };
 /* clang-format on */
 COMMAND_FAMILY("generic", rows);

@@ -296,16 +296,20 @@ static void xsetid(Call *call) {
 #define THRESHOLD "<MAXLEN|MINID> [=|~] threshold [LIMIT count]"
 
 static Command rows[] = {
-    {"xadd", xadd, -5, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ACL_STREAM, {KEY_AT(1, USE_RW | USE_UPDATE)},
-     "5.0.0", "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [" THRESHOLD "] <*|id> <field value> ...",
-     "Adds an entry to the end of a stream.", .tips = TIP_VARIES, .prefetch = prefetch_tail},
-    {"xtrim", xtrim, -4, CMD_WRITE, ACL_STREAM, {KEY_AT(1, USE_RW | USE_DELETE)},
-     "5.0.0", "key " THRESHOLD " [KEEPREF|DELREF|ACKED]", "Removes a stream's oldest entries.",
-     .tips = TIP_VARIES},
-    {"xsetid", xsetid, -3, CMD_WRITE | CMD_DENYOOM | CMD_FAST, ACL_STREAM,
-     {KEY_AT(1, USE_RW | USE_UPDATE)}, "5.0.0",
-     "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]",
-     "Sets what a stream remembers of its past entries."},
+    {.name = "xadd", .run = xadd, .arity = -5, .since = "5.0.0",
+     .syntax = "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [" THRESHOLD "] <*|id> <field value> ...",
+     .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .categories = ACL_STREAM,
+     .keys = {KEY_AT(1, IS_UPDATED)}, .prefetch = prefetch_tail,
+     .summary = "Adds an entry to the end of a stream.", .tips = TIP_VARIES},
+    {.name = "xtrim", .run = xtrim, .arity = -4, .since = "5.0.0",
+     .syntax = "key " THRESHOLD " [KEEPREF|DELREF|ACKED]",
+     .flags = CMD_WRITE, .categories = ACL_STREAM, .keys = {KEY_AT(1, IS_REMOVED_FROM)},
+     .summary = "Removes a stream's oldest entries.", .tips = TIP_VARIES},
+    {.name = "xsetid", .run = xsetid, .arity = -3, .since = "5.0.0",
+     .syntax = "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]",
+     .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .categories = ACL_STREAM,
+     .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Sets what a stream remembers of its past entries."},
 };
 /* clang-format on */
 COMMAND_FAMILY("stream", rows);

@@ -209,15 +209,18 @@ static void xautoclaim(Call *call) {
 
 /* clang-format off */
 static Command rows[] = {
-    {"xclaim", xclaim, -6, CMD_WRITE | CMD_FAST, ACL_STREAM, {KEY_AT(1, USE_RW | USE_UPDATE)}, "5.0.0",
-     "key group consumer min-idle-time id ... [IDLE ms] [TIME unix-time-milliseconds] "
-     "[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]",
-     "Gives these pending entries to a consumer, if they have been idle long enough.",
+    {.name = "xclaim", .run = xclaim, .arity = -6, .since = "5.0.0",
+     .syntax = "key group consumer min-idle-time id ... [IDLE ms] [TIME "
+               "unix-time-milliseconds] " "[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]",
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_STREAM, .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Gives these pending entries to a consumer, if they have been idle long enough.",
      .tips = TIP_VARIES},
-    {"xautoclaim", xautoclaim, -6, CMD_WRITE | CMD_FAST | CMD_TIMED, ACL_STREAM,
-     {KEY_AT(1, USE_RW | USE_DELETE)}, "6.2.0",
-     "key group consumer min-idle-time start [COUNT count] [JUSTID]",
-     "Gives a consumer the next pending entries that have been idle long enough.", .tips = TIP_VARIES},
+    {.name = "xautoclaim", .run = xautoclaim, .arity = -6, .since = "6.2.0",
+     .syntax = "key group consumer min-idle-time start [COUNT count] [JUSTID]",
+     .flags = CMD_WRITE | CMD_FAST | CMD_TIMED, .categories = ACL_STREAM,
+     .keys = {KEY_AT(1, IS_REMOVED_FROM)},
+     .summary = "Gives a consumer the next pending entries that have been idle long enough.",
+     .tips = TIP_VARIES},
 };
 /* clang-format on */
 COMMAND_FAMILY("stream", rows);

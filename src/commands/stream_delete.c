@@ -120,18 +120,23 @@ static void xackdel(Call *call) {
 }
 
 /* clang-format off */
-#define REMOVES (CMD_WRITE | CMD_FAST)
 #define DELETION "[KEEPREF|DELREF|ACKED] IDS numids id ..."
 
 static Command rows[] = {
-    {"xdel", xdel, -3, REMOVES, ACL_STREAM, {KEY_AT(1, USE_RW | USE_DELETE)},
-     "5.0.0", "key id ...", "Deletes entries of a stream."},
-    {"xack", xack, -4, REMOVES, ACL_STREAM, {KEY_AT(1, USE_RW | USE_UPDATE)},
-     "5.0.0", "key group id ...", "Takes entries off a group's pending list."},
-    {"xdelex", xdelex, -5, REMOVES, ACL_STREAM, {KEY_AT(1, USE_RW | USE_DELETE)},
-     "8.2.0", "key " DELETION, "Deletes entries of a stream, minding the groups that refer to them."},
-    {"xackdel", xackdel, -6, REMOVES, ACL_STREAM, {KEY_AT(1, USE_RW | USE_UPDATE | USE_DELETE)},
-     "8.2.0", "key group " DELETION, "Takes entries off a group's pending list and deletes them."},
+    {.name = "xdel", .run = xdel, .arity = -3, .since = "5.0.0", .syntax = "key id ...",
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_STREAM, .keys = {KEY_AT(1, IS_REMOVED_FROM)},
+     .summary = "Deletes entries of a stream."},
+    {.name = "xack", .run = xack, .arity = -4, .since = "5.0.0", .syntax = "key group id ...",
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_STREAM, .keys = {KEY_AT(1, IS_UPDATED)},
+     .summary = "Takes entries off a group's pending list."},
+    {.name = "xdelex", .run = xdelex, .arity = -5, .since = "8.2.0", .syntax = "key " DELETION,
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_STREAM, .keys = {KEY_AT(1, IS_REMOVED_FROM)},
+     .summary = "Deletes entries of a stream, minding the groups that refer to them."},
+    {.name = "xackdel", .run = xackdel, .arity = -6, .since = "8.2.0",
+     .syntax = "key group " DELETION,
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_STREAM,
+     .keys = {KEY_AT(1, USE_RW | USE_UPDATE | USE_DELETE)},
+     .summary = "Takes entries off a group's pending list and deletes them."},
 };
 /* clang-format on */
 COMMAND_FAMILY("stream", rows);

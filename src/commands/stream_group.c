@@ -110,22 +110,28 @@ static void xgroup_delconsumer(Call *call) {
 }
 
 /* clang-format off */
-#define INSERTS {KEY_AT(2, USE_RW | USE_INSERT)}
-#define DELETES {KEY_AT(2, USE_RW | USE_DELETE)}
-
 static Command rows[] = {
     CONTAINER_ROW("xgroup", "5.0.0", "Manages the consumer groups of a stream."),
-    {"xgroup|create", xgroup_create, -5, CMD_WRITE | CMD_DENYOOM, ACL_STREAM, INSERTS,
-     "5.0.0", "key group <id|$> [MKSTREAM] [ENTRIESREAD entries-read]",
-     "Makes a group that reads on from this ID."},
-    {"xgroup|setid", xgroup_setid, -5, CMD_WRITE, ACL_STREAM, {KEY_AT(2, USE_RW | USE_UPDATE)},
-     "5.0.0", "key group <id|$> [ENTRIESREAD entries-read]", "Has a group read on from this ID."},
-    {"xgroup|destroy", xgroup_destroy, 4, CMD_WRITE, ACL_STREAM, DELETES,
-     "5.0.0", "key group", "Removes a group with its consumers and pending list."},
-    {"xgroup|createconsumer", xgroup_createconsumer, 5, CMD_WRITE | CMD_DENYOOM, ACL_STREAM, INSERTS,
-     "6.2.0", "key group consumer", "Adds a consumer to a group."},
-    {"xgroup|delconsumer", xgroup_delconsumer, 5, CMD_WRITE, ACL_STREAM, DELETES,
-     "5.0.0", "key group consumer", "Removes a consumer, and forgets what it had pending."},
+    {.name = "xgroup|create", .run = xgroup_create, .arity = -5, .since = "5.0.0",
+     .syntax = "key group <id|$> [MKSTREAM] [ENTRIESREAD entries-read]",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_STREAM, .keys = {KEY_AT(2, IS_ADDED_TO)},
+     .summary = "Makes a group that reads on from this ID."},
+    {.name = "xgroup|setid", .run = xgroup_setid, .arity = -5, .since = "5.0.0",
+     .syntax = "key group <id|$> [ENTRIESREAD entries-read]",
+     .flags = CMD_WRITE, .categories = ACL_STREAM, .keys = {KEY_AT(2, IS_UPDATED)},
+     .summary = "Has a group read on from this ID."},
+    {.name = "xgroup|destroy", .run = xgroup_destroy, .arity = 4, .since = "5.0.0",
+     .syntax = "key group",
+     .flags = CMD_WRITE, .categories = ACL_STREAM, .keys = {KEY_AT(2, IS_REMOVED_FROM)},
+     .summary = "Removes a group with its consumers and pending list."},
+    {.name = "xgroup|createconsumer", .run = xgroup_createconsumer, .arity = 5, .since = "6.2.0",
+     .syntax = "key group consumer",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_STREAM, .keys = {KEY_AT(2, IS_ADDED_TO)},
+     .summary = "Adds a consumer to a group."},
+    {.name = "xgroup|delconsumer", .run = xgroup_delconsumer, .arity = 5, .since = "5.0.0",
+     .syntax = "key group consumer",
+     .flags = CMD_WRITE, .categories = ACL_STREAM, .keys = {KEY_AT(2, IS_REMOVED_FROM)},
+     .summary = "Removes a consumer, and forgets what it had pending."},
     HELP_ROW("xgroup", ACL_STREAM, "5.0.0"),
 };
 /* clang-format on */

@@ -287,20 +287,25 @@ static void xpending(Call *call) {
 }
 
 /* clang-format off */
-#define INSPECTS {KEY_AT(2, USE_RO | USE_ACCESS)}
-
 static Command rows[] = {
     CONTAINER_ROW("xinfo", "5.0.0", "Describes a stream and its consumer groups."),
-    {"xinfo|stream", xinfo_stream, -3, CMD_READONLY, ACL_STREAM, INSPECTS,
-     "5.0.0", "key [FULL [COUNT count]]", "Describes a stream."},
-    {"xinfo|groups", xinfo_groups, 3, CMD_READONLY, ACL_STREAM, INSPECTS,
-     "5.0.0", "key", "Describes the groups of a stream."},
-    {"xinfo|consumers", xinfo_consumers, 4, CMD_READONLY, ACL_STREAM, INSPECTS,
-     "5.0.0", "key group", "Describes the consumers of a group.", .tips = TIP_VARIES},
+    {.name = "xinfo|stream", .run = xinfo_stream, .arity = -3, .since = "5.0.0",
+     .syntax = "key [FULL [COUNT count]]",
+     .flags = CMD_READONLY, .categories = ACL_STREAM, .keys = {KEY_AT(2, IS_READ)},
+     .summary = "Describes a stream."},
+    {.name = "xinfo|groups", .run = xinfo_groups, .arity = 3, .since = "5.0.0", .syntax = "key",
+     .flags = CMD_READONLY, .categories = ACL_STREAM, .keys = {KEY_AT(2, IS_READ)},
+     .summary = "Describes the groups of a stream."},
+    {.name = "xinfo|consumers", .run = xinfo_consumers, .arity = 4, .since = "5.0.0",
+     .syntax = "key group",
+     .flags = CMD_READONLY, .categories = ACL_STREAM, .keys = {KEY_AT(2, IS_READ)},
+     .summary = "Describes the consumers of a group.", .tips = TIP_VARIES},
     HELP_ROW("xinfo", ACL_STREAM, "5.0.0"),
-    {"xpending", xpending, -3, CMD_READONLY, ACL_STREAM, {KEY_AT(1, USE_RO | USE_ACCESS)},
-     "5.0.0", "key group [[IDLE min-idle-time] start end count [consumer]]",
-     "Shows what a group has delivered that is not yet acknowledged.", .tips = TIP_VARIES},
+    {.name = "xpending", .run = xpending, .arity = -3, .since = "5.0.0",
+     .syntax = "key group [[IDLE min-idle-time] start end count [consumer]]",
+     .flags = CMD_READONLY, .categories = ACL_STREAM, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Shows what a group has delivered that is not yet acknowledged.",
+     .tips = TIP_VARIES},
 };
 /* clang-format on */
 COMMAND_FAMILY("stream", rows);

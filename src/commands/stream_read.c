@@ -309,23 +309,30 @@ static void xreadgroup(Call *call) {
 }
 
 /* clang-format off */
-#define READS {KEY_AT(1, USE_RO | USE_ACCESS)}
-#define STREAMS_FROM(index) {KEYS_AFTER("STREAMS", (index), -1, 2, USE_RO | USE_ACCESS)}
-
 static Command rows[] = {
-    {"xlen", xlen, 2, CMD_READONLY | CMD_FAST, ACL_STREAM, {KEY_AT(1, USE_RO)},
-     "5.0.0", "key", "Counts the entries of a stream."},
-    {"xrange", xrange, -4, CMD_READONLY, ACL_STREAM, READS,
-     "5.0.0", "key start end [COUNT count]", "Reads the entries between two IDs, oldest first."},
-    {"xrevrange", xrevrange, -4, CMD_READONLY, ACL_STREAM, READS,
-     "5.0.0", "key end start [COUNT count]", "Reads the entries between two IDs, newest first."},
-    {"xread", xread, -4, CMD_READONLY | CMD_BLOCKING, ACL_STREAM, STREAMS_FROM(1),
-     "5.0.0", "[COUNT count] [BLOCK milliseconds] STREAMS key ... id ...",
-     "Reads what streams hold after the given IDs, and can wait for it.", .find_keys = find_streams},
-    {"xreadgroup", xreadgroup, -7, CMD_WRITE | CMD_BLOCKING, ACL_STREAM, STREAMS_FROM(4), "5.0.0",
-     "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key ... id ...",
-     "Gives a consumer the entries that its group has not had, or those it still holds.",
-     .find_keys = find_streams},
+    {.name = "xlen", .run = xlen, .arity = 2, .since = "5.0.0", .syntax = "key",
+     .flags = CMD_READONLY | CMD_FAST, .categories = ACL_STREAM, .keys = {KEY_AT(1, IS_INSPECTED)},
+     .summary = "Counts the entries of a stream."},
+    {.name = "xrange", .run = xrange, .arity = -4, .since = "5.0.0",
+     .syntax = "key start end [COUNT count]",
+     .flags = CMD_READONLY, .categories = ACL_STREAM, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Reads the entries between two IDs, oldest first."},
+    {.name = "xrevrange", .run = xrevrange, .arity = -4, .since = "5.0.0",
+     .syntax = "key end start [COUNT count]",
+     .flags = CMD_READONLY, .categories = ACL_STREAM, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Reads the entries between two IDs, newest first."},
+    {.name = "xread", .run = xread, .arity = -4, .since = "5.0.0",
+     .syntax = "[COUNT count] [BLOCK milliseconds] STREAMS key ... id ...",
+     .flags = CMD_READONLY | CMD_BLOCKING, .categories = ACL_STREAM,
+     .keys = {KEYS_AFTER("STREAMS", 1, -1, 2, IS_READ)}, .find_keys = find_streams,
+     .summary = "Reads what streams hold after the given IDs, and can wait for it."},
+    {.name = "xreadgroup", .run = xreadgroup, .arity = -7, .since = "5.0.0",
+     .syntax = "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key "
+               "... id ...",
+     .flags = CMD_WRITE | CMD_BLOCKING, .categories = ACL_STREAM,
+     .keys = {KEYS_AFTER("STREAMS", 4, -1, 2, IS_READ)}, .find_keys = find_streams,
+     .summary = "Gives a consumer the entries that its group has not had, or those it still "
+                "holds."},
 };
 /* clang-format on */
 COMMAND_FAMILY("stream", rows);

@@ -97,9 +97,10 @@ static void lcs(Call *call) {
 
 /* clang-format off */
 static Command rows[] = {
-    {"lcs", lcs, -3, CMD_READONLY, ACL_STRING, {KEYS_FROM(1, 1, 1, USE_RO | USE_ACCESS)}, "7.0.0",
-     "key1 key2 [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]",
-     "Finds the longest sequence of bytes that two strings both contain in order."},
+    {.name = "lcs", .run = lcs, .arity = -3, .since = "7.0.0",
+     .syntax = "key1 key2 [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]",
+     .flags = CMD_READONLY, .categories = ACL_STRING, .keys = {KEYS_FROM(1, 1, 1, IS_READ)},
+     .summary = "Finds the longest sequence of bytes that two strings both contain in order."},
 };
 /* clang-format on */
 COMMAND_FAMILY("string", rows);

@@ -41,18 +41,27 @@ static void unwatch(Call *call) {
 }
 
 /* clang-format off */
-#define CONTROLS (CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY)
-
 static Command rows[] = {
-    {"multi", multi, 1, CONTROLS | CMD_NO_MULTI, ACL_TRANSACTION, NO_KEYS, "1.2.0", "",
-     "Starts queueing commands, to run them as one."},
-    {"exec", exec, 1, CMD_NOSCRIPT | CMD_ANYTIME | CMD_SKIP_LOG | CMD_UNQUEUED | CMD_COMMITS,
-     ACL_TRANSACTION, NO_KEYS, "1.2.0", "", "Runs the queue, unless a watched key has changed."},
-    {"discard", discard, 1, CONTROLS | CMD_UNQUEUED, ACL_TRANSACTION, NO_KEYS, "2.0.0", "",
-     "Throws the queue away."},
-    {"watch", watch, -2, CONTROLS | CMD_NO_MULTI, ACL_TRANSACTION, {KEYS_FROM(1, -1, 1, USE_RO)},
-     "2.2.0", "key ...", "Makes the next EXEC fail if any of these keys changes first."},
-    {"unwatch", unwatch, 1, CONTROLS, ACL_TRANSACTION, NO_KEYS, "2.2.0", "", "Ends every watch."},
+    {.name = "multi", .run = multi, .arity = 1, .since = "1.2.0",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY | CMD_NO_MULTI,
+     .categories = ACL_TRANSACTION,
+     .summary = "Starts queueing commands, to run them as one."},
+    {.name = "exec", .run = exec, .arity = 1, .since = "1.2.0",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_SKIP_LOG | CMD_UNQUEUED | CMD_COMMITS,
+     .categories = ACL_TRANSACTION,
+     .summary = "Runs the queue, unless a watched key has changed."},
+    {.name = "discard", .run = discard, .arity = 1, .since = "2.0.0",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY | CMD_UNQUEUED,
+     .categories = ACL_TRANSACTION,
+     .summary = "Throws the queue away."},
+    {.name = "watch", .run = watch, .arity = -2, .since = "2.2.0", .syntax = "key ...",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY | CMD_NO_MULTI,
+     .categories = ACL_TRANSACTION, .keys = {KEYS_FROM(1, -1, 1, IS_INSPECTED)},
+     .summary = "Makes the next EXEC fail if any of these keys changes first."},
+    {.name = "unwatch", .run = unwatch, .arity = 1, .since = "2.2.0",
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY,
+     .categories = ACL_TRANSACTION,
+     .summary = "Ends every watch."},
 };
 /* clang-format on */
 COMMAND_FAMILY("transactions", rows);

@@ -299,26 +299,40 @@ static void zdiffstore(Call *call) {
 }
 
 /* clang-format off */
-#define READS -3, CMD_READONLY, ACL_SORTEDSET, {KEYS_COUNTED_AT(1, 1, USE_RO | USE_ACCESS)}
-#define STORES -4, CMD_WRITE | CMD_DENYOOM, ACL_SORTEDSET, \
-    {KEY_AT(1, USE_OW | USE_UPDATE), KEYS_COUNTED_AT(2, 1, USE_RO | USE_ACCESS)}
 #define WEIGHED "numkeys key ... [WEIGHTS weight ...] [AGGREGATE <SUM|MIN|MAX|COUNT>]"
 
 static Command rows[] = {
-    {"zunion", zunion, READS, "6.2.0", WEIGHED " [WITHSCORES]",
-     "Reads the members that any of these sorted sets has."},
-    {"zunionstore", zunionstore, STORES, "2.0.0", "destination " WEIGHED,
-     "Stores the members that any of these sorted sets has."},
-    {"zinter", zinter, READS, "6.2.0", WEIGHED " [WITHSCORES]",
-     "Reads the members that all of these sorted sets have."},
-    {"zinterstore", zinterstore, STORES, "2.0.0", "destination " WEIGHED,
-     "Stores the members that all of these sorted sets have."},
-    {"zintercard", zintercard, READS, "7.0.0", "numkeys key ... [LIMIT limit]",
-     "Counts the members that all of these sorted sets have."},
-    {"zdiff", zdiff, READS, "6.2.0", "numkeys key ... [WITHSCORES]",
-     "Reads the members that only the first of these sorted sets has."},
-    {"zdiffstore", zdiffstore, STORES, "6.2.0", "destination numkeys key ...",
-     "Stores the members that only the first of these sorted sets has."},
+    {.name = "zunion", .run = zunion, .arity = -3, .since = "6.2.0",
+     .syntax = WEIGHED " [WITHSCORES]",
+     .flags = CMD_READONLY, .categories = ACL_SORTEDSET, .keys = {KEYS_COUNTED_AT(1, 1, IS_READ)},
+     .summary = "Reads the members that any of these sorted sets has."},
+    {.name = "zunionstore", .run = zunionstore, .arity = -4, .since = "2.0.0",
+     .syntax = "destination " WEIGHED,
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_SORTEDSET,
+     .keys = {KEY_AT(1, IS_OVERWRITTEN), KEYS_COUNTED_AT(2, 1, IS_READ)},
+     .summary = "Stores the members that any of these sorted sets has."},
+    {.name = "zinter", .run = zinter, .arity = -3, .since = "6.2.0",
+     .syntax = WEIGHED " [WITHSCORES]",
+     .flags = CMD_READONLY, .categories = ACL_SORTEDSET, .keys = {KEYS_COUNTED_AT(1, 1, IS_READ)},
+     .summary = "Reads the members that all of these sorted sets have."},
+    {.name = "zinterstore", .run = zinterstore, .arity = -4, .since = "2.0.0",
+     .syntax = "destination " WEIGHED,
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_SORTEDSET,
+     .keys = {KEY_AT(1, IS_OVERWRITTEN), KEYS_COUNTED_AT(2, 1, IS_READ)},
+     .summary = "Stores the members that all of these sorted sets have."},
+    {.name = "zintercard", .run = zintercard, .arity = -3, .since = "7.0.0",
+     .syntax = "numkeys key ... [LIMIT limit]",
+     .flags = CMD_READONLY, .categories = ACL_SORTEDSET, .keys = {KEYS_COUNTED_AT(1, 1, IS_READ)},
+     .summary = "Counts the members that all of these sorted sets have."},
+    {.name = "zdiff", .run = zdiff, .arity = -3, .since = "6.2.0",
+     .syntax = "numkeys key ... [WITHSCORES]",
+     .flags = CMD_READONLY, .categories = ACL_SORTEDSET, .keys = {KEYS_COUNTED_AT(1, 1, IS_READ)},
+     .summary = "Reads the members that only the first of these sorted sets has."},
+    {.name = "zdiffstore", .run = zdiffstore, .arity = -4, .since = "6.2.0",
+     .syntax = "destination numkeys key ...",
+     .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_SORTEDSET,
+     .keys = {KEY_AT(1, IS_OVERWRITTEN), KEYS_COUNTED_AT(2, 1, IS_READ)},
+     .summary = "Stores the members that only the first of these sorted sets has."},
 };
 /* clang-format on */
 COMMAND_FAMILY("sorted-set", rows);

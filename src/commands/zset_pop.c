@@ -117,25 +117,38 @@ static void bzmpop(Call *call) {
 }
 
 /* clang-format off */
-#define TAKES (USE_RW | USE_ACCESS | USE_DELETE)
-
 static Command rows[] = {
-    {"zpopmin", zpopmin, -2, CMD_WRITE | CMD_FAST | CMD_TIMED, ACL_SORTEDSET, {KEY_AT(1, TAKES)},
-     "5.0.0", "key [count]", "Takes the members that score lowest."},
-    {"zpopmax", zpopmax, -2, CMD_WRITE | CMD_FAST | CMD_TIMED, ACL_SORTEDSET, {KEY_AT(1, TAKES)},
-     "5.0.0", "key [count]", "Takes the members that score highest."},
-    {"bzpopmin", bzpopmin, -3, CMD_WRITE | CMD_BLOCKING | CMD_FAST, ACL_SORTEDSET,
-     {KEYS_FROM(1, -2, 1, TAKES)}, "5.0.0", "key ... timeout",
-     "Takes the lowest member of the first sorted set that has any, waiting if none has."},
-    {"bzpopmax", bzpopmax, -3, CMD_WRITE | CMD_BLOCKING | CMD_FAST, ACL_SORTEDSET,
-     {KEYS_FROM(1, -2, 1, TAKES)}, "5.0.0", "key ... timeout",
-     "Takes the highest member of the first sorted set that has any, waiting if none has."},
-    {"zmpop", zmpop, -4, CMD_WRITE, ACL_SORTEDSET, {KEYS_COUNTED_AT(1, 1, TAKES)},
-     "7.0.0", "numkeys key ... <MIN|MAX> [COUNT count]",
-     "Takes members from one end of the first sorted set that has any."},
-    {"bzmpop", bzmpop, -5, CMD_WRITE | CMD_BLOCKING, ACL_SORTEDSET, {KEYS_COUNTED_AT(2, 1, TAKES)},
-     "7.0.0", "timeout numkeys key ... <MIN|MAX> [COUNT count]",
-     "Takes members from one end of the first sorted set that has any, waiting if none has."},
+    {.name = "zpopmin", .run = zpopmin, .arity = -2, .since = "5.0.0", .syntax = "key [count]",
+     .flags = CMD_WRITE | CMD_FAST | CMD_TIMED, .categories = ACL_SORTEDSET,
+     .keys = {KEY_AT(1, IS_TAKEN_FROM)},
+     .summary = "Takes the members that score lowest."},
+    {.name = "zpopmax", .run = zpopmax, .arity = -2, .since = "5.0.0", .syntax = "key [count]",
+     .flags = CMD_WRITE | CMD_FAST | CMD_TIMED, .categories = ACL_SORTEDSET,
+     .keys = {KEY_AT(1, IS_TAKEN_FROM)},
+     .summary = "Takes the members that score highest."},
+    {.name = "bzpopmin", .run = bzpopmin, .arity = -3, .since = "5.0.0",
+     .syntax = "key ... timeout",
+     .flags = CMD_WRITE | CMD_BLOCKING | CMD_FAST, .categories = ACL_SORTEDSET,
+     .keys = {KEYS_FROM(1, -2, 1, IS_TAKEN_FROM)},
+     .summary = "Takes the lowest member of the first sorted set that has any, waiting if "
+                "none has."},
+    {.name = "bzpopmax", .run = bzpopmax, .arity = -3, .since = "5.0.0",
+     .syntax = "key ... timeout",
+     .flags = CMD_WRITE | CMD_BLOCKING | CMD_FAST, .categories = ACL_SORTEDSET,
+     .keys = {KEYS_FROM(1, -2, 1, IS_TAKEN_FROM)},
+     .summary = "Takes the highest member of the first sorted set that has any, waiting if "
+                "none has."},
+    {.name = "zmpop", .run = zmpop, .arity = -4, .since = "7.0.0",
+     .syntax = "numkeys key ... <MIN|MAX> [COUNT count]",
+     .flags = CMD_WRITE, .categories = ACL_SORTEDSET,
+     .keys = {KEYS_COUNTED_AT(1, 1, IS_TAKEN_FROM)},
+     .summary = "Takes members from one end of the first sorted set that has any."},
+    {.name = "bzmpop", .run = bzmpop, .arity = -5, .since = "7.0.0",
+     .syntax = "timeout numkeys key ... <MIN|MAX> [COUNT count]",
+     .flags = CMD_WRITE | CMD_BLOCKING, .categories = ACL_SORTEDSET,
+     .keys = {KEYS_COUNTED_AT(2, 1, IS_TAKEN_FROM)},
+     .summary = "Takes members from one end of the first sorted set that has any, waiting if "
+                "none has."},
 };
 /* clang-format on */
 COMMAND_FAMILY("sorted-set", rows);

@@ -67,9 +67,10 @@ static void zrandmember(Call *call) {
 
 /* clang-format off */
 static Command rows[] = {
-    {"zrandmember", zrandmember, -2, CMD_READONLY, ACL_SORTEDSET, {KEY_AT(1, USE_RO | USE_ACCESS)},
-     "6.2.0", "key [count [WITHSCORES]]", "Picks members of a sorted set at random.",
-     .tips = TIP_VARIES},
+    {.name = "zrandmember", .run = zrandmember, .arity = -2, .since = "6.2.0",
+     .syntax = "key [count [WITHSCORES]]",
+     .flags = CMD_READONLY, .categories = ACL_SORTEDSET, .keys = {KEY_AT(1, IS_READ)},
+     .summary = "Picks members of a sorted set at random.", .tips = TIP_VARIES},
 };
 /* clang-format on */
 COMMAND_FAMILY("sorted-set", rows);

@@ -59,6 +59,7 @@ static void derive(Command *command) {
         if (!keyspec_is_fixed(&keys[i])) command->flags |= CMD_MOVABLE_KEYS;
     }
     if ((command->flags & (CMD_FAST | CMD_TIMED)) == CMD_FAST) command->flags |= CMD_SAMPLED;
+    if (!command->syntax) command->syntax = "";
     command->categories |= implied_categories(command);
     command->fewest_arguments = (size_t)abs(command->arity);
     command->most_extra_arguments = command->arity < 0 ? INT32_MAX : 0;

@@ -87,7 +87,6 @@ struct Command {
     const char *syntax;
     const char *summary;
 
-    /* Optional, given by name: */
     const char *tips; /* apart by spaces */
     /* Replaces the specs where they can't be exact. Returns false for unfit arguments. */
     bool (*find_keys)(const Slice *argv, size_t argc, KeyVisit visit, void *context);

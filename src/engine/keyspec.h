@@ -16,7 +16,19 @@ enum KeyUse {
     USE_DELETE = 1 << 7,
     USE_NOT_KEY = 1 << 8,
     USE_INCOMPLETE = 1 << 9,
-    USE_VARIABLE = 1 << 10,
+    USE_VARIABLE = 1 << 10, /* the options decide; the spec gives the most that it may be */
+
+    /* The usual combinations, for the rows: KEY_AT(1, IS_READ). */
+    IS_INSPECTED = USE_RO, /* nothing of its content is given away */
+    IS_READ = USE_RO | USE_ACCESS,
+    IS_CREATED = USE_OW | USE_INSERT,
+    IS_OVERWRITTEN = USE_OW | USE_UPDATE,
+    IS_UPDATED = USE_RW | USE_UPDATE,
+    IS_READ_AND_UPDATED = USE_RW | USE_ACCESS | USE_UPDATE,
+    IS_ADDED_TO = USE_RW | USE_INSERT,
+    IS_REMOVED_FROM = USE_RW | USE_DELETE,
+    IS_TAKEN_FROM = USE_RW | USE_ACCESS | USE_DELETE,
+    IS_DELETED = USE_RM | USE_DELETE,
 };
 
 typedef enum KeySpecKind { KEYS_NONE, KEYS_RANGE, KEYS_COUNTED, KEYS_UNKNOWN } KeySpecKind;
@@ -32,14 +44,16 @@ typedef struct KeySpec {
 } KeySpec;
 
 /* clang-format off */
-#define NO_KEYS {{KEYS_NONE}}
-#define KEY_AT(index, use) {KEYS_RANGE, (use), (index), 0, 1}
-#define KEYS_FROM(index, last, step, use) {KEYS_RANGE, (use), (index), (last), (step)}
+#define KEY_AT(index, how) {.kind = KEYS_RANGE, .use = (how), .start = (index), .step = 1}
+#define KEYS_FROM(index, end, stride, how) \
+    {.kind = KEYS_RANGE, .use = (how), .start = (index), .last = (end), .step = (stride)}
 /* The argument at `index` says how many keys follow it. */
-#define KEYS_COUNTED_AT(index, step, use) {KEYS_COUNTED, (use), (index), 0, (step)}
-#define KEYS_AFTER(keyword, from, last, share, use) \
-    {KEYS_RANGE, (use), (from), (last), 1, (share), (keyword)}
-#define KEYS_ELSEWHERE(use) {KEYS_UNKNOWN, (use)}
+#define KEYS_COUNTED_AT(index, stride, how) \
+    {.kind = KEYS_COUNTED, .use = (how), .start = (index), .step = (stride)}
+#define KEYS_AFTER(word, from, end, fraction, how) \
+    {.kind = KEYS_RANGE, .use = (how), .start = (from), .last = (end), .step = 1, \
+     .share = (fraction), .keyword = (word)}
+#define KEYS_ELSEWHERE(how) {.kind = KEYS_UNKNOWN, .use = (how)}
 /* clang-format on */
 
 enum { MOST_KEY_SPECS = 3 };
