@@ -1,0 +1,68 @@
+#include "commands/common/scanning.h"
+
+enum { USUAL_COUNT = 10 };
+
+bool scan_parse_cursor(Call *call, Slice text, Scan *scan) {
+    *scan = (Scan){.reply = call->reply, .wanted = USUAL_COUNT, .type = -1, .body.protocol = 2};
+    if (slice_has_prefix(text, S("+"))) text = slice_from(text, 1);
+    return parse_uint64(text, &scan->cursor) || call_fail(call, "ERR invalid cursor");
+}
+
+static bool parse_type(Call *call, Slice name, Scan *scan) {
+    for (scan->type = 0; scan->type < OBJECT_TYPES; scan->type++) {
+        if (slice_is(name, object_type_name(scan->type))) return true;
+    }
+    reply_errorf(call->reply, "ERR unknown type name '%.*s'", SLICE_PRINT(name));
+    return false;
+}
+
+static bool parse_flag(Call *call, Slice option, const char *extra, Scan *scan) {
+    scan->names_only = true;
+    if (extra && slice_is(option, extra) && !slice_is(option, "type")) return true;
+    if (slice_is(option, "novalues")) {
+        return call_fail(call, "ERR NOVALUES option can only be used in HSCAN");
+    }
+    if (slice_is(option, "noscores")) {
+        return call_fail(call, "ERR NOSCORES option can only be used in ZSCAN");
+    }
+    return call_fail(call, ERROR_SYNTAX);
+}
+
+bool scan_parse_options(Call *call, size_t first, const char *extra, Scan *scan) {
+    for (size_t i = first; i < call->argc; i++) {
+        Slice option = call->argv[i];
+        bool has_value = i + 1 < call->argc;
+        if (has_value && slice_is(option, "count")) {
+            int64_t count;
+            if (!arg_integer(call, call->argv[++i], &count)) return false;
+            if (count < 1) return call_fail(call, ERROR_SYNTAX);
+            scan->wanted = (size_t)count;
+        } else if (has_value && slice_is(option, "match")) {
+            scan->pattern = slice_equal(call->argv[++i], S("*")) ? (Slice){0} : call->argv[i];
+        } else if (has_value && slice_is(option, "type") && extra && slice_is(option, extra)) {
+            if (!parse_type(call, call->argv[++i], scan)) return false;
+        } else if (!parse_flag(call, option, extra, scan)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void scan_table(Scan *scan, const Table *table, TableVisit visit) {
+    /* Buckets hold between one and six items; counting them is cheaper than counting items. */
+    size_t per_step = MAX(table->count / ((size_t)table->mask + 1), 1);
+    size_t visited = 0;
+    do {
+        scan->cursor = table_scan(table, (uint32_t)scan->cursor, visit, scan);
+    } while (scan->cursor && (visited += per_step) < scan->wanted);
+}
+
+void scan_finish(Scan *scan) {
+    reply_array(scan->reply, 2);
+    reply_bulk_integer(scan->reply, (int64_t)scan->cursor);
+    reply_array(scan->reply, scan->elements);
+    Buffer spill = {0};
+    reply_raw(scan->reply, reply_flatten(&scan->body, &spill));
+    buffer_free(&spill);
+    reply_clear(&scan->body);
+}

@@ -1,0 +1,60 @@
+/* What the commands on strings share, bitmaps and HyperLogLogs included. */
+#pragma once
+
+#include "commands/common/arguments.h"
+#include "types/string.h"
+
+/* Some of a string's bytes as a bulk reply: by reference if they are many. */
+static ALWAYS_INLINE void reply_string_part(Reply *reply, const Object *object, Slice part) {
+    if (UNLIKELY(part.length >= STRING_BLOB_LENGTH)) {
+        reply_bulk_pinned(reply, string_blob(object), part);
+    } else {
+        reply_bulk(reply, part);
+    }
+}
+
+/* The whole string, or null for a missing one. */
+static ALWAYS_INLINE void reply_string(Reply *reply, const Object *object) {
+    if (UNLIKELY(!object)) {
+        reply_null(reply);
+    } else if (UNLIKELY(object->layout == STRING_BLOB)) {
+        reply_string_part(reply, object, string_value(object));
+    } else {
+        reply_bulk(reply, string_value(object));
+    }
+}
+
+/* Makes the key this string, whatever it was, with this deadline or none. */
+static ALWAYS_INLINE void key_put_string(Key *key, Slice value, int64_t deadline) {
+    Object *object = key->object;
+    if (!object || object->type != TYPE_STRING ||
+        object->has_deadline != (deadline != NO_DEADLINE)) {
+        key_store(key, string_new(key->name, value, deadline));
+        return;
+    }
+    string_assign(&key->ref, value);
+    if (deadline != NO_DEADLINE) key_set_deadline(key, deadline);
+}
+
+/* The same, keeping the deadline. */
+static inline void key_update_string(Key *key, Slice value) {
+    if (key->object) {
+        string_assign(&key->ref, value);
+    } else {
+        key_store(key, string_new(key->name, value, NO_DEADLINE));
+    }
+}
+
+/* Returns the content for changing in place, made at least `length` long, and created if need be.
+ */
+static inline char *key_edit_string(Key *key, size_t length) {
+    if (!key->object) key_store(key, string_new(key->name, S(""), NO_DEADLINE));
+    return string_edit(&key->ref, MAX(length, string_value(key->object).length));
+}
+
+/* Refuses a string that would be longer than proto-max-bulk-len. */
+static inline bool check_string_length(Call *call, uint64_t length) {
+    return length <= (uint64_t)network_settings.max_bulk_length ||
+           (call->scope->traits & SCOPE_REPLAY) ||
+           call_fail(call, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
+}
