@@ -12,11 +12,12 @@
 #include "base/pages.h"
 #include "config/general.h"
 #include "config/setting.h"
-#include "engine/engine.h"
-#include "engine/stats.h"
+#include "dispatch/engine.h"
 #include "script.h"
 #include "server/feeder.h"
 #include "server/service.h"
+#include "session/session.h"
+#include "stats/commands.h"
 
 extern const Service access_service, scripting_service;
 
@@ -87,7 +88,7 @@ static void play(Player *player) {
 static void *play_beside(void *context) {
     Player *player = context;
     executor_start(player->executor, NULL, &player->scope);
-    client_open(&player->client, client_next_id());
+    session_open(&player->client, client_next_id());
     play(player);
     counters_leave();
     return NULL;
@@ -108,7 +109,7 @@ int main(int argc, char **argv) {
     Player *players = mem_alloc_zeroed(workers * sizeof *players);
     executor_start(executor_at(0), NULL, &players->scope);
     if (!access_service.start() || !scripting_service.start()) fail("the engine did not start");
-    client_open(&players->client, client_next_id());
+    session_open(&players->client, client_next_id());
     if (strcmp(argv[2], "journal") == 0) journal_keep_backlog(BACKLOG_BYTES);
     fill(players, script_read(argv[5]), strtoul(argv[6], NULL, 10));
     for (size_t i = 0; i < workers; i++) record(&players[i]);

@@ -21,9 +21,9 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "base/memory.h"
-#include "engine/histogram.h"
 #include "io/stream.h"
 #include "script.h"
+#include "stats/histogram.h"
 
 enum { READ_BYTES = 256 * 1024, MOST_READY = 64, PATIENCE_MS = 120000, LINE_BYTES = 120 };
 

@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
-LAYERS = ["base", "ds", "resp", "io", "config", "types", "journal", "keyspace", "engine",
-          "persist", "repl", "script", "commands", "server"]
+LAYERS = ["base", "ds", "resp", "io", "config", "types", "journal", "keyspace", "call",
+          "executor", "client", "stats", "notify", "acl", "session", "dispatch", "persist", "repl",
+          "script", "report", "commands", "server"]
 
 
 def violations(source: Path) -> Iterator[str]:

@@ -3,17 +3,27 @@
 #ifndef NDEBUG
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { STUMBLE_ONE_IN = 6, LONGEST_STUMBLE_US = 150 };
 
 static unsigned seed;
-static bool unlocked;
+static Safeguard removed = CHAOS_SAFEGUARDS;
 
 __attribute__((constructor)) static void read_environment(void) {
     const char *text = getenv("BRISK_CHAOS");
     seed = text ? (unsigned)strtoul(text, NULL, 10) : 0;
-    unlocked = seed && getenv("BRISK_CHAOS_UNLOCKED");
+    static const char *const names[CHAOS_SAFEGUARDS] = {
+        [CHAOS_PLAN_LOCKS] = "plan-locks",
+        [CHAOS_STREAK_LOCKS] = "streak-locks",
+        [CHAOS_KEY_LOCK] = "key-lock",
+        [CHAOS_GATE] = "gate",
+    };
+    const char *name = seed ? getenv("BRISK_CHAOS_WITHOUT") : NULL;
+    for (Safeguard each = 0; name && each < CHAOS_SAFEGUARDS; each++) {
+        if (strcmp(name, names[each]) == 0) removed = each;
+    }
 }
 
 void chaos_stumble(void) {
@@ -24,7 +34,11 @@ void chaos_stumble(void) {
     if (rand_r(&state) % STUMBLE_ONE_IN == 0) usleep((unsigned)rand_r(&state) % LONGEST_STUMBLE_US);
 }
 
-bool chaos_removes_locks(void) {
-    return unlocked;
+bool chaos_removes(Safeguard safeguard) {
+    return removed == safeguard;
+}
+
+bool chaos_removes_any(void) {
+    return removed != CHAOS_SAFEGUARDS;
 }
 #endif

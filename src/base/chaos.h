@@ -1,18 +1,31 @@
 /* Test builds only. With BRISK_CHAOS=seed in the environment, threads stumble at the locks, the
- * gate and the mailboxes, which brings rare interleavings out. With BRISK_CHAOS_UNLOCKED=1 as well,
- * commands of several keys take no lock, to show that the tests would notice. */
+ * gate and the mailboxes, which brings rare interleavings out. BRISK_CHAOS_WITHOUT then names a
+ * safeguard to leave out, to show that the tests would notice; base/chaos.c has the names. */
 #pragma once
 
 #include "base/compiler.h"
+
+typedef enum Safeguard {
+    CHAOS_PLAN_LOCKS,   /* of a command with several keys, or a transaction */
+    CHAOS_STREAK_LOCKS, /* of a streak */
+    CHAOS_KEY_LOCK,     /* of a one-key command that runs by itself */
+    CHAOS_GATE,         /* closing the exclusive gate waits for those inside */
+    CHAOS_SAFEGUARDS,
+} Safeguard;
 
 #ifdef NDEBUG
 static inline void chaos_stumble(void) {
 }
 
-static inline bool chaos_removes_locks(void) {
+static inline bool chaos_removes(Safeguard safeguard) {
+    return false;
+}
+
+static inline bool chaos_removes_any(void) {
     return false;
 }
 #else
 void chaos_stumble(void);
-bool chaos_removes_locks(void);
+bool chaos_removes(Safeguard safeguard);
+bool chaos_removes_any(void);
 #endif

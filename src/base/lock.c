@@ -4,6 +4,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef NDEBUG
+uint32_t lock_mark(void) {
+    static _Atomic uint32_t threads;
+    static _Thread_local uint32_t mark;
+    if (!mark) mark = ++threads;
+    return mark;
+}
+#endif
+
 void futex_wait(_Atomic uint32_t *word, uint32_t expected) {
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, NULL, NULL, 0);
 }
@@ -14,7 +23,7 @@ void futex_wake(_Atomic uint32_t *word, int sleepers) {
 
 void lock_acquire_contended(Lock *lock) {
     for (int spin = 0; spin < SPIN_LIMIT; spin++) {
-        if (!lock_is_held(lock) && lock_try(lock)) return;
+        if (!atomic_load_explicit(&lock->held, memory_order_relaxed) && lock_try(lock)) return;
         spin_pause();
     }
     /* One that was woken sets the flag too, for the sake of those that still sleep. */

@@ -197,9 +197,9 @@ static bool visit_next_database(Run *run) {
     return false;
 }
 
-static EvictionResult evict_alone(Scope *scope) {
+static EvictionResult evict_alone(Scope *scope, size_t wanted) {
     size_t limit = (size_t)memory_settings.limit;
-    Run run = {scope, .goal = limit - MIN(limit / MARGIN_SHARE, MOST_MARGIN)};
+    Run run = {scope, .goal = limit - wanted - MIN(limit / MARGIN_SHARE, MOST_MARGIN)};
     int64_t until = memory_settings.tenacity == UTMOST_TENACITY
                         ? INT64_MAX
                         : clock_monotonic_ns() + memory_settings.tenacity * SLICE_NS;
@@ -214,7 +214,7 @@ static EvictionResult evict_alone(Scope *scope) {
     return is_above(limit) ? EVICTION_UNFINISHED : EVICTION_DONE;
 }
 
-EvictionResult evict(Scope *scope, bool insistent) {
+EvictionResult evict(Scope *scope, size_t wanted, bool insistent) {
     size_t limit = (size_t)memory_settings.limit;
     bool exhausted = PEEK(evictor.exhausted);
     if (memory_settings.policy == POLICY_NO_EVICTION || (exhausted && !insistent)) {
@@ -225,7 +225,7 @@ EvictionResult evict(Scope *scope, bool insistent) {
         if (!waits) return EVICTION_UNFINISHED;
         lock_acquire(&evictor.lock);
     }
-    EvictionResult result = evict_alone(scope);
+    EvictionResult result = evict_alone(scope, wanted);
     POKE(evictor.exhausted, result == EVICTION_IMPOSSIBLE);
     lock_release(&evictor.lock);
     return result;

@@ -15,9 +15,9 @@
  * about to free. */
 size_t evict_uncounted_bytes(void);
 
-/* While there is a limit. */
-static inline bool evict_is_needed(void) {
-    size_t used = mem_used();
+/* While there is a limit: would `wanted` more bytes pass it? */
+static inline bool evict_is_needed(size_t wanted) {
+    size_t used = mem_used() + wanted;
     size_t limit = (size_t)memory_settings.limit;
     return used > limit && used - limit > evict_uncounted_bytes();
 }
@@ -28,7 +28,7 @@ typedef enum EvictionResult {
     EVICTION_IMPOSSIBLE, /* the policy allows no key to go */
 } EvictionResult;
 
-/* Evicts for as long as the tenacity allows. Inside the gate, holding no partition, and between
- * commands. Unless `insistent`, it neither waits for another worker nor looks again where the last
- * call found nothing. */
-EvictionResult evict(Scope *scope, bool insistent);
+/* Evicts until `wanted` more bytes fit, for as long as the tenacity allows. Inside the gate,
+ * holding no partition, and between commands. Unless `insistent`, it neither waits for another
+ * worker nor looks again where the last call found nothing. */
+EvictionResult evict(Scope *scope, size_t wanted, bool insistent);

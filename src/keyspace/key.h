@@ -39,9 +39,8 @@ typedef struct Key {
 
 /* How the keyspace tells the layers above it. */
 typedef struct KeyspaceHooks {
-    /* These two are called only while somebody listens. */
-    void (*changed)(const Key *key);
-    void (*announce)(const Key *key, EventClass class, const char *event);
+    void (*changed)(const Key *key); /* only while somebody listens */
+    void (*announce)(const Key *key, EventClass class, const char *event); /* if its class is on */
     /* All of `db` is about to be replaced: by database `source`, or by nothing if ANY_DB. */
     void (*replacing)(Scope *scope, int db, int source);
     /* Ends a piece of work that is no client's command, before its partition is unlocked. */
@@ -50,7 +49,7 @@ typedef struct KeyspaceHooks {
 
 extern KeyspaceHooks keyspace_hooks;
 
-/* How many things want to hear of changes: watched, tracked and awaited keys, and events. One that
+/* How many things want to hear of changes: watched, tracked and awaited keys. One that
  * concerns a key is counted while that key's partition is held, so its writers see it. */
 extern _Atomic int64_t keyspace_listeners;
 
@@ -69,7 +68,7 @@ static inline bool expiry_may_delete(void) {
 
 /* Has something with this deadline, which is not NO_DEADLINE, expired for this scope? */
 static inline bool scope_has_passed(const Scope *scope, int64_t deadline) {
-    return deadline < scope->now && !(scope->traits & SCOPE_REPLAY);
+    return deadline < scope->now && !(scope->traits & SCOPE_NO_EXPIRY);
 }
 
 static inline bool scope_sees_expired(const Scope *scope, const Object *object) {
@@ -78,16 +77,17 @@ static inline bool scope_sees_expired(const Scope *scope, const Object *object) 
 
 /* Should a command that is given this deadline delete at once instead of storing it? */
 static inline bool scope_deletes_at(const Scope *scope, int64_t deadline) {
-    return deadline <= scope->now && !(scope->traits & SCOPE_REPLAY) && expiry_may_delete();
+    return deadline <= scope->now && !(scope->traits & SCOPE_NO_EXPIRY) && expiry_may_delete();
 }
 
 /* Notes a use. It skips a needless store, which would take the line from the other cores. */
 static ALWAYS_INLINE void key_touch(const Scope *scope, Object *object) {
+    uint32_t usage = scope->usage_clock;
     if (UNLIKELY(usage_mode)) {
-        usage_count_access(object, scope->now);
-    } else if (object->usage != scope->usage_clock) {
-        object->usage = scope->usage_clock;
+        if (usage_mode & USAGE_FROZEN) return;
+        usage = usage_counted(object->usage, scope->usage_minute);
     }
+    if (object->usage != usage) object->usage = usage;
 }
 
 /* Hides or deletes a key whose deadline has passed. */
@@ -125,7 +125,7 @@ void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent);
 
 /* Counts a read of the object if that is a plain hit, as most are: it then needs no Key. */
 static ALWAYS_INLINE bool key_read_plainly(const Scope *scope, Object *object) {
-    if (UNLIKELY(scope->traits | usage_mode)) return false;
+    if (UNLIKELY(scope->traits)) return false;
     if (object->has_deadline && UNLIKELY(object_deadline(object) < scope->now)) return false;
     key_touch(scope, object);
     counter_add(COUNT_KEYSPACE_HITS, 1);
@@ -161,8 +161,7 @@ static inline void scope_changed(Scope *scope, size_t changes) {
  * eviction. `event` may be NULL. */
 static ALWAYS_INLINE void key_changed_by_server(const Key *key, EventClass class,
                                                 const char *event) {
-    if (LIKELY(!keyspace_has_listeners())) return;
-    keyspace_hooks.changed(key);
+    if (UNLIKELY(keyspace_has_listeners())) keyspace_hooks.changed(key);
     if (event) key_announce(key, class, event);
 }
 

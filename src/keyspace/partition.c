@@ -3,7 +3,7 @@
 PartitionLock partition_locks[PARTITIONS];
 
 static ALWAYS_INLINE void for_each_lock(const PartitionSet *set, void (*act)(Lock *)) {
-    if (chaos_removes_locks()) return;
+    if (chaos_removes(CHAOS_PLAN_LOCKS)) return;
     for (unsigned word = 0; word < COUNT_OF(set->bits); word++) {
         for (uint64_t bits = set->bits[word]; bits; bits &= bits - 1) {
             act(partition_lock(word * 64 + (unsigned)__builtin_ctzll(bits)));

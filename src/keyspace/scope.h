@@ -8,9 +8,10 @@
 
 enum ScopeTraits {
     SCOPE_NO_TOUCH = 1 << 0, /* reading a key is not using it */
-    /* It repeats writes from a primary or a file, which decide for themselves when a key has
-     * expired: nothing expires, and a deadline in the past is stored as any other. */
-    SCOPE_REPLAY = 1 << 1,
+    /* Nothing expires, and a deadline in the past is stored as any other: whoever sends the writes
+     * decides when a key has expired. */
+    SCOPE_NO_EXPIRY = 1 << 1,
+    SCOPE_REPLAY = 1 << 2, /* it repeats what a primary or a file accepted, whatever the limits */
 };
 
 /* What is left to do when it ends, so that the dispatcher has one word to test. */
@@ -26,14 +27,17 @@ typedef struct Scope {
     int db;
     unsigned traits;
     unsigned effects;
-    uint32_t usage_clock; /* of `now` */
-    bool exclusive;       /* no other worker is running, so it needs no lock */
+    uint32_t usage_clock; /* of `now`, as is the next */
+    uint16_t usage_minute;
+    bool exclusive;  /* no other worker is running, so it needs no lock */
+    bool began_full; /* there was no room at its start, by which its commands are judged */
     JournalBatch batch;
 } Scope;
 
 static inline void scope_set_time(Scope *scope, int64_t now) {
     scope->now = now;
     scope->usage_clock = usage_clock(now);
+    scope->usage_minute = usage_minute(now);
 }
 
 /* Records a write that is no client's command, such as the deletion of an expired key. */
@@ -46,9 +50,9 @@ static inline void scope_record(Scope *scope, int db, const Slice *argv, size_t 
 /* Without its lock, the moment before a key is used is the one at which a stumble tears a command.
  */
 static inline void scope_assert_holds(const Scope *scope, uint64_t hash) {
-    if (chaos_removes_locks()) chaos_stumble();
-    ASSERT(scope->exclusive || lock_is_held(partition_lock(partition_of(hash))) ||
-           chaos_removes_locks());
+    if (chaos_removes_any()) chaos_stumble();
+    ASSERT(scope->exclusive || lock_is_mine(partition_lock(partition_of(hash))) ||
+           chaos_removes_any());
 }
 
 /* For work that visits partitions one at a time, and holds no other. */

@@ -1,19 +1,11 @@
 #include "keyspace/usage.h"
 
-#include "base/random.h"
-#include "config/data.h"
-
-/* A new key starts above zero, so that it has time to prove itself. */
-enum { FIRST_FREQUENCY = 5, HIGHEST_FREQUENCY = 255, FREQUENCY_BITS = 8 };
-
 unsigned usage_mode;
-
-static uint16_t minute_of(int64_t now) {
-    return (uint16_t)(now / MS_PER_SECOND / 60);
-}
+_Thread_local uint64_t usage_dice;
 
 void usage_set_frequency(Object *object, int64_t now, unsigned frequency) {
-    if (usage_mode & USAGE_FREQUENCY) object->usage = minute_of(now) << FREQUENCY_BITS | frequency;
+    if (usage_mode & USAGE_FREQUENCY)
+        object->usage = usage_minute(now) << FREQUENCY_BITS | frequency;
 }
 
 void usage_set_idle_seconds(Object *object, int64_t now, int64_t seconds) {
@@ -31,18 +23,5 @@ int64_t usage_idle_seconds(const Object *object, int64_t now) {
 }
 
 unsigned usage_frequency(const Object *object, int64_t now) {
-    int64_t frequency = object->usage & HIGHEST_FREQUENCY;
-    uint16_t idle_minutes = (uint16_t)(minute_of(now) - (object->usage >> FREQUENCY_BITS));
-    if (data_settings.lfu_decay_minutes)
-        frequency -= idle_minutes / data_settings.lfu_decay_minutes;
-    return (unsigned)MAX(frequency, 0);
-}
-
-void usage_count_access(Object *object, int64_t now) {
-    if (usage_mode & USAGE_FROZEN) return;
-    unsigned frequency = usage_frequency(object, now);
-    uint64_t earned = frequency > FIRST_FREQUENCY ? frequency - FIRST_FREQUENCY : 0;
-    uint64_t odds = earned * (uint64_t)data_settings.lfu_log_factor + 1;
-    if (frequency < HIGHEST_FREQUENCY && random_below(odds) == 0) frequency++;
-    usage_set_frequency(object, now, frequency);
+    return usage_decayed(object->usage, usage_minute(now));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "config/data.h"
 #include "types/object.h"
 
 enum { USAGE_CLOCK_MASK = (1 << 24) - 1 };
@@ -20,8 +21,37 @@ static inline uint32_t usage_clock(int64_t now) {
     return (uint32_t)((uint64_t)now / MS_PER_SECOND) & USAGE_CLOCK_MASK;
 }
 
-/* For any mode but plain recency; see key_touch(). */
-void usage_count_access(Object *object, int64_t now);
+enum { FREQUENCY_BITS = 8, HIGHEST_FREQUENCY = 255 };
+/* A new key starts above zero, so that it has time to prove itself. */
+enum { FIRST_FREQUENCY = 5 };
+
+static inline uint16_t usage_minute(int64_t now) {
+    return (uint16_t)((uint64_t)now / MS_PER_SECOND / 60);
+}
+
+static ALWAYS_INLINE unsigned usage_decayed(uint32_t usage, uint16_t minute) {
+    unsigned frequency = usage & HIGHEST_FREQUENCY;
+    uint16_t idle_minutes = (uint16_t)(minute - (usage >> FREQUENCY_BITS));
+    if (LIKELY(!idle_minutes) || !data_settings.lfu_decay_minutes) return frequency;
+    unsigned decay = (unsigned)(idle_minutes / data_settings.lfu_decay_minutes);
+    return frequency - MIN(decay, frequency);
+}
+
+/* The state of a congruential generator, whose high bits are random enough for these odds. Unlike
+ * random_next() it needs no seed, and so no call. */
+extern _Thread_local uint64_t usage_dice;
+
+/* The usage after one more use, under an LFU policy. */
+static ALWAYS_INLINE uint32_t usage_counted(uint32_t usage, uint16_t minute) {
+    unsigned frequency = usage_decayed(usage, minute);
+    uint64_t earned = frequency > FIRST_FREQUENCY ? frequency - FIRST_FREQUENCY : 0;
+    uint64_t odds = earned * (uint64_t)data_settings.lfu_log_factor + 1;
+    usage_dice = usage_dice * 0xd1342543de82ef95 + 1;
+    uint64_t product;
+    bool wins = !__builtin_mul_overflow(usage_dice, odds, &product);
+    return (uint32_t)minute << FREQUENCY_BITS |
+           (frequency + (wins && frequency < HIGHEST_FREQUENCY));
+}
 
 /* For a key that was just made. */
 void usage_start(Object *object, int64_t now);

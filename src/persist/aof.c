@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "call/call.h"
 #include "config/aof.h"
 #include "config/setting.h"
-#include "engine/call.h"
-#include "engine/stats.h"
 #include "persist/aof_guard.h"
 #include "persist/aof_replay.h"
 #include "persist/aof_rewrite.h"
@@ -17,6 +16,7 @@
 #include "persist/child.h"
 #include "persist/loading.h"
 #include "persist/saving.h"
+#include "stats/commands.h"
 
 /* At the start. Up to Redis 6 it was a single file, in the working directory. */
 static enum { FOUND_NOTHING, FOUND_PARTS, FOUND_SINGLE_FILE } found;
@@ -45,7 +45,7 @@ uint64_t aof_size(void) {
 /* A base must not hold half of a transaction, a script or a load. */
 static bool is_between_commands(void) {
     const Call *call = this_executor->call;
-    return started && !server_is_busy() && !loading_is_active() &&
+    return started && !loading_is_active() &&
            !(call && (call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT)));
 }
 

@@ -1,8 +1,8 @@
 #include "persist/aof_guard.h"
 
 #include "base/log.h"
-#include "engine/client.h"
-#include "engine/push.h"
+#include "client/client.h"
+#include "client/push.h"
 #include "persist/aof_tail.h"
 #include "persist/disk_guard.h"
 
@@ -46,7 +46,7 @@ void aof_guard_update(void) {
 
 static COLD void withhold_replies(void) {
     if (drained_for && drained_for == outage) return;
-    executor_enter_exclusive();
+    executor_stop_others();
     aof_guard_update();
     executor_leave();
     LIST_FOR_EACH (node, &this_executor->touched) {
@@ -57,12 +57,12 @@ static COLD void withhold_replies(void) {
     }
 }
 
-/* A push is posted before the write that caused it is journalled, but its sender keeps the turn
- * until then. */
+/* A push is posted before the write that caused it is journalled, but its sender keeps the order of
+ * pushes locked until then. */
 static void wait_for_senders_of_pushes(void) {
     Scope passing = {.exclusive = this_executor->alone};
-    push_take_turn(&passing);
-    push_end_turn(&passing);
+    push_lock_order(&passing);
+    push_unlock_order(&passing);
 }
 
 void aof_guard_replies(void) {

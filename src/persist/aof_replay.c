@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "config/aof.h"
-#include "engine/dispatch.h"
+#include "dispatch/dispatch.h"
 #include "persist/aof_reader.h"
 #include "persist/loading.h"
 #include "persist/snapshot.h"
@@ -19,7 +19,6 @@ typedef struct Replay {
     AofReader reader;
     Client client;
     Window window;
-    const Command *select;
     Buffer *error;
 } Replay;
 
@@ -30,8 +29,8 @@ static COLD bool refuse(Replay *replay, const Call *call, Slice reason) {
 }
 
 /* Up to Redis 6, files hold scripts as well as their effects. */
-static bool belongs_in_file(const Replay *replay, const Command *command) {
-    return (command->flags & (CMD_WRITE | CMD_MAY_REPLICATE)) || command == replay->select ||
+static bool belongs_in_file(const Command *command) {
+    return (command->flags & (CMD_WRITE | CMD_MAY_REPLICATE | CMD_SELECTS_DATABASE)) ||
            (command->categories & ACL_SCRIPTING);
 }
 
@@ -39,7 +38,7 @@ static bool apply(Replay *replay, Call *call) {
     if (call->command == &malformed_command) {
         return refuse(replay, call, S("unknown command, or wrong number of arguments"));
     }
-    if (!belongs_in_file(replay, call->command)) return refuse(replay, call, S("not a write"));
+    if (!belongs_in_file(call->command)) return refuse(replay, call, S("not a write"));
     size_t earlier_replies = reply_unsent(call->reply);
     call->scope->db = call->client->db;
     dispatch_nested(call);
@@ -55,7 +54,7 @@ static bool run_window(Replay *replay) {
     Window *window = &replay->window;
     Scope *scope = this_executor->scope;
     scope_set_time(scope, clock_advance());
-    scope->traits = SCOPE_REPLAY;
+    scope->traits = SCOPE_REPLAY | SCOPE_NO_EXPIRY;
     window_prefetch(window);
     bool applied = true;
     for (size_t i = 0; applied && i < window->count; i++) {
@@ -83,7 +82,7 @@ static bool replay_run(Replay *replay, Slice run) {
             window->arguments_used += record->count;
         }
         call_prepare(&window->calls[window->count++], &replay->client, argv, record->count,
-                     (Slice){start, (size_t)(run.data - start)}, CALL_IN_TRANSACTION);
+                     (Slice){start, (size_t)(run.data - start)}, 0);
         if ((!fits || window->count == WINDOW_CALLS) && !run_window(replay)) return false;
     }
     return run_window(replay);
@@ -136,7 +135,6 @@ bool aof_replay(const Manifest *manifest, Buffer *error) {
                               .fd = -1,
                               .peer_name = name,
                               .local_name = name};
-    replay->select = command_find(S("select"));
     replay->error = error;
     loading_begin(manifest_size(manifest));
     bool loaded = true;

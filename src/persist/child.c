@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "engine/latency.h"
 #include "keyspace/key.h"
+#include "stats/latency.h"
 
 /* Measuring walks the page tables, so it may take only this small a share of the child's time. */
 enum { MEASURING_ONE_IN = 100 };

@@ -1,6 +1,6 @@
 #include "persist/disk_guard.h"
 
-#include "engine/admission.h"
+#include "dispatch/admission.h"
 
 static char *errors[DISK_TROUBLES];
 
@@ -11,13 +11,18 @@ static const char *first_error(void) {
     return NULL;
 }
 
-static bool refuse_writes(Call *call, unsigned flags) {
-    bool refused = (flags & CMD_WRITE) || strcmp(call->command->name, "ping") == 0;
-    return !refused || call_reject(call, "%s", first_error());
+static unsigned concerns(void) {
+    return CMD_WRITE | CMD_CHECKS_HEALTH;
 }
+
+static bool admit(Call *call, unsigned flags) {
+    return !(flags & concerns()) || call_reject(call, "%s", first_error());
+}
+
+static const Guard guard = {concerns, admit};
 
 void disk_guard_set(DiskTrouble trouble, const char *error) {
     mem_free(errors[trouble]);
     errors[trouble] = error ? mem_copy_text(slice_of(error)) : NULL;
-    admission_set_guard(GUARD_DISK, first_error() ? refuse_writes : NULL);
+    admission_set_guard(GUARD_DISK, first_error() ? &guard : NULL);
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "engine/admission.h"
+#include "dispatch/admission.h"
 
 #define ERROR_LOADING "LOADING Brisk is loading the dataset in memory"
 
@@ -16,9 +16,15 @@ static struct {
     int64_t started_at, next_serving, next_logging; /* monotonic milliseconds */
 } load;
 
-static bool refuse_while_loading(Call *call, unsigned flags) {
+static unsigned concerns(void) {
+    return CMD_EVERY;
+}
+
+static bool admit(Call *call, unsigned flags) {
     return (flags & CMD_LOADING) || call_reject(call, ERROR_LOADING);
 }
+
+static const Guard guard = {concerns, admit};
 
 void loading_begin(uint64_t total_bytes) {
     CHECK(!load.active);
@@ -30,7 +36,7 @@ void loading_begin(uint64_t total_bytes) {
     load.next_serving = load.started_at + SERVING_INTERVAL_MS;
     load.next_logging = load.started_at + LOGGING_INTERVAL_MS;
     expiry_holds |= HOLD_LOADING;
-    admission_set_guard(GUARD_LOADING, refuse_while_loading);
+    admission_set_guard(GUARD_LOADING, &guard);
 }
 
 void loading_end(void) {

@@ -1,7 +1,7 @@
 /* The payloads of DUMP and RESTORE: a value in its RDB encoding, the version and a checksum. */
 #pragma once
 
-#include "engine/libraries.h"
+#include "persist/libraries.h"
 #include "types/object.h"
 
 /* The caller frees it. */

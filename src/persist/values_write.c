@@ -1,5 +1,5 @@
 /* Values to their RDB encodings. Streams have a file of their own. */
-#include "engine/libraries.h"
+#include "persist/libraries.h"
 #include "persist/values.h"
 #include "types/hash.h"
 #include "types/list.h"

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/pause.h"
+#include "client/pause.h"
 #include "repl/history.h"
 #include "repl/role.h"
 #include "repl/upstream.h"

@@ -14,7 +14,7 @@
 #include "config/persistence.h"
 #include "config/replication.h"
 #include "config/tls.h"
-#include "engine/executor.h"
+#include "executor/executor.h"
 #include "keyspace/database.h"
 #include "repl/history.h"
 #include "resp/request.h"
@@ -165,8 +165,8 @@ static bool ask_for_stream(Handshake *handshake) {
 }
 
 static void report(Handshake *handshake) {
-    executor_post_task(executor_at(0), handshake->done, 0,
-                       (Slice){(const char *)&handshake, sizeof(Handshake *)});
+    executor_post_chore(executor_at(0), handshake->done, 0,
+                        (Slice){(const char *)&handshake, sizeof(Handshake *)});
 }
 
 bool handshake_talk(Handshake *handshake) {

@@ -37,7 +37,7 @@ typedef struct Handshake {
 } Handshake;
 
 /* Behind the exclusive gate. It offers the history, if that is kept, and with `take_over` asks the
- * other end to become the primary first. In the end `done` is posted to worker 0 as a task, whose
+ * other end to become the primary first. In the end `done` is posted to worker 0 as a chore, whose
  * content is the Handshake's address. */
 Handshake *handshake_start(bool take_over, LetterReader done);
 

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/log.h"
+#include "client/pause.h"
 #include "config/replication.h"
-#include "engine/pause.h"
 #include "repl/history.h"
 
 enum {
@@ -21,15 +21,15 @@ enum {
 };
 
 /* What the others know of a worker. */
-typedef struct Desk {
+typedef struct WorkerShare {
     size_t replica_count; /* gauge */
     _Atomic bool has_work;
-} Desk;
+} WorkerShare;
 
 ListNode replicas;
 
 static size_t total_count;
-static Desk desks[MOST_WORKERS];
+static WorkerShare shares[MOST_WORKERS];
 static _Atomic int64_t announced_offset;
 static _Thread_local Timer transfer_timer;
 
@@ -37,15 +37,15 @@ size_t replica_count(void) {
     return PEEK(total_count);
 }
 
-static Desk *desk_of(const Replica *replica) {
-    return &desks[replica->client->address.executor->index];
+static WorkerShare *share_of(const Replica *replica) {
+    return &shares[replica->client->address.executor->index];
 }
 
 static void take_a_turn(uint64_t unused, Slice content) {
 }
 
 static void nudge(Executor *executor) {
-    if (!atomic_exchange(&desks[executor->index].has_work, true)) {
+    if (!atomic_exchange(&shares[executor->index].has_work, true)) {
         executor_post_task(executor, take_a_turn, 0, S(""));
     }
 }
@@ -83,7 +83,7 @@ void replica_attach(Replica *replica) {
     replica->client->reply.limit = output_limit();
     list_append(&replicas, &replica->node);
     BUMP(total_count, 1);
-    BUMP(desk_of(replica)->replica_count, 1);
+    BUMP(share_of(replica)->replica_count, 1);
 }
 
 bool replica_resume(Replica *replica, int64_t offset) {
@@ -127,7 +127,7 @@ void replica_forget(Replica *replica) {
         stop_feeding(replica);
         list_remove(&replica->node);
         POKE(total_count, total_count - 1);
-        POKE(desk_of(replica)->replica_count, desk_of(replica)->replica_count - 1);
+        POKE(share_of(replica)->replica_count, share_of(replica)->replica_count - 1);
     }
     replica->client->replica = NULL;
     mem_free(replica->ip);
@@ -252,7 +252,7 @@ static bool transfer_piece(Replica *replica, size_t most) {
 }
 
 static void retry_transfers(Timer *timer) {
-    desks[this_executor->index].has_work = true;
+    shares[this_executor->index].has_work = true;
 }
 
 /* The snapshot is read only as fast as the replica takes it. */
@@ -301,9 +301,9 @@ static void announce_growth(void) {
     int64_t offset = history_offset();
     if (offset == announced_offset || offset == atomic_exchange(&announced_offset, offset)) return;
     for (size_t i = 0; i < executor_count(); i++) {
-        if (!PEEK(desks[i].replica_count)) continue;
+        if (!PEEK(shares[i].replica_count)) continue;
         if (i == this_executor->index) {
-            desks[i].has_work = true;
+            shares[i].has_work = true;
         } else {
             nudge(executor_at(i));
         }
@@ -313,12 +313,13 @@ static void announce_growth(void) {
 void replicas_feed(void) {
     if (LIKELY(!replica_count())) return;
     announce_growth();
-    Desk *desk = &desks[this_executor->index];
-    if (!desk->has_work) return;
-    desk->has_work = false;
-    executor_enter();
+    WorkerShare *share = &shares[this_executor->index];
+    if (!share->has_work) return;
+    share->has_work = false;
+    executor_enter_to_serve();
     FOR_EACH_REPLICA (replica) {
-        if (desk_of(replica) == desk && !client_is(replica->client, CLIENT_CLOSING)) feed(replica);
+        if (share_of(replica) == share && !client_is(replica->client, CLIENT_CLOSING))
+            feed(replica);
     }
     executor_leave();
 }

@@ -5,7 +5,7 @@
  * gate. Only that worker writes to the reply, so others leave it `words` to send. */
 #pragma once
 
-#include "engine/client.h"
+#include "client/client.h"
 
 typedef enum ReplicaState {
     REPLICA_INTRODUCED,   /* it has sent REPLCONF, and is an ordinary client so far */

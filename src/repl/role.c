@@ -1,8 +1,8 @@
 #include "repl/role.h"
 
 #include "base/log.h"
-#include "engine/admission.h"
-#include "engine/parking.h"
+#include "client/parking.h"
+#include "dispatch/admission.h"
 #include "persist/aof.h"
 #include "repl/history.h"
 #include "repl/replicas.h"
@@ -13,30 +13,51 @@ static bool lacks_replicas(void) {
            replicas_keeping_up() < replication_settings.fewest_replicas;
 }
 
-static bool guard_primary(Call *call, unsigned flags) {
+static unsigned concerns_of_primary(void) {
+    return CMD_WRITE;
+}
+
+static bool admit_on_primary(Call *call, unsigned flags) {
     return !(flags & CMD_WRITE) || !lacks_replicas() ||
            call_reject(call, "NOREPLICAS Not enough good replicas to write.");
 }
 
-static bool guard_replica(Call *call, unsigned flags) {
-    const ReplicationSettings *settings = &replication_settings;
-    unsigned traits = call->client->traits;
-    unsigned redirected = traits & CLIENT_READS_REPLICA ? CMD_WRITE : CMD_WRITE | CMD_READONLY;
-    if (UNLIKELY(traits & CLIENT_REDIRECTABLE) && (flags & redirected) &&
-        !(call->flags & CALL_IN_SCRIPT)) {
-        return call_reject(call, "REDIRECT %s:%d", settings->primary_host, settings->primary_port);
-    }
-    if ((flags & CMD_WRITE) && settings->read_only) {
+static bool is_too_stale(void) {
+    return !replication_settings.serve_stale_data && !upstream_is_up();
+}
+
+static unsigned concerns_of_replica(void) {
+    return is_too_stale() ? CMD_EVERY : replication_settings.read_only ? CMD_WRITE : 0;
+}
+
+static bool admit_on_replica(Call *call, unsigned flags) {
+    if ((flags & CMD_WRITE) && replication_settings.read_only) {
         return call_reject(call, "READONLY You can't write against a read only replica.");
     }
-    return settings->serve_stale_data || (flags & CMD_STALE) || upstream_is_up() ||
+    return (flags & CMD_STALE) || !is_too_stale() ||
            call_reject(call, "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is "
                              "set to 'no'.");
 }
 
+static unsigned concerns_of_redirect(void) {
+    return CMD_WRITE | CMD_READONLY;
+}
+
+static bool admit_or_redirect(Call *call, unsigned flags) {
+    unsigned redirected =
+        call->client->traits & CLIENT_READS_REPLICA ? CMD_WRITE : concerns_of_redirect();
+    return !(flags & redirected) ||
+           call_reject(call, "REDIRECT %s:%d", replication_settings.primary_host,
+                       replication_settings.primary_port);
+}
+
 const char *role_review_guard(void) {
-    Guard as_primary = lacks_replicas() ? guard_primary : NULL;
-    admission_set_guard(GUARD_REPLICATION, role_is_replica() ? guard_replica : as_primary);
+    static const Guard primary = {concerns_of_primary, admit_on_primary};
+    static const Guard replica = {concerns_of_replica, admit_on_replica};
+    static const Guard redirect = {concerns_of_redirect, admit_or_redirect};
+    const Guard *as_primary = lacks_replicas() ? &primary : NULL;
+    admission_set_guard(GUARD_REPLICATION, role_is_replica() ? &replica : as_primary);
+    admission_set_guard(GUARD_REDIRECT, role_is_replica() ? &redirect : NULL);
     return NULL;
 }
 

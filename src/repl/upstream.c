@@ -22,7 +22,6 @@ Client *(*upstream_adopt)(const Stream *stream);
 
 /* Worker 0's own. */
 static struct {
-    Handshake *finished;
     Buffer transaction; /* the bytes since MULTI */
     Buffer failure;
     bool owes_acknowledgement;
@@ -56,21 +55,11 @@ static void go_down(const char *error) {
     disconnect();
 }
 
-static void note_finished(uint64_t unused, Slice content) {
-    Handshake *handshake;
-    memcpy(&handshake, content.data, sizeof(Handshake *));
-    if (handshake->cancelled) {
-        handshake_free(handshake);
-        return;
-    }
-    /* A later one starts only once the earlier has been cancelled. */
-    if (own.finished) handshake_free(own.finished);
-    own.finished = handshake;
-}
+static void take_over_from_handshake(uint64_t unused, Slice content);
 
 static void attempt(void) {
     upstream.next_attempt = clock_monotonic_ms() + RETRY_MS;
-    upstream.handshake = handshake_start(upstream.taking_over, note_finished);
+    upstream.handshake = handshake_start(upstream.taking_over, take_over_from_handshake);
     upstream.taking_over = false;
 }
 
@@ -150,6 +139,7 @@ void upstream_review(int64_t now_ms) {
 
 void upstream_note_error(const Call *call, Slice message) {
     if (call->client != upstream.client || own.failure.length) return;
+    client_drop(call->client);
     counter_add(COUNT_UNEXPECTED_ERROR_REPLIES, 1);
     buffer_printf(&own.failure, "stopped at offset %" PRId64 ", unable to apply %.*s: %.*s",
                   history_offset(), SLICE_PRINT(slice_head(call->argv[0], LONGEST_QUOTE)),
@@ -158,8 +148,7 @@ void upstream_note_error(const Call *call, Slice message) {
 
 /* Part of a transaction may have been applied, so the data is in no state that has a name. */
 static COLD void halt(Client *client) {
-    client_drop(client);
-    executor_enter_exclusive();
+    executor_stop_others();
     if (client != upstream.client) return;
     go_down(buffer_text(&own.failure));
     upstream.halted = true;
@@ -167,20 +156,19 @@ static COLD void halt(Client *client) {
     history_abandon();
 }
 
-void upstream_pass_on(const Call *call) {
-    Client *client = call->client;
+void upstream_pass_on(Client *client, Slice requests) {
     if (UNLIKELY(client != upstream.client)) return;
     if (UNLIKELY(own.failure.length)) {
         halt(client);
         return;
     }
     if (client->transaction || own.transaction.length) {
-        buffer_append(&own.transaction, call->raw);
+        buffer_append(&own.transaction, requests);
         if (client->transaction) return;
         journal_relay(buffer_slice(&own.transaction));
         buffer_reset(&own.transaction);
     } else {
-        journal_relay(call->raw);
+        journal_relay(requests);
     }
     if (UNLIKELY(own.owes_acknowledgement)) acknowledge();
 }
@@ -271,23 +259,12 @@ static void conclude(Handshake *handshake, Client *client) {
     failover_hear_answer(accepted);
 }
 
-void upstream_follow_up(void) {
-    if (LIKELY(!own.finished)) return;
-    executor_enter();
-    bool busy = server_is_busy();
-    executor_leave();
-    if (busy) return;
-
-    Handshake *handshake = own.finished;
-    own.finished = NULL;
-    Client *client = handshake->error.length ? NULL : adopt(&handshake->stream);
+static void take_over_from_handshake(uint64_t unused, Slice content) {
+    Handshake *handshake;
+    memcpy(&handshake, content.data, sizeof(Handshake *));
     executor_enter_exclusive();
-    if (handshake->cancelled || server_is_busy()) {
-        if (client) client_drop(client);
-        if (!handshake->cancelled) go_down("a script was running");
-    } else {
-        conclude(handshake, client);
-    }
+    if (!handshake->cancelled)
+        conclude(handshake, handshake->error.length ? NULL : adopt(&handshake->stream));
     executor_leave();
     handshake_free(handshake);
 }

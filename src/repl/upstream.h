@@ -2,7 +2,7 @@
  * are applied and then passed on, byte for byte, as this server's own stream. */
 #pragma once
 
-#include "engine/call.h"
+#include "call/call.h"
 #include "repl/handshake.h"
 
 /* Read inside the gate. Worker 0 changes it, or anybody behind the exclusive gate. */
@@ -20,7 +20,7 @@ typedef struct Upstream {
 
 extern Upstream upstream;
 
-/* Set by the server. On worker 0, outside the gate: makes a trusted client of the stream's socket,
+/* Set by the server. On worker 0, inside the gate: makes a trusted client of the stream's socket,
  * or closes it and returns NULL. */
 extern Client *(*upstream_adopt)(const Stream *stream);
 
@@ -41,7 +41,7 @@ void upstream_report_sync(void);
 
 /* For any client with CLIENT_PRIMARY; see ReplicationHooks. */
 void upstream_note_error(const Call *call, Slice message);
-void upstream_pass_on(const Call *call);
+void upstream_pass_on(Client *client, Slice requests);
 
 /* Behind the exclusive gate: */
 
@@ -52,6 +52,3 @@ void upstream_forget(const Client *client);
 
 /* On worker 0, on every tick: reconnects, acknowledges, and ends a silent link. */
 void upstream_review(int64_t now_ms);
-
-/* On worker 0, outside the gate, once a turn: takes over from a handshake that is done. */
-void upstream_follow_up(void);

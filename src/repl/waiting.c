@@ -1,6 +1,6 @@
 #include "repl/waiting.h"
 
-#include "engine/parking.h"
+#include "client/parking.h"
 #include "persist/aof.h"
 #include "repl/history.h"
 #include "repl/replicas.h"

@@ -1,7 +1,7 @@
 /* WAIT and WAITAOF: clients that wait until their writes have reached replicas or disks. */
 #pragma once
 
-#include "engine/call.h"
+#include "call/call.h"
 
 typedef struct Demand {
     bool on_disk; /* WAITAOF: only what is synced to an append-only file counts */

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
+#include "acl/access.h"
 #include "base/real.h"
 #include "config/scripting.h"
-#include "engine/access.h"
-#include "engine/admission.h"
-#include "engine/dispatch.h"
+#include "dispatch/admission.h"
+#include "dispatch/dispatch.h"
 #include "script/convert.h"
 #include "script/run.h"
 
@@ -57,7 +57,7 @@ static COLD bool refuse_unknown(Call *call) {
 }
 
 static bool ask_access(Call *call) {
-    if (admission_ask(GUARD_ACCESS, call, call->command->flags)) return true;
+    if (rights_check(call)) return true;
     const Slice code = S("-NOPERM ");
     Slice refusal = reply_flatten(&answer, run_scratch());
     if (!slice_has_prefix(refusal, code)) return false;
@@ -74,9 +74,8 @@ static bool ask_access(Call *call) {
 static bool ask_guards(Call *call, const ScriptRun *run) {
     if (run->wrote) return true;
     unsigned flags = call->command->flags;
-    bool may_lack_memory = (flags & CMD_DENYOOM) && (run->routine->flags & SCRIPT_UNDECLARED);
-    return (!may_lack_memory || admission_ask(GUARD_MEMORY, call, flags)) &&
-           admission_ask(GUARD_DISK, call, flags) && admission_ask(GUARD_REPLICATION, call, flags);
+    if (!(run->routine->flags & SCRIPT_UNDECLARED)) flags &= ~(unsigned)CMD_DENYOOM;
+    return admission_judge_in_script(call, flags);
 }
 
 static ALWAYS_INLINE bool admit(Call *call, const ScriptRun *run) {
@@ -92,7 +91,7 @@ static ALWAYS_INLINE bool admit(Call *call, const ScriptRun *run) {
     if (UNLIKELY(run->read_only) && (command->flags & (CMD_WRITE | CMD_MAY_REPLICATE))) {
         return call_reject(call, "ERR Write commands are not allowed from read-only scripts.");
     }
-    return LIKELY(!(server_detours & DETOUR_GUARDS)) || ask_guards(call, run);
+    return ask_guards(call, run);
 }
 
 /* After server.set_repl(). A batch has one audience, so a write for only some of the journal's

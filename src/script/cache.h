@@ -2,6 +2,8 @@
  * for stay until a flush; of those that only EVAL brought, the least recently used make way. */
 #pragma once
 
+#include "base/list.h"
+#include "ds/map.h"
 #include "script/run.h"
 #include "script/sha1.h"
 

@@ -1,5 +1,7 @@
 #include "script/catalog.h"
 
+#include "ds/map.h"
+
 /* A name, and the library or function that has it. */
 typedef struct Listing {
     MapEntry name;

@@ -1,10 +1,10 @@
 /* The function libraries that are installed, and their functions by name. */
 #pragma once
 
-#include "engine/libraries.h"
+#include "persist/libraries.h"
 #include "script/library.h"
 
-/* Connects engine/libraries.h to it. */
+/* Connects persist/libraries.h to it. */
 void catalog_init(void);
 
 /* Installs one library, or appends an error reply's text and returns NULL. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "config/scripting.h"
-#include "engine/stats.h"
+#include "stats/commands.h"
 
 #define COUNTED_FIELD S("ignore_error_stats_update")
 

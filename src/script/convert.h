@@ -1,7 +1,7 @@
 /* Replies as Lua values, and Lua values as replies. */
 #pragma once
 
-#include "engine/call.h"
+#include "call/call.h"
 #include "script/vm.h"
 
 /* Pushes the value of one whole reply that this server wrote. */

@@ -1,6 +1,7 @@
 /* A function library: a source text, and the functions that it registered when it was loaded. */
 #pragma once
 
+#include "base/list.h"
 #include "script/run.h"
 
 typedef struct Function {

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "config/scripting.h"
-#include "engine/admission.h"
-#include "engine/monitor.h"
+#include "dispatch/admission.h"
+#include "notify/monitor.h"
 #include "script/convert.h"
 #include "script/formats.h"
 
@@ -237,16 +237,10 @@ static bool admit(Call *call, unsigned script_flags) {
     if (writes && (call->command->flags & CMD_READONLY)) {
         return call_fail(call, "ERR Can not execute a script with write flag using *_ro command.");
     }
-    if (LIKELY(!(server_detours & DETOUR_GUARDS))) return true;
     unsigned flags = (writes ? CMD_WRITE : 0) |
                      (script_flags & SCRIPT_ALLOW_STALE ? CMD_STALE : 0) |
                      (writes && !(script_flags & SCRIPT_ALLOW_OOM) ? CMD_DENYOOM : 0);
-    call->flags |= CALL_IN_SCRIPT; /* tells the guards that locks are held */
-    bool admitted = admission_ask(GUARD_MEMORY, call, flags) &&
-                    admission_ask(GUARD_DISK, call, flags) &&
-                    admission_ask(GUARD_REPLICATION, call, flags);
-    call->flags &= ~(unsigned)CALL_IN_SCRIPT;
-    return admitted;
+    return admission_judge_in_script(call, flags);
 }
 
 static void push_strings(lua_State *lua, const Slice *strings, size_t count) {
@@ -261,7 +255,7 @@ void run_routine(Call *call, const Routine *routine, size_t key_count) {
     enum { FIRST_KEY = 3 };
     if (!(routine->flags & SCRIPT_UNDECLARED) && !admit(call, routine->flags)) return;
     /* Monitors see the script before the commands that it calls. */
-    if (UNLIKELY(server_detours & DETOUR_MONITORS)) monitor_show(call);
+    if (UNLIKELY(server_states & SERVER_MONITORED)) monitor_show(call);
 
     size_t bytes_before = routine->vm->bytes;
     lua_State *lua = push_routine(routine);

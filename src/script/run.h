@@ -2,7 +2,7 @@
  * server answer BUSY, and that ends the run if it is killed or takes too much memory or stack. */
 #pragma once
 
-#include "engine/call.h"
+#include "call/call.h"
 #include "script/flags.h"
 #include "script/vm.h"
 

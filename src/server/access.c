@@ -1,11 +1,11 @@
 /* Puts the users that the settings name into force, before the first client comes. */
-#include "engine/access.h"
+#include "acl/access.h"
 
+#include "acl/file.h"
+#include "acl/log.h"
 #include "base/log.h"
 #include "config/access.h"
 #include "config/setting.h"
-#include "engine/acl_file.h"
-#include "engine/acl_log.h"
 #include "server/service.h"
 
 static const char *apply_password(void) {
@@ -26,7 +26,6 @@ static bool read_users(Map *users, Buffer *error) {
 }
 
 static bool start(void) {
-    access_init();
     setting_on_change(&access_settings.password, apply_password);
     setting_on_change(&access_settings.log_length, apply_log_length);
     Map users = {0};

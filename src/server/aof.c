@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "config/aof.h"
-#include "engine/executor.h"
+#include "executor/executor.h"
 #include "persist/aof_guard.h"
 #include "persist/aof_rewrite.h"
 #include "persist/aof_tail.h"

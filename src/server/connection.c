@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "acl/access.h"
 #include "base/log.h"
 #include "config/general.h"
-#include "engine/access.h"
-#include "engine/transaction.h"
 #include "io/socket.h"
 #include "server/metrics.h"
+#include "session/session.h"
+#include "session/transaction.h"
 
 enum { UNAUTHENTICATED_INPUT_BYTES = 1024 * 1024, MOST_ENCRYPTED_AHEAD = 64 * 1024 };
 
@@ -40,9 +41,7 @@ Connection *connection_open(int fd, uint64_t id, TlsSession *tls) {
     if (!socket_tune_tcp(fd, (int)PEEK(network_settings.tcp_keepalive))) {
         client->traits |= CLIENT_UNIX_SOCKET;
     }
-    executor_enter();
-    client_open(client, id);
-    executor_leave();
+    session_open(client, id);
     return connection;
 }
 
@@ -59,14 +58,12 @@ static void refuse_stranger(Client *client) {
 
 void connection_admit(Connection *connection) {
     Client *client = &connection->client;
-    executor_enter();
     if (network_settings.protected_mode && !access_has_password() &&
         !(client->traits & CLIENT_LOCAL)) {
         refuse_stranger(client);
     } else {
         counter_add(COUNT_CONNECTIONS, 1);
     }
-    executor_leave();
 }
 
 static const OutputLimit *output_limit_of(const Client *client) {
@@ -223,8 +220,8 @@ static void send_replies(Connection *connection) {
 }
 
 static NOINLINE void close_connection(Connection *connection) {
-    executor_enter();
-    client_close(&connection->client);
+    executor_enter_to_serve();
+    session_close(&connection->client);
     gauge_add(GAUGE_CLIENTS, -1);
     executor_leave();
     list_append(&closed, &connection->client.touched);

@@ -1,7 +1,7 @@
 /* A client on a socket: moves bytes between the loop and the engine, and holds it to its limits. */
 #pragma once
 
-#include "engine/client.h"
+#include "client/client.h"
 #include "io/tls.h"
 
 typedef struct Connection {
@@ -15,11 +15,12 @@ typedef struct Connection {
     int64_t over_soft_limit_since; /* monotonic milliseconds, or zero */
 } Connection;
 
-/* On the worker that will own it, outside the gate. The socket has been counted in GAUGE_CLIENTS,
+/* On the worker that will own it, inside the gate. The socket has been counted in GAUGE_CLIENTS,
  * and it and the session, if any, are closed if this returns NULL. */
 Connection *connection_open(int fd, uint64_t id, TlsSession *tls);
 
-/* For one that was accepted: counts it, or turns it away if protected mode says so. */
+/* For one that was accepted, inside the gate: counts it, or turns it away if protected mode says
+ * so. */
 void connection_admit(Connection *connection);
 
 void connection_handle(const Event *event, int64_t now_ms);

@@ -7,7 +7,8 @@
 #include "base/log.h"
 #include "base/pages.h"
 #include "base/version.h"
-#include "engine/call.h"
+#include "call/call.h"
+#include "executor/executor.h"
 
 enum { MOST_FRAMES = 64, SECOND_STACK_BYTES = 256 * 1024 };
 

@@ -2,8 +2,8 @@
 
 #include "base/real.h"
 #include "config/setting.h"
-#include "engine/commandlog.h"
-#include "engine/stats.h"
+#include "stats/commandlog.h"
+#include "stats/commands.h"
 
 typedef struct Metric {
     const char *field;

@@ -1,7 +1,7 @@
 #include "server/feeder.h"
 
 #include "base/log.h"
-#include "engine/dispatch.h"
+#include "dispatch/dispatch.h"
 
 /* The window is run once it has less room than this, so that most commands fit what is left. */
 enum { ARGUMENT_RESERVE = WINDOW_ARGUMENTS / 4 };
@@ -38,7 +38,7 @@ static bool run_and_go_on(Feeder *feeder, const Client *client) {
 
 static COLD void refuse_protocol(Client *client, const char *reason) {
     log_verbose("Protocol error from client %s: %s", client->peer_name, reason);
-    executor_enter();
+    executor_enter_to_serve();
     if (!client_is(client, CLIENT_PRIMARY | CLIENT_REPLICA)) {
         reply_errorf(&client->reply, "ERR Protocol error: %s", reason);
     }
@@ -121,7 +121,7 @@ void feeder_run(Feeder *feeder) {
         }
         run_window(feeder);
         if (mailbox_has_letters(&executor->letters)) {
-            executor_enter();
+            executor_enter_to_serve();
             mailbox_read(&executor->letters);
             executor_leave();
         }

@@ -1,7 +1,7 @@
 /* Parses the input of a worker's runnable clients into windows, and has them run. */
 #pragma once
 
-#include "engine/window.h"
+#include "dispatch/window.h"
 
 typedef struct Feeder {
     Window window;

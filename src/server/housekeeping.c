@@ -3,7 +3,7 @@
 #include "base/background.h"
 #include "base/clock.h"
 #include "base/counters.h"
-#include "engine/stats.h"
+#include "stats/commands.h"
 
 enum { SAMPLES = 16 };
 

@@ -8,11 +8,11 @@
 
 #include "base/random.h"
 #include "base/version.h"
+#include "call/call.h"
+#include "client/pause.h"
 #include "config/file.h"
 #include "config/general.h"
-#include "engine/call.h"
-#include "engine/census.h"
-#include "engine/pause.h"
+#include "report/census.h"
 #include "server/listeners.h"
 #include "server/service.h"
 

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/counters.h"
-#include "engine/census.h"
 #include "keyspace/evict.h"
+#include "report/census.h"
 #include "server/info.h"
 
 static void write_human(Buffer *out, const char *name, size_t bytes) {

@@ -3,10 +3,10 @@
 
 #include "base/real.h"
 #include "config/general.h"
-#include "engine/pubsub.h"
-#include "engine/stats.h"
+#include "notify/pubsub.h"
 #include "server/housekeeping.h"
 #include "server/info.h"
+#include "stats/commands.h"
 
 static int64_t total(Counter counter) {
     return (int64_t)counter_total(counter);

@@ -19,16 +19,22 @@
 
 enum { MOST_ADDRESSES = 16, ACCEPTS_A_TURN = 64, FILES_FOR_SERVER = 32, FILES_PER_WORKER = 3 };
 
-typedef enum Door { DOOR_TCP, DOOR_UNIX, DOOR_TLS, DOOR_METRICS, DOORS } Door;
+typedef enum ListenerKind {
+    LISTENER_TCP,
+    LISTENER_UNIX,
+    LISTENER_TLS,
+    LISTENER_METRICS,
+    LISTENER_KINDS
+} ListenerKind;
 
 typedef struct Listener {
     Watch watch;
-    Door door;
+    ListenerKind kind;
 } Listener;
 
 typedef struct Arrival {
     int fd;
-    Door door;
+    ListenerKind kind;
 } Arrival;
 
 static struct {
@@ -36,7 +42,7 @@ static struct {
     const int64_t *port;
     size_t count;
     Listener listeners[MOST_ADDRESSES];
-} doors[DOORS] = {
+} kinds[LISTENER_KINDS] = {
     {"tcp", &network_settings.port},
     {"unix"},
     {"tls", &tls_settings.port},
@@ -49,12 +55,15 @@ static Buffer failure;
 
 static void adopt(uint64_t id, Slice content) {
     const Arrival *arrival = (const Arrival *)content.data;
-    TlsSession *tls = arrival->door == DOOR_TLS ? tls_accept() : NULL;
-    CHECK(tls || arrival->door != DOOR_TLS);
+    TlsSession *tls = arrival->kind == LISTENER_TLS ? tls_accept() : NULL;
+    CHECK(tls || arrival->kind != LISTENER_TLS);
+    executor_enter_to_serve();
     Connection *connection = connection_open(arrival->fd, id, tls);
-    if (!connection) return;
-    connection->speaks_http = arrival->door == DOOR_METRICS;
-    connection_admit(connection);
+    if (connection) {
+        connection->speaks_http = arrival->kind == LISTENER_METRICS;
+        connection_admit(connection);
+    }
+    executor_leave();
 }
 
 static void turn_away(int fd) {
@@ -85,7 +94,7 @@ static void accept_some(const Watch *listener) {
             continue;
         }
         gauge_add(GAUGE_CLIENTS, 1);
-        Arrival arrival = {fd, CONTAINER_OF(listener, Listener, watch)->door};
+        Arrival arrival = {fd, CONTAINER_OF(listener, Listener, watch)->kind};
         executor_post_task(executor_at(next_worker++ % executor_count()), adopt, client_next_id(),
                            (Slice){(const char *)&arrival, sizeof arrival});
     }
@@ -93,7 +102,7 @@ static void accept_some(const Watch *listener) {
 
 /* Inside the gate, since CONFIG SET on another worker may close the listener. */
 static void accept_clients(Watch *listener) {
-    executor_enter();
+    executor_enter_to_serve();
     if (listener->fd >= 0) accept_some(listener);
     executor_leave();
 }
@@ -107,42 +116,42 @@ static const char *cannot_listen(const char *address, int64_t port) {
     return buffer_text(&failure);
 }
 
-static bool add_listener(Door door, int fd) {
-    Listener *listener = &doors[door].listeners[doors[door].count];
+static bool add_listener(ListenerKind kind, int fd) {
+    Listener *listener = &kinds[kind].listeners[kinds[kind].count];
     listener->watch.fd = fd;
-    listener->door = door;
+    listener->kind = kind;
     if (!listener->watch.readable) listener->watch.readable = accept_clients;
     if (fd < 0 || !loop_watch(executor_at(0)->loop, &listener->watch)) return false;
-    doors[door].count++;
+    kinds[kind].count++;
     return true;
 }
 
-static const char *listen_on(Door door, const char *address) {
+static const char *listen_on(ListenerKind kind, const char *address) {
     bool optional = address[0] == '-';
-    int64_t port = *doors[door].port;
-    if (doors[door].count == MOST_ADDRESSES) return "Too many bind addresses specified.";
+    int64_t port = *kinds[kind].port;
+    if (kinds[kind].count == MOST_ADDRESSES) return "Too many bind addresses specified.";
     int fd = socket_listen_tcp(address + optional, (int)port, (int)network_settings.tcp_backlog);
-    if (add_listener(door, fd)) return NULL;
+    if (add_listener(kind, fd)) return NULL;
     bool unavailable = errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT || errno == EPROTONOSUPPORT;
     return optional && unavailable ? NULL : cannot_listen(address + optional, port);
 }
 
 /* Opens every port anew, after closing them all, so that two may trade places. */
 static const char *open_ports(void) {
-    for (Door door = 0; door < DOORS; door++) {
-        while (doors[door].port && doors[door].count) {
-            Watch *watch = &doors[door].listeners[--doors[door].count].watch;
+    for (ListenerKind kind = 0; kind < LISTENER_KINDS; kind++) {
+        while (kinds[kind].port && kinds[kind].count) {
+            Watch *watch = &kinds[kind].listeners[--kinds[kind].count].watch;
             loop_unwatch(executor_at(0)->loop, watch);
             close(watch->fd);
             watch->fd = -1;
         }
     }
     const char *reason = tls_apply_settings();
-    for (Door door = 0; door < DOORS; door++) {
-        const char *rest = doors[door].port && *doors[door].port ? network_settings.bind : "";
+    for (ListenerKind kind = 0; kind < LISTENER_KINDS; kind++) {
+        const char *rest = kinds[kind].port && *kinds[kind].port ? network_settings.bind : "";
         for (Slice word; !reason && setting_next_word(&rest, &word);) {
             char *address = mem_copy_text(word);
-            reason = listen_on(door, address);
+            reason = listen_on(kind, address);
             mem_free(address);
         }
     }
@@ -154,7 +163,7 @@ static const char *open_unix(void) {
     if (!*path) return NULL;
     int fd = socket_listen_unix(path, (mode_t)network_settings.unix_socket_permissions,
                                 (int)network_settings.tcp_backlog);
-    if (!add_listener(DOOR_UNIX, fd)) return cannot_listen(path, 0);
+    if (!add_listener(LISTENER_UNIX, fd)) return cannot_listen(path, 0);
     if (!*network_settings.unix_socket_group) return NULL;
     const struct group *group = getgrnam(network_settings.unix_socket_group);
     if (!group) return "unixsocketgroup names no group";
@@ -193,14 +202,15 @@ bool listeners_open(void) {
         POKE(network_settings.max_clients, fitting);
     }
     spare_fd = open("/", O_RDONLY | O_CLOEXEC);
-    for (Door door = 0; door < DOORS; door++) {
-        if (doors[door].port) setting_on_change(doors[door].port, open_ports);
+    for (ListenerKind kind = 0; kind < LISTENER_KINDS; kind++) {
+        if (kinds[kind].port) setting_on_change(kinds[kind].port, open_ports);
     }
     setting_on_change(&network_settings.bind, open_ports);
     setting_on_change(&network_settings.max_clients, apply_max_clients);
     const char *reason = open_ports();
     if (!reason) reason = open_unix();
-    if (!reason && !doors[DOOR_TCP].count && !doors[DOOR_UNIX].count && !doors[DOOR_TLS].count) {
+    if (!reason && !kinds[LISTENER_TCP].count && !kinds[LISTENER_UNIX].count &&
+        !kinds[LISTENER_TLS].count) {
         reason = "There is nowhere to listen: set port, tls-port or unixsocket";
     }
     if (reason) log_warning("%s", reason);
@@ -208,18 +218,18 @@ bool listeners_open(void) {
 }
 
 void listeners_clean_up(void) {
-    if (doors[DOOR_UNIX].count) unlink(network_settings.unix_socket);
+    if (kinds[LISTENER_UNIX].count) unlink(network_settings.unix_socket);
 }
 
 void listeners_describe(Buffer *out) {
-    for (Door door = 0; door < DOOR_METRICS; door++) {
-        if (!doors[door].count) continue;
-        buffer_printf(out, "listener%d:name=%s", door, doors[door].name);
-        const char *rest = doors[door].port ? network_settings.bind : network_settings.unix_socket;
+    for (ListenerKind kind = 0; kind < LISTENER_METRICS; kind++) {
+        if (!kinds[kind].count) continue;
+        buffer_printf(out, "listener%d:name=%s", kind, kinds[kind].name);
+        const char *rest = kinds[kind].port ? network_settings.bind : network_settings.unix_socket;
         for (Slice word; setting_next_word(&rest, &word);) {
             buffer_printf(out, ",bind=%.*s", SLICE_PRINT(word));
         }
-        if (doors[door].port) buffer_printf(out, ",port=%" PRId64, *doors[door].port);
+        if (kinds[kind].port) buffer_printf(out, ",port=%" PRId64, *kinds[kind].port);
         buffer_append(out, S("\r\n"));
     }
 }

@@ -16,7 +16,7 @@ void metrics_serve(Client *client) {
     if (request == HTTP_INCOMPLETE || client_is(client, CLIENT_CLOSING)) return;
     Buffer head = {0}, body = {0};
     if (request == HTTP_GET_METRICS || request == HTTP_HEAD_METRICS) {
-        executor_enter_exclusive();
+        executor_stop_others();
         exposition_write(&body);
         executor_leave();
     } else {

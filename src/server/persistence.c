@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/executor.h"
+#include "executor/executor.h"
 #include "persist/child.h"
 #include "persist/loading.h"
 #include "persist/migration.h"
@@ -13,8 +13,7 @@
 #include "server/service.h"
 
 static bool has_work(void) {
-    return !server_is_busy() &&
-           (child_has_exited() || saving_is_due() || migration_has_idle_links());
+    return child_has_exited() || saving_is_due() || migration_has_idle_links();
 }
 
 static void tick(void) {

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
+#include "acl/access.h"
 #include "config/setting.h"
-#include "engine/access.h"
 #include "persist/aof.h"
 #include "persist/saving.h"
 #include "repl/failover.h"
@@ -22,10 +22,8 @@ static Client *adopt(const Stream *stream) {
     Connection *connection = connection_open(stream->fd, client_next_id(), stream->tls);
     if (!connection) return NULL;
     Client *client = &connection->client;
-    executor_enter();
     client_set(client, CLIENT_PRIMARY);
     access_trust(client);
-    executor_leave();
     return client;
 }
 
@@ -48,7 +46,7 @@ static void hear_of_sync(uint64_t unused, Slice content) {
 
 static void file_was_synced(void) {
     if (waiting_has_clients() || journal_is_relaying()) {
-        executor_post_task(executor_at(0), hear_of_sync, 0, S(""));
+        executor_post_chore(executor_at(0), hear_of_sync, 0, S(""));
     }
 }
 
@@ -92,13 +90,12 @@ static void tick(void) {
     executor_enter();
     if (history_is_kept() || role_is_replica() || replica_count()) {
         executor_enter_exclusive();
-        if (!server_is_busy()) review();
+        review();
     }
     executor_leave();
 }
 
 static void before_send(void) {
-    if (this_executor->index == 0) upstream_follow_up();
     replicas_feed();
 }
 

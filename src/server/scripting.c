@@ -1,5 +1,6 @@
 /* Scripting's part in the server's life. */
 #include "base/log.h"
+#include "executor/executor.h"
 #include "script/catalog.h"
 #include "script/formats.h"
 #include "server/service.h"

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "client/parking.h"
+#include "client/pause.h"
 #include "config/replication.h"
-#include "engine/parking.h"
-#include "engine/pause.h"
 #include "repl/replicas.h"
 #include "server/listeners.h"
 #include "server/service.h"
@@ -72,7 +72,7 @@ static void free_asker(Parking *parking) {
 
 static const ParkingKind asking = {withdraw, reply_failure, free_asker};
 
-static void disappoint(Client *client, void *unused) {
+static void reply_not_stopped(Client *client, void *unused) {
     if (client->parking && client->parking->kind == &asking) parking_interrupt(client, NULL);
 }
 
@@ -80,14 +80,14 @@ static void give_up(void) {
     if (!pending.deadline) return;
     pending.deadline = 0;
     pause_end(PAUSE_SHUTDOWN);
-    clients_visit(disappoint, NULL);
+    clients_visit(reply_not_stopped, NULL);
 }
 
 static void look_at_replicas(Timer *timer) {
     executor_enter_exclusive();
     if (!pending.deadline) return;
     bool caught_up = replicas_have_caught_up();
-    if (server_is_busy() || (!caught_up && clock_monotonic_ms() < pending.deadline)) {
+    if (!caught_up && clock_monotonic_ms() < pending.deadline) {
         timer_start(timer, LOOKING_MS, look_at_replicas);
         return;
     }
@@ -144,7 +144,7 @@ static void answer_signal(Watch *watch) {
     if (read(watch->fd, &signal, sizeof signal) != sizeof signal) return;
     bool interrupt = signal.ssi_signo == SIGINT;
     log_notice("Stopping on %s", interrupt ? "SIGINT" : "SIGTERM");
-    executor_enter_exclusive();
+    executor_stop_others();
     stop_or_wait(interrupt && pending.deadline ? SHUTDOWN_NOW : 0);
     executor_leave();
 }

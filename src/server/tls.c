@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "config/setting.h"
 #include "config/tls.h"
-#include "engine/executor.h"
+#include "executor/executor.h"
 #include "io/tls.h"
 #include "server/service.h"
 

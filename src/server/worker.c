@@ -5,21 +5,21 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "client/pause.h"
 #include "config/general.h"
-#include "engine/pause.h"
-#include "engine/stats.h"
-#include "engine/tracking.h"
 #include "keyspace/sweep.h"
+#include "notify/tracking.h"
 #include "server/connection.h"
 #include "server/crash.h"
 #include "server/feeder.h"
 #include "server/housekeeping.h"
 #include "server/service.h"
+#include "stats/commands.h"
 
 /* Between slices of a millisecond, so that expiry takes at most a third of the time. */
 enum { SWEEP_REST_MS = 2 };
 
-/* What one turn of the loop works with. A turn inside a long command has its own. */
+/* What one turn of the loop works with. An interlude has its own. */
 typedef struct Turn {
     EventBatch events;
     Feeder feeder;
@@ -38,29 +38,32 @@ static _Thread_local Worker *this_worker;
 static pthread_barrier_t all_started;
 
 static void sweep_keys(Timer *timer) {
-    if (server_is_busy()) return;
     if (sweep(&this_worker->sweeper, this_executor->scope))
         timer_start(timer, SWEEP_REST_MS, sweep_keys);
     this_executor->stale_share = this_worker->sweeper.stale_share;
 }
 
-static void tick(Worker *worker, int64_t now_ms) {
-    bool first = this_executor->index == 0;
-    executor_enter();
+static void tend_clients(Worker *worker, int64_t now_ms) {
+    executor_enter_to_serve();
     worker->next_tick = now_ms + MS_PER_SECOND / ticks_a_second();
     stats_restart_sampling(this_executor);
-    if (!worker->sweep_timer.node.position) sweep_keys(&worker->sweep_timer);
     if (now_ms >= worker->next_review) {
         worker->next_review = now_ms + MS_PER_SECOND;
         connections_review(now_ms);
     }
-    if (first) tracking_enforce_limit(this_executor->scope);
-    pause_review();
-    bool busy = server_is_busy();
     executor_leave();
     mem_publish();
-    if (first) housekeeping_tick(now_ms);
-    if (first && !busy) services_tick();
+    if (this_executor->index == 0) housekeeping_tick(now_ms);
+}
+
+static void tend_data(Worker *worker) {
+    bool first = this_executor->index == 0;
+    executor_enter();
+    if (!worker->sweep_timer.node.position) sweep_keys(&worker->sweep_timer);
+    if (first) tracking_enforce_limit(this_executor->scope);
+    pause_review();
+    executor_leave();
+    if (first) services_tick();
 }
 
 static void wait_for_events(Worker *worker, Turn *turn, int64_t now_ms) {
@@ -68,7 +71,7 @@ static void wait_for_events(Worker *worker, Turn *turn, int64_t now_ms) {
     int64_t timeout = MAX(MIN(worker->next_tick, timers_next()) - now_ms, 0);
     executor->sleeping = true;
     if (mailbox_has_letters(&executor->letters) || mailbox_has_letters(&executor->tasks) ||
-        !list_is_empty(&executor->runnable)) {
+        mailbox_has_letters(&executor->chores) || !list_is_empty(&executor->runnable)) {
         timeout = 0;
     }
     loop_poll(executor->loop, &turn->events, (int)timeout);
@@ -82,8 +85,13 @@ static void take_turn(Worker *worker, Turn *turn, int64_t now_ms) {
         connection_handle(&turn->events.events[i], now_ms);
     if (turn->events.watches_ready) loop_run_watches(executor->loop);
     mailbox_read(&executor->tasks);
-    timers_fire(now_ms);
-    if (now_ms >= worker->next_tick) tick(worker, now_ms);
+    bool ticks = now_ms >= worker->next_tick;
+    if (ticks) tend_clients(worker, now_ms);
+    if (turn == &worker->turn) {
+        mailbox_read(&executor->chores);
+        timers_fire(now_ms);
+        if (ticks) tend_data(worker);
+    }
     feeder_run(&turn->feeder);
     services_before_send();
     for (ListNode *node; (node = list_pop(&executor->touched));) {

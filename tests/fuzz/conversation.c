@@ -2,13 +2,14 @@
 
 #include <ctype.h>
 
+#include "acl/access.h"
 #include "base/words.h"
+#include "client/pause.h"
 #include "config/data.h"
 #include "config/setting.h"
-#include "engine/access.h"
-#include "engine/pause.h"
 #include "persist/payload.h"
 #include "server/feeder.h"
+#include "session/session.h"
 
 enum { CLIENTS = 5, LAYOUT_LIMIT = 6, MOST_OUTPUT = 1024 * 1024, BACKLOG_BYTES = 64 * 1024 };
 
@@ -36,12 +37,12 @@ static bool is_confined(const Command *command) {
 static void open_client(Client *client) {
     *client = (Client){.peer_name = mem_copy_text(S("127.0.0.1:1")),
                        .local_name = mem_copy_text(S("127.0.0.1:2"))};
-    client_open(client, (uint64_t)(client - clients) + 1);
+    session_open(client, (uint64_t)(client - clients) + 1);
     client_renew_limit(client);
 }
 
 static void close_client(Client *client) {
-    client_close(client);
+    session_close(client);
     reply_clear(&client->reply);
 }
 
@@ -74,6 +75,7 @@ static void check_framing(Slice replies) {
 
 static void take_turn(void) {
     mailbox_read(&this_executor->tasks);
+    mailbox_read(&this_executor->chores);
     feeder_run(&feeder);
     for (ListNode *node; (node = list_pop(&this_executor->touched));) {
         Client *client = CONTAINER_OF(node, Client, touched);

@@ -5,14 +5,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "acl/file.h"
 #include "base/log.h"
 #include "config/access.h"
 #include "config/file.h"
 #include "config/setting.h"
 #include "conversation.h"
-#include "engine/acl_file.h"
-#include "engine/dispatch.h"
-#include "engine/engine.h"
+#include "dispatch/dispatch.h"
+#include "dispatch/engine.h"
 #include "persist/aof.h"
 #include "persist/crc64.h"
 #include "persist/rdb.h"
@@ -20,6 +20,7 @@
 #include "repl/handshake.h"
 #include "server/http.h"
 #include "server/service.h"
+#include "session/session.h"
 
 extern const Service access_service, scripting_service;
 
@@ -218,7 +219,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     executor_start(executor_at(0), NULL, &scope);
     CHECK(access_service.start() && scripting_service.start());
     network_settings.max_bulk_length = LONGEST_ARGUMENT;
-    client_open(&client, INT32_MAX); /* an id that no conversation uses */
+    session_open(&client, INT32_MAX); /* an id that no conversation uses */
     client.reply.limit = LONGEST_ARGUMENT;
     if (target == conversation_play) conversation_init();
     return 0;

@@ -1,12 +1,12 @@
 /* ACL: managing users, and asking what they may do. */
+#include "acl/access.h"
+#include "acl/file.h"
+#include "acl/log.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "commands/common/arguments.h"
 #include "config/access.h"
 #include "config/textfile.h"
-#include "engine/access.h"
-#include "engine/acl_file.h"
-#include "engine/acl_log.h"
 
 enum { USUAL_PASSWORD_BITS = 256, MOST_PASSWORD_BITS = 4096, USUAL_LOG_ENTRIES = 10 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/string/strings.h"
+#include "config/network.h"
 #include "ds/bits.h"
 
 #define ERROR_BIT_OFFSET "ERR bit offset is not an integer or out of range"

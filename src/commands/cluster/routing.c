@@ -1,7 +1,8 @@
 /* READONLY and READWRITE, which tools such as `valkey-cli --bigkeys` send before they read. A
  * replica serves reads to any client that has not asked for redirects; one that has needs READONLY.
  */
-#include "engine/call.h"
+#include "call/call.h"
+#include "client/client.h"
 
 static void readonly(Call *call) {
     call->client->traits |= CLIENT_READS_REPLICA;

@@ -2,7 +2,7 @@
  * when the argument is bad. */
 #pragma once
 
-#include "engine/call.h"
+#include "call/call.h"
 
 #define ERROR_NOT_POSITIVE "ERR value is out of range, must be positive"
 

@@ -1,7 +1,8 @@
 /* CLIENT: the subcommands by which a connection describes and adjusts itself, and pauses. */
+#include "client/parking.h"
+#include "client/pause.h"
 #include "commands/connection/connection.h"
-#include "engine/parking.h"
-#include "engine/pause.h"
+#include "session/describe.h"
 
 static void id(Call *call) {
     reply_integer(call->reply, (int64_t)call->client->address.id);

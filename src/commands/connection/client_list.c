@@ -1,8 +1,9 @@
 /* CLIENT LIST and CLIENT KILL, and the filters that they share. */
 #include <stdlib.h>
 
+#include "acl/access.h"
 #include "commands/common/arguments.h"
-#include "engine/access.h"
+#include "session/describe.h"
 
 typedef enum FilterKind {
     BY_ID,

@@ -1,6 +1,6 @@
 /* CLIENT: the subcommands of client-side caching. */
 #include "commands/common/arguments.h"
-#include "engine/tracking.h"
+#include "notify/tracking.h"
 
 static bool parse_redirect(Call *call, Slice text, TrackingOptions *options) {
     int64_t id;

@@ -1,9 +1,11 @@
 /* A connection's first and last words: HELLO, AUTH, SELECT, PING, RESET, QUIT. */
 #include "commands/connection/connection.h"
 
+#include "acl/access.h"
 #include "base/version.h"
 #include "config/general.h"
-#include "engine/access.h"
+#include "dispatch/rights.h"
+#include "session/session.h"
 
 bool is_printable_word(Slice text) {
     for (size_t i = 0; i < text.length; i++) {
@@ -54,7 +56,7 @@ static void auth(Call *call) {
         reply_error(call->reply,
                     "ERR AUTH <password> called without any password configured for the "
                     "default user. Are you sure your configuration is correct?");
-    } else if (access_authenticate(call, user, call->argv[call->argc - 1])) {
+    } else if (rights_authenticate(call, user, call->argv[call->argc - 1])) {
         reply_ok(call->reply);
     }
 }
@@ -104,7 +106,7 @@ static void hello(Call *call) {
     Greeting greeting = {client->reply.protocol};
     if (!parse_greeting(call, &greeting)) return;
     const Slice *credentials = greeting.credentials;
-    if (credentials && !access_authenticate(call, credentials[0], credentials[1])) return;
+    if (credentials && !rights_authenticate(call, credentials[0], credentials[1])) return;
     if (client_is(client, CLIENT_UNAUTHENTICATED)) {
         reply_error(reply, "NOAUTH HELLO must be called with the client already authenticated, "
                            "otherwise the HELLO <proto> AUTH <user> <pass> option can be used to "
@@ -135,7 +137,7 @@ static void reset(Call *call) {
         reply_error(call->reply, "ERR can only reset normal client connections");
         return;
     }
-    client_reset(call->client);
+    session_reset(call->client);
     reply_status(&call->client->reply, "RESET"); /* heard even if replies were off */
 }
 
@@ -147,14 +149,15 @@ static void quit(Call *call) {
 /* clang-format off */
 static Command rows[] = {
     {.name = "ping", .run = ping, .arity = -1, .since = "1.0.0", .syntax = "[message]",
-     .flags = CMD_FAST | CMD_SUBSCRIBED, .categories = ACL_CONNECTION,
+     .flags = CMD_CHECKS_HEALTH | CMD_FAST | CMD_ALLOW_SUBSCRIBER, .categories = ACL_CONNECTION,
      .summary = "Checks that the server answers.",
      .tips = TIP_ROUTE("all_shards", "all_succeeded")},
     {.name = "echo", .run = echo, .arity = 2, .since = "1.0.0", .syntax = "message",
      .flags = CMD_ANYTIME | CMD_FAST, .categories = ACL_CONNECTION,
      .summary = "Sends the message back."},
     {.name = "select", .run = select_database, .arity = 2, .since = "1.0.0", .syntax = "index",
-     .flags = CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY, .categories = ACL_CONNECTION,
+     .flags = CMD_SELECTS_DATABASE | CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY, .categories = ACL_CONNECTION,
+     .reach = REACH_DB_IN_FIRST,
      .summary = "Chooses the database for this connection."},
     {.name = "auth", .run = auth, .arity = -2, .since = "1.0.0", .syntax = "[username] password",
      .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY,
@@ -167,12 +170,12 @@ static Command rows[] = {
      .summary = "Chooses the protocol, and tells what the server is."},
     {.name = "reset", .run = reset, .arity = 1, .since = "6.2.0",
      .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY | CMD_UNQUEUED
-              | CMD_SUBSCRIBED | CMD_EXCLUSIVE,
+              | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
      .categories = ACL_CONNECTION,
      .summary = "Puts the connection back as it was when it opened."},
     {.name = "quit", .run = quit, .arity = -1, .since = "1.0.0",
      .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_NO_AUTH | CMD_ALLOW_BUSY | CMD_UNQUEUED
-              | CMD_SUBSCRIBED,
+              | CMD_ALLOW_SUBSCRIBER,
      .categories = ACL_CONNECTION,
      .summary = "Hangs up once the replies are sent."},
 };

@@ -1,7 +1,7 @@
 /* Strings that estimate how many distinct elements they have been shown. */
 #include "types/hyperloglog.h"
 
-#include "engine/call.h"
+#include "call/call.h"
 
 #define ERROR_CORRUPT "INVALIDOBJ Corrupted HLL object detected"
 

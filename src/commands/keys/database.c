@@ -1,6 +1,6 @@
 /* Commands on whole databases: listing, sampling, emptying and swapping them. */
 #include "commands/common/scanning.h"
-#include "engine/tracking.h"
+#include "notify/tracking.h"
 #include "persist/saving.h"
 
 /* Where expired keys can't be deleted, RANDOMKEY could otherwise look for ever. */
@@ -113,7 +113,7 @@ static void swapdb(Call *call) {
 static Command generic_rows[] = {
     {.name = "scan", .run = scan, .arity = -2, .since = "2.8.0",
      .syntax = "cursor [MATCH pattern] [COUNT count] [TYPE type]",
-     .flags = CMD_READONLY | CMD_ROAMING, .categories = ACL_KEYSPACE,
+     .flags = CMD_READONLY | CMD_LOCKS_ITSELF, .categories = ACL_KEYSPACE,
      .summary = "Lists the keys, a few at a call.",
      .tips = TIP_VARIES " " TIP_ROUTE("special", "special")},
     {.name = "keys", .run = keys, .arity = 2, .since = "1.0.0", .syntax = "pattern",
@@ -136,9 +136,11 @@ static Command server_rows[] = {
      .summary = "Empties the selected database.", .tips = TIP_ROUTE("all_shards", "all_succeeded")},
     {.name = "flushall", .run = flushall, .arity = -1, .since = "1.0.0", .syntax = "[ASYNC|SYNC]",
      .flags = CMD_WRITE | CMD_EXCLUSIVE, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
+     .reach = REACH_EVERY_DB,
      .summary = "Empties every database.", .tips = TIP_ROUTE("all_shards", "all_succeeded")},
     {.name = "swapdb", .run = swapdb, .arity = 3, .since = "4.0.0", .syntax = "index1 index2",
      .flags = CMD_WRITE | CMD_FAST | CMD_EXCLUSIVE, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
+     .reach = REACH_DB_IN_FIRST | REACH_DB_IN_SECOND,
      .summary = "Exchanges the contents of two databases."},
 };
 /* clang-format on */

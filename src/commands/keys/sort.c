@@ -2,9 +2,9 @@
  * them. */
 #include <stdlib.h>
 
+#include "acl/access.h"
 #include "base/real.h"
 #include "commands/common/arguments.h"
-#include "engine/access.h"
 #include "types/hash.h"
 #include "types/list.h"
 #include "types/set.h"

@@ -2,7 +2,7 @@
  */
 #include "commands/common/multipop.h"
 #include "commands/list/lists.h"
-#include "engine/blocking.h"
+#include "notify/waiters.h"
 
 /* In place of a timeout, for the commands that never block. */
 enum { NO_WAIT = -1 };

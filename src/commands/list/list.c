@@ -201,8 +201,9 @@ static Command rows[] = {
      .summary = "Counts a list's elements."},
     /* Sampled, because it is slow only with a reply so large that it is timed after all. */
     {.name = "lrange", .run = lrange, .arity = 4, .since = "1.0.0", .syntax = "key start stop",
-     .flags = CMD_READONLY | CMD_SAMPLED, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_READ)},
+     .flags = CMD_READONLY, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_READ)},
      .prefetch = prefetch_list,
+     .timing = SAMPLED,
      .summary = "Reads the elements between two indexes."},
     {.name = "lindex", .run = lindex, .arity = 3, .since = "1.0.0", .syntax = "key index",
      .flags = CMD_READONLY, .categories = ACL_LIST, .keys = {KEY_AT(1, IS_READ)},

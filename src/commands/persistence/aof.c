@@ -1,7 +1,7 @@
 /* The command that rewrites the append-only file. */
 #include "persist/aof.h"
 
-#include "engine/call.h"
+#include "call/call.h"
 #include "persist/aof_rewrite.h"
 
 static void bgrewriteaof(Call *call) {

@@ -1,9 +1,9 @@
 /* Publishing, subscribing, and asking who listens. */
-#include "engine/pubsub.h"
+#include "notify/pubsub.h"
 
 #include "base/glob.h"
 #include "commands/common/arguments.h"
-#include "engine/dispatch.h"
+#include "dispatch/dispatch.h"
 
 /* A confirmation is a push, so it is sent even to a client whose replies are off. It is named
  * after the command, and `name` is NULL when there was nothing to leave. */
@@ -144,36 +144,43 @@ static void numpat(Call *call) {
 /* clang-format off */
 static Command rows[] = {
     {.name = "publish", .run = publish, .arity = 3, .since = "2.0.0", .syntax = "channel message",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_FAST | CMD_TIMED | CMD_MAY_REPLICATE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_FAST | CMD_MAY_REPLICATE,
+     .reach = REACH_CHANNEL_IN_FIRST,
+     .timing = ALWAYS_TIMED,
      .summary = "Sends a message to whoever listens on a channel."},
     {.name = "spublish", .run = spublish, .arity = 3, .since = "7.0.0",
      .syntax = "shardchannel message",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_FAST | CMD_TIMED | CMD_MAY_REPLICATE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_FAST | CMD_MAY_REPLICATE,
      .keys = {KEY_AT(1, USE_NOT_KEY)},
+     .reach = REACH_CHANNEL_IN_FIRST,
+     .timing = ALWAYS_TIMED,
      .summary = "Sends a message to whoever listens on a shard channel."},
     {.name = "subscribe", .run = subscribe, .arity = -2, .since = "2.0.0", .syntax = "channel ...",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_SUBSCRIBED | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
+     .reach = REACH_CHANNELS,
      .summary = "Listens on channels."},
     {.name = "psubscribe", .run = psubscribe, .arity = -2, .since = "2.0.0",
      .syntax = "pattern ...",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_SUBSCRIBED | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
+     .reach = REACH_PATTERNS,
      .summary = "Listens on every channel that matches."},
     {.name = "ssubscribe", .run = ssubscribe, .arity = -2, .since = "7.0.0",
      .syntax = "shardchannel ...",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_SUBSCRIBED | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
      .keys = {KEYS_FROM(1, -1, 1, USE_NOT_KEY)},
+     .reach = REACH_CHANNELS,
      .summary = "Listens on shard channels."},
     {.name = "unsubscribe", .run = unsubscribe, .arity = -1, .since = "2.0.0",
      .syntax = "[channel ...]",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_SUBSCRIBED | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
      .summary = "Leaves these channels, or all."},
     {.name = "punsubscribe", .run = punsubscribe, .arity = -1, .since = "2.0.0",
      .syntax = "[pattern ...]",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_SUBSCRIBED | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
      .summary = "Leaves these patterns, or all."},
     {.name = "sunsubscribe", .run = sunsubscribe, .arity = -1, .since = "7.0.0",
      .syntax = "[shardchannel ...]",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_SUBSCRIBED | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
      .keys = {KEYS_FROM(1, -1, 1, USE_NOT_KEY)},
      .summary = "Leaves these shard channels, or all."},
     CONTAINER_ROW("pubsub", "2.8.0", "Tells what is being listened to."),

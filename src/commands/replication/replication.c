@@ -343,8 +343,8 @@ static Command rows[] = {
      .summary = "Makes this server a copy of another, or a primary again."},
     {.name = "slaveof", .run = replicaof, .arity = 3, .since = "1.0.0",
      .syntax = "<host port|NO ONE>",
-     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_NO_ASYNC_LOADING |
-              CMD_DEPRECATED,
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_NO_ASYNC_LOADING,
+     .deprecated = true,
      .summary = "The older name of REPLICAOF."},
     {.name = "role", .run = role, .arity = 1, .since = "2.8.12",
      .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_EXCLUSIVE,

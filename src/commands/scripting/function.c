@@ -199,13 +199,13 @@ static void function_kill(Call *call) {
 static Command rows[] = {
     {.name = "fcall", .run = fcall, .arity = -3, .since = "7.0.0",
      .syntax = "function" SCRIPT_ARGUMENTS,
-     .flags = CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
+     .flags = CMD_RUNS_SCRIPT | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
               | CMD_MAY_REPLICATE,
      .categories = ACL_SCRIPTING, .keys = {KEYS_COUNTED_AT(2, 1, IS_READ_AND_UPDATED)},
      .summary = "Runs a library's function, atomically."},
     {.name = "fcall_ro", .run = fcall, .arity = -3, .since = "7.0.0",
      .syntax = "function" SCRIPT_ARGUMENTS,
-     .flags = CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
+     .flags = CMD_RUNS_SCRIPT | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
               | CMD_READONLY,
      .categories = ACL_SCRIPTING, .keys = {KEYS_COUNTED_AT(2, 1, IS_READ)},
      .summary = "Runs a function that is flagged no-writes."},

@@ -64,25 +64,25 @@ static void script_kill(Call *call) {
 static Command rows[] = {
     {.name = "eval", .run = eval, .arity = -3, .since = "2.6.0",
      .syntax = "script" SCRIPT_ARGUMENTS,
-     .flags = CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
+     .flags = CMD_RUNS_SCRIPT | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
               | CMD_MAY_REPLICATE,
      .categories = ACL_SCRIPTING, .keys = {KEYS_COUNTED_AT(2, 1, IS_READ_AND_UPDATED)},
      .summary = "Runs a Lua script, atomically."},
     {.name = "eval_ro", .run = eval, .arity = -3, .since = "7.0.0",
      .syntax = "script" SCRIPT_ARGUMENTS,
-     .flags = CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
+     .flags = CMD_RUNS_SCRIPT | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
               | CMD_READONLY,
      .categories = ACL_SCRIPTING, .keys = {KEYS_COUNTED_AT(2, 1, IS_READ)},
      .summary = "Runs a Lua script that may not write."},
     {.name = "evalsha", .run = evalsha, .arity = -3, .since = "2.6.0",
      .syntax = "sha1" SCRIPT_ARGUMENTS,
-     .flags = CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
+     .flags = CMD_RUNS_SCRIPT | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
               | CMD_MAY_REPLICATE,
      .categories = ACL_SCRIPTING, .keys = {KEYS_COUNTED_AT(2, 1, IS_READ_AND_UPDATED)},
      .summary = "Runs a cached script, named by its digest."},
     {.name = "evalsha_ro", .run = evalsha, .arity = -3, .since = "7.0.0",
      .syntax = "sha1" SCRIPT_ARGUMENTS,
-     .flags = CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
+     .flags = CMD_RUNS_SCRIPT | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
               | CMD_READONLY,
      .categories = ACL_SCRIPTING, .keys = {KEYS_COUNTED_AT(2, 1, IS_READ)},
      .summary = "Runs a cached script that may not write."},

@@ -125,7 +125,7 @@ static void reply_info(Reply *reply, const Command *command) {
 }
 
 static void reply_docs(Reply *reply, const Command *command) {
-    bool deprecated = command->flags & CMD_DEPRECATED;
+    bool deprecated = command->deprecated;
     reply_text(reply, command->name);
     reply_map(reply, 3 + deprecated + (*command->syntax != '\0') + (command->subcommand_count > 0));
     const char *const texts[] = {"summary",      command->summary, "since",

@@ -1,5 +1,5 @@
 /* COMMANDLOG, and SLOWLOG, which is its slow log by another name. */
-#include "engine/commandlog.h"
+#include "stats/commandlog.h"
 
 #include "commands/common/arguments.h"
 

@@ -1,4 +1,6 @@
 /* CONFIG: reading and changing settings while the server runs. */
+#include "acl/access.h"
+#include "acl/file.h"
 #include "base/glob.h"
 #include "base/log.h"
 #include "commands/common/arguments.h"
@@ -7,10 +9,8 @@
 #include "config/general.h"
 #include "config/rewrite.h"
 #include "config/setting.h"
-#include "engine/access.h"
-#include "engine/acl_file.h"
-#include "engine/admission.h"
-#include "engine/stats.h"
+#include "dispatch/admission.h"
+#include "stats/commands.h"
 
 /* Adds the setting under this name if a pattern asks for it. Returns whether it did. */
 static bool reply_if_wanted(Call *call, const Setting *setting, const char *name) {

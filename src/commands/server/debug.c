@@ -105,7 +105,7 @@ static void debug(Call *call) {
 static Command rows[] = {
     {.name = "debug", .run = debug, .arity = -2, .since = "1.0.0",
      .syntax = "action [argument ...]",
-     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE | CMD_PROTECTED,
+     .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE | CMD_DEBUGGING,
      .summary = "Aids for testing; DEBUG HELP lists them."},
 };
 /* clang-format on */

@@ -1,11 +1,11 @@
 /* LATENCY: each command's histogram, and the latency monitor's record of pauses. */
-#include "engine/latency.h"
+#include "stats/latency.h"
 
 #include <inttypes.h>
 
 #include "commands/common/arguments.h"
 #include "config/general.h"
-#include "engine/stats.h"
+#include "stats/commands.h"
 
 enum { FIRST_BOUND_NS = 1024, GRAPH_WIDTH = 50 };
 

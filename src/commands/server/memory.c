@@ -1,7 +1,7 @@
 /* MEMORY: what a key takes, and where the server's memory goes. */
 #include "base/slab.h"
 #include "commands/common/arguments.h"
-#include "engine/census.h"
+#include "report/census.h"
 
 enum { USUAL_SAMPLES = 5, LEAST_NOTEWORTHY = 32 * 1024 * 1024 };
 

@@ -1,7 +1,9 @@
 /* Commands about the server itself. */
 #include "base/version.h"
+#include "client/client.h"
+#include "client/parking.h"
 #include "commands/common/arguments.h"
-#include "engine/monitor.h"
+#include "notify/monitor.h"
 
 static void info(Call *call) {
     Buffer text = {0};

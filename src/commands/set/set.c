@@ -275,8 +275,9 @@ static Command rows[] = {
      .summary = "Picks members of a set at random; with a negative count they may repeat.",
      .tips = TIP_VARIES},
     {.name = "spop", .run = spop, .arity = -2, .since = "1.0.0", .syntax = "key [count]",
-     .flags = CMD_WRITE | CMD_FAST | CMD_TIMED, .categories = ACL_SET,
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_SET,
      .keys = {KEY_AT(1, IS_TAKEN_FROM)},
+     .timing = ALWAYS_TIMED,
      .summary = "Takes random members out of a set and returns them.", .tips = TIP_VARIES},
 };
 /* clang-format on */

@@ -217,8 +217,9 @@ static Command rows[] = {
      .tips = TIP_VARIES},
     {.name = "xautoclaim", .run = xautoclaim, .arity = -6, .since = "6.2.0",
      .syntax = "key group consumer min-idle-time start [COUNT count] [JUSTID]",
-     .flags = CMD_WRITE | CMD_FAST | CMD_TIMED, .categories = ACL_STREAM,
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_STREAM,
      .keys = {KEY_AT(1, IS_REMOVED_FROM)},
+     .timing = ALWAYS_TIMED,
      .summary = "Gives a consumer the next pending entries that have been idle long enough.",
      .tips = TIP_VARIES},
 };

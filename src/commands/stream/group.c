@@ -1,6 +1,6 @@
 /* XGROUP: making and removing consumer groups and their consumers. */
 #include "commands/stream/streams.h"
-#include "engine/blocking.h"
+#include "notify/waiters.h"
 
 enum { FIRST_OPTION = 5, MOST_CREATE_ARGUMENTS = 8, MOST_SETID_ARGUMENTS = 7 };
 
@@ -86,7 +86,7 @@ static void xgroup_destroy(Call *call) {
     if (!group) return;
     stream_delete_group(stream_of(key.object), group);
     key_bookkeeping_changed(&key, 1, "xgroup-destroy");
-    blocking_key_changed(&key); /* its waiting consumers must learn that it is gone */
+    waiters_key_changed(&key); /* its waiting consumers must learn that it is gone */
 }
 
 static void xgroup_createconsumer(Call *call) {

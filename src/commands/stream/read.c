@@ -1,6 +1,6 @@
 /* Reading streams: by range, from an ID on, and as a consumer in a group. */
 #include "commands/stream/streams.h"
-#include "engine/blocking.h"
+#include "notify/waiters.h"
 
 static void xlen(Call *call) {
     Key key;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/common/arguments.h"
+#include "config/network.h"
 #include "types/string.h"
 
 /* Some of a string's bytes as a bulk reply: by reference if they are many. */

@@ -1,6 +1,7 @@
 /* MULTI, EXEC and WATCH. */
-#include "engine/transaction.h"
-#include "engine/watch.h"
+#include "session/transaction.h"
+#include "dispatch/dispatch.h"
+#include "notify/watch.h"
 
 static void multi(Call *call) {
     transaction_begin(call->client);
@@ -9,7 +10,7 @@ static void multi(Call *call) {
 
 static void exec(Call *call) {
     if (call->client->transaction) {
-        transaction_commit(call);
+        transaction_commit(call, dispatch_queued);
     } else {
         reply_error(call->reply, "ERR EXEC without MULTI");
     }
@@ -26,7 +27,7 @@ static void discard(Call *call) {
 
 /* A busy server is in the middle of someone's write, so a key is not expired then, only noted. */
 static void watch(Call *call) {
-    if (server_is_busy()) call->scope->traits |= SCOPE_REPLAY;
+    if (server_is_busy()) call->scope->traits |= SCOPE_NO_EXPIRY;
     for (size_t i = 1; i < call->argc; i++) {
         Key key;
         call_open_any(call, &key, call->argv[i], KEY_QUIET);
@@ -47,7 +48,7 @@ static Command rows[] = {
      .categories = ACL_TRANSACTION,
      .summary = "Starts queueing commands, to run them as one."},
     {.name = "exec", .run = exec, .arity = 1, .since = "1.2.0",
-     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_SKIP_LOG | CMD_UNQUEUED | CMD_COMMITS,
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_SKIP_LOG | CMD_UNQUEUED | CMD_RUNS_TRANSACTION,
      .categories = ACL_TRANSACTION,
      .summary = "Runs the queue, unless a watched key has changed."},
     {.name = "discard", .run = discard, .arity = 1, .since = "2.0.0",

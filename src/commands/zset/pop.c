@@ -1,7 +1,7 @@
 /* Taking members from either end of a sorted set, at once or after waiting for some. */
 #include "commands/common/multipop.h"
 #include "commands/zset/zsets.h"
-#include "engine/blocking.h"
+#include "notify/waiters.h"
 
 /* Over the members that a pop of so many takes, in the order in which it reports them. */
 static ZsetWalk walk_end(const Object *object, bool highest, size_t wanted) {
@@ -119,12 +119,14 @@ static void bzmpop(Call *call) {
 /* clang-format off */
 static Command rows[] = {
     {.name = "zpopmin", .run = zpopmin, .arity = -2, .since = "5.0.0", .syntax = "key [count]",
-     .flags = CMD_WRITE | CMD_FAST | CMD_TIMED, .categories = ACL_SORTEDSET,
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_SORTEDSET,
      .keys = {KEY_AT(1, IS_TAKEN_FROM)},
+     .timing = ALWAYS_TIMED,
      .summary = "Takes the members that score lowest."},
     {.name = "zpopmax", .run = zpopmax, .arity = -2, .since = "5.0.0", .syntax = "key [count]",
-     .flags = CMD_WRITE | CMD_FAST | CMD_TIMED, .categories = ACL_SORTEDSET,
+     .flags = CMD_WRITE | CMD_FAST, .categories = ACL_SORTEDSET,
      .keys = {KEY_AT(1, IS_TAKEN_FROM)},
+     .timing = ALWAYS_TIMED,
      .summary = "Takes the members that score highest."},
     {.name = "bzpopmin", .run = bzpopmin, .arity = -3, .since = "5.0.0",
      .syntax = "key ... timeout",

@@ -1,0 +1,38 @@
+/* Pauses: commands that one holds up stay unread in their client's input until it ends. */
+#pragma once
+
+#include "client/client.h"
+
+typedef enum PauseReason {
+    PAUSE_CLIENT,
+    PAUSE_SHUTDOWN,
+    PAUSE_FAILOVER,
+    PAUSE_REASONS
+} PauseReason;
+typedef enum PauseReach { PAUSE_NONE, PAUSE_WRITES, PAUSE_ALL } PauseReach;
+
+/* These two need the exclusive gate. A second pause for a reason only lengthens or widens it. */
+void pause_start(PauseReason reason, PauseReach reach, int64_t duration_ms);
+void pause_end(PauseReason reason);
+
+typedef struct Pause {
+    PauseReason reason;
+    PauseReach reach;
+    int64_t until; /* monotonic milliseconds */
+} Pause;
+
+/* The one that reaches furthest. */
+Pause pause_current(void);
+
+/* The flags of the commands that are held up now. */
+unsigned pause_concerns(void);
+
+static inline bool pause_holds(const Client *client, unsigned command_flags) {
+    return (command_flags & pause_concerns()) && !client_is(client, CLIENT_REPLICA);
+}
+
+void pause_postpone(Client *client);
+
+/* Inside the gate, now and then, on every worker: ends the pauses that are over, and lets this
+ * worker's postponed clients try again if none is left. */
+void pause_review(void);

@@ -1,0 +1,111 @@
+#include "client/push.h"
+
+#include "call/call.h"
+
+enum { SHARED_FROM_BYTES = 4096 };
+
+static CACHE_ALIGNED Lock order;
+
+void push_lock_order(Scope *scope) {
+    if (scope->exclusive || (scope->effects & EFFECT_PUBLISHING)) return;
+    lock_acquire(&order);
+    scope->effects |= EFFECT_PUBLISHING;
+}
+
+void push_unlock_order(Scope *scope) {
+    if (scope->effects & EFFECT_PUBLISHING) lock_release(&order);
+}
+
+Client *push_recipient(LetterReader reader, uint64_t id, Slice content) {
+    Client *client = client_of_this_worker(id);
+    if (!client || client_is(client, CLIENT_CLOSING)) return NULL;
+    if (UNLIKELY(client_is(client, CLIENT_HELD))) {
+        executor_post_letter(this_executor, reader, id, content);
+        return NULL;
+    }
+    client_renew_limit(client);
+    client_touch(client);
+    return client;
+}
+
+static void write_marker(Reply *reply, Slice message) {
+    bool as_array = message.data[0] == '>' && !reply_is_resp3(reply);
+    reply_raw(reply, as_array ? S("*") : slice_head(message, 1));
+}
+
+/* Returns the client's reply, with the message's first byte written, or NULL. */
+static Reply *start_delivery(LetterReader reader, uint64_t id, Slice content, Slice message) {
+    Client *client = push_recipient(reader, id, content);
+    if (!client) return NULL;
+    client->posted_bytes -= message.length;
+    write_marker(&client->reply, message);
+    return &client->reply;
+}
+
+static void read_copied(uint64_t id, Slice message) {
+    Reply *reply = start_delivery(read_copied, id, message, message);
+    if (reply) reply_raw(reply, slice_from(message, 1));
+}
+
+static void read_shared(uint64_t id, Slice content) {
+    Blob *blob = *(Blob *const *)content.data;
+    Client *client = client_of_this_worker(id);
+    bool posted_again =
+        client && client_is(client, CLIENT_HELD) && !client_is(client, CLIENT_CLOSING);
+    Reply *reply = start_delivery(read_shared, id, content, blob_slice(blob));
+    if (reply) reply_raw_pinned(reply, blob, slice_from(blob_slice(blob), 1));
+    if (!posted_again) blob_release(blob);
+}
+
+static void read_overflow(uint64_t id, Slice content) {
+    Client *client = push_recipient(read_overflow, id, content);
+    if (client) client->reply.overflowed = true;
+}
+
+/* Mail counts toward the hard output limit. The message that passes it, and all after it, are
+ * replaced by one letter that closes the client. */
+static bool has_room(Client *to, size_t length) {
+    size_t limit = (size_t)network_settings.output_limits[client_class(to)].hard;
+    if (to->flooded) return false;
+    size_t posted = atomic_fetch_add(&to->posted_bytes, length) + length;
+    to->flooded = limit && posted > limit;
+    if (to->flooded)
+        executor_post_letter(to->address.executor, read_overflow, to->address.id, S(""));
+    return !to->flooded;
+}
+
+/* A client of this worker's needs no letter if none is waiting, and it can't be in the middle of a
+ * reply: a command that is inside no other is writing to its own client only. */
+static bool is_within_reach(const Client *to) {
+    const Call *call = this_executor->call;
+    return to->address.executor == this_executor && call && call->client != to &&
+           !(call->flags & CALL_NESTED) && !client_is(to, CLIENT_HELD | CLIENT_CLOSING) &&
+           !mailbox_has_letters(&this_executor->letters);
+}
+
+void push_send(Push *push, Client *to) {
+    if (push->bytes.length < SHARED_FROM_BYTES && is_within_reach(to)) {
+        client_renew_limit(to);
+        client_touch(to);
+        write_marker(&to->reply, push->bytes);
+        reply_raw(&to->reply, slice_from(push->bytes, 1));
+        return;
+    }
+    if (!has_room(to, push->bytes.length)) return;
+    ClientAddress address = to->address;
+    if (push->bytes.length < SHARED_FROM_BYTES) {
+        executor_post_letter(address.executor, read_copied, address.id, push->bytes);
+        return;
+    }
+    if (!push->shared) {
+        push->shared = blob_new(push->bytes.length);
+        slice_copy(push->shared->data, push->bytes);
+    }
+    Blob *pinned = blob_pin(push->shared);
+    executor_post_letter(address.executor, read_shared, address.id,
+                         (Slice){(char *)&pinned, sizeof(void *)});
+}
+
+void push_done(Push *push) {
+    if (push->shared) blob_release(push->shared);
+}

@@ -1,0 +1,321 @@
+#include "dispatch/dispatch.h"
+
+#include "client/pause.h"
+#include "client/push.h"
+#include "dispatch/admission.h"
+#include "dispatch/invoke.h"
+#include "dispatch/locking.h"
+#include "notify/monitor.h"
+#include "notify/tracking.h"
+#include "notify/waiters.h"
+#include "session/transaction.h"
+
+/* The parameters of the sequence. Each caller's are constant, so it pays only for its own. */
+enum Steps {
+    JUDGES = 1 << 0,        /* whether it may run, in full */
+    CHECKS_RIGHTS = 1 << 1, /* and nothing else */
+    LOCKS = 1 << 2,
+    OWNS_SCOPE = 1 << 3, /* it is a request of its client's, and inside no other command */
+    COUNTS = 1 << 4,     /* and shows it to monitors: this is its first run */
+    OBSERVED = 1 << 5,   /* its client may be in any state, and the server monitored */
+
+    IN_STREAK = OWNS_SCOPE | COUNTS,
+    CLEARED = IN_STREAK | LOCKS,
+    JUDGED = CLEARED | JUDGES | OBSERVED,
+    NESTED = COUNTS | OBSERVED,
+    QUEUED = NESTED | CHECKS_RIGHTS,
+    WOKEN = CHECKS_RIGHTS | OBSERVED,
+};
+
+/* Admitting. */
+
+static ALWAYS_INLINE void consume(const Call *call) {
+    Client *client = call->client;
+    client->input.cursor = call->raw.data + call->raw.length;
+    client->last_command = call->command;
+}
+
+/* Returns whether it is to run now. Otherwise it has been put off, refused or queued. */
+static bool judge(Call *call) {
+    Client *client = call->client;
+    Verdict verdict = admission_judge(call);
+    if (verdict == VERDICT_POSTPONE) {
+        pause_postpone(client);
+        return false;
+    }
+    bool queues = client->transaction && !(call->command->flags & CMD_UNQUEUED);
+    if (verdict == VERDICT_RUN && !queues) return true;
+    consume(call);
+    if (verdict == VERDICT_RUN) {
+        transaction_queue(call);
+        reply_raw(call->reply, S("+QUEUED\r\n"));
+    }
+    return false;
+}
+
+/* With the locks held. */
+static void observe_client(const Client *client, Scope *scope) {
+    /* What was posted under those locks must reach it before this reply does. */
+    if (client_is(client, CLIENT_SUBSCRIBED | CLIENT_TRACKING | CLIENT_MONITOR)) {
+        mailbox_read(&this_executor->letters);
+    }
+    bool imports = client_is(client, CLIENT_IMPORT_SOURCE) && data_settings.import_mode;
+    scope->traits =
+        (client_is(client, CLIENT_NO_TOUCH) ? SCOPE_NO_TOUCH : 0) |
+        (imports || client_is(client, CLIENT_PRIMARY) ? SCOPE_REPLAY | SCOPE_NO_EXPIRY : 0);
+}
+
+/* Recording. */
+
+/* The usual write goes straight from the read buffer to the journal; any other joins the batch. */
+static NOINLINE void record(Call *call, bool owns_scope) {
+    Scope *scope = call->scope;
+    call->flags |= CALL_JOURNALED;
+    if (!(scope->effects & EFFECT_CHANGED)) return;
+    scope->effects &= ~(unsigned)EFFECT_CHANGED;
+    if (call->flags & CALL_REWRITTEN) return;
+    if (owns_scope && !scope->effects && !(call->flags & CALL_INLINE)) {
+        journal_append(&(Records){call->raw, scope->db, scope->db, FOR_ALL});
+    } else {
+        call_record(call, scope->db, FOR_ALL);
+    }
+}
+
+/* For WAIT and WAITAOF. Other workers' writes may be counted too, which only makes them stricter.
+ */
+static void note_written(Client *client) {
+    client->wrote_to_stream = journal_offset(FOR_REPLICAS);
+    client->wrote_to_file = journal_offset(FOR_FILE);
+}
+
+/* Notifying. */
+
+static void tell_observers(const Call *call, bool first_run) {
+    if (first_run && (server_states & SERVER_MONITORED) &&
+        !(call->command->flags & CMD_SKIP_MONITOR)) {
+        monitor_show(call);
+    }
+    if (call->client->tracker) tracking_remember(call);
+}
+
+/* The sequence. Returns false, having done nothing, if the call must run exclusively. */
+static ALWAYS_INLINE bool run(Call *call, Scope *scope, unsigned steps) {
+    const Command *command = call->command;
+    Client *client = call->client;
+
+    if ((steps & JUDGES) && !judge(call)) return true;
+    if ((steps & CHECKS_RIGHTS) && !rights_check(call)) return true;
+
+    LockPlan held;
+    bool locks = (steps & LOCKS) && !scope->exclusive;
+    if (locks && !call_lock(call, &held)) return false;
+    if (steps & LOCKS) scope_set_time(scope, clock_now());
+    if (steps & JUDGES) observe_client(client, scope);
+    if (steps & OWNS_SCOPE) {
+        consume(call);
+        scope->db = client->db;
+    }
+
+    bool timed = false;
+    if (steps & COUNTS) {
+        timed = invoke(call, command);
+        client->command_count++;
+    } else {
+        command->run(call);
+    }
+
+    bool has_effects = UNLIKELY(scope->effects);
+    if (has_effects) record(call, steps & OWNS_SCOPE);
+
+    if (steps & OBSERVED) tell_observers(call, steps & COUNTS);
+    if ((steps & OWNS_SCOPE) && (has_effects || (steps & OBSERVED)) && scope->effects)
+        dispatch_finish(scope);
+    /* If it was slow, the clock has been advanced. */
+    if ((steps & OWNS_SCOPE) && UNLIKELY(timed)) scope_set_time(scope, clock_now());
+    if ((steps & LOCKS) && has_effects) note_written(client);
+    if (steps & JUDGES) scope->traits = 0;
+    if (locks) call_unlock(call, &held);
+    return true;
+}
+
+/* Commands inside others. */
+
+static ALWAYS_INLINE void run_inside(Call *call, unsigned steps) {
+    Call *outer = this_executor->call;
+    this_executor->call = call;
+    window_forget_findings();
+    run(call, call->scope, steps);
+    this_executor->call = outer;
+}
+
+void dispatch_nested(Call *call) {
+    run_inside(call, NESTED);
+}
+
+void dispatch_queued(Call *call) {
+    run_inside(call, QUEUED);
+}
+
+/* A waiter has none of its waker's traits, and its records stand apart from the waker's. */
+static void run_woken(Call *call) {
+    Scope *scope = call->scope;
+    unsigned traits = scope->traits;
+    scope->traits = 0;
+    run_inside(call, WOKEN);
+    batch_commit(&scope->batch, FOR_ALL);
+    note_written(call->client);
+    scope->traits = traits;
+}
+
+void dispatch_finish(Scope *scope) {
+    batch_commit(&scope->batch, FOR_ALL);
+    /* Other workers will hear of it before the streak ends. */
+    if (scope->effects & (EFFECT_KEYS_READY | EFFECT_PUBLISHING)) journal_stop_gathering();
+    if (scope->effects & EFFECT_KEYS_READY) {
+        while (waiters_serve(scope, run_woken)) batch_commit(&scope->batch, FOR_ALL);
+    }
+    push_unlock_order(scope);
+    scope->effects = 0;
+}
+
+/* A client's commands, one at a time. These return as run() does. */
+
+static bool run_judged(Call *call) {
+    Client *client = call->client;
+    bool was_caching = client->tracker && client->tracker->caching;
+    uint64_t count = client->command_count;
+    bool done = run(call, call->scope, JUDGED);
+    /* CLIENT CACHING marks the next command that runs, or the next transaction. */
+    if (was_caching && client->command_count != count && client->tracker && !client->transaction) {
+        client->tracker->caching = false;
+    }
+    return done;
+}
+
+static bool run_unheard(Call *call) {
+    Client *client = call->client;
+    /* Cleared first, so that one CLIENT REPLY SKIP can follow another. */
+    unsigned skipping = client->states & CLIENT_REPLY_SKIP;
+    client_clear(client, skipping);
+    Reply unheard = {.protocol = client->reply.protocol};
+    call->reply = &unheard;
+    bool done = run_judged(call);
+    call->reply = &client->reply;
+    reply_clear(&unheard);
+    if (!done || client_is(client, CLIENT_POSTPONED)) {
+        client_set(client, skipping);
+    } else if (call_is_replicated(call)) {
+        replication_hooks.consumed(client, call->raw);
+    }
+    return done;
+}
+
+static NOINLINE bool run_single(Call *call, Clearance *clearance) {
+    enum { SILENT = CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_PRIMARY | CLIENT_REPLICA };
+    this_executor->call = call;
+    window_forget_findings();
+    bool done, covered = clearance_covers(clearance, call);
+    if (covered) {
+        done = run(call, call->scope, CLEARED);
+    } else if (client_is(call->client, CLIENT_STALLED)) {
+        return true;
+    } else {
+        done = client_is(call->client, SILENT) ? run_unheard(call) : run_judged(call);
+    }
+    if (!covered || (call->command->flags & CMD_EXCLUSIVE)) *clearance = clearance_for_clients();
+    return done;
+}
+
+/* Streaks. Each returns how many calls it ran, which may be none. */
+
+static NOINLINE size_t run_streak(Call *first, const Call *end, const Clearance *clearance) {
+    Executor *executor = this_executor;
+    bool journaled = journal_is_read();
+    if (journaled) journal_start_gathering();
+    Scope *scope = first->scope;
+    scope_set_time(scope, clock_now());
+    Call *call = first;
+    for (; call < end && !call->command->ends_streak && clearance_covers(clearance, call); call++) {
+        executor->call = call;
+        run(call, scope, IN_STREAK);
+    }
+    if (journaled) {
+        journal_stop_gathering();
+        for (const Call *each = first; each < call; each++) {
+            if (each->flags & CALL_JOURNALED) note_written(each->client);
+        }
+    }
+    return (size_t)(call - first);
+}
+
+static size_t lock_and_run_streak(Call *first, const Call *end, const Clearance *clearance) {
+    if (first->scope->exclusive) return run_streak(first, end, clearance);
+    if (!clearance_covers(clearance, first)) return 0;
+    StreakLocks locks;
+    end = streak_lock(first, end, &locks);
+    if (end - first > 1) window_fetch(first, end);
+    size_t ran = run_streak(first, end, clearance);
+    streak_unlock(&locks);
+    return ran;
+}
+
+/* The primary's commands are answered to nobody, and passed on together. */
+static NOINLINE size_t run_replicated_streak(Call *first, const Call *end) {
+    Client *primary = first->client;
+    Reply unheard = {.protocol = primary->reply.protocol};
+    Call *own_end = first;
+    for (; own_end < end && own_end->client == primary && !own_end->command->ends_streak;
+         own_end++) {
+        own_end->reply = &unheard;
+    }
+    Clearance clearance = clearance_for_primary();
+    first->scope->traits = SCOPE_REPLAY | SCOPE_NO_EXPIRY;
+    size_t ran = lock_and_run_streak(first, own_end, &clearance);
+    first->scope->traits = 0;
+    for (Call *call = first + ran; call < own_end; call++) call->reply = &primary->reply;
+    reply_clear(&unheard);
+    if (ran) {
+        Slice requests = {first->raw.data, (size_t)(primary->input.cursor - first->raw.data)};
+        replication_hooks.consumed(primary, requests);
+    }
+    return ran;
+}
+
+/* Runs some calls from the start, or none if the first must run exclusively. */
+static size_t run_some(Call *first, const Call *end, Clearance *clearance) {
+    unsigned states = first->client->states;
+    size_t ran = 0;
+    if (!first->command->ends_streak && !(states & ~(unsigned)STREAKING_STATES)) {
+        if (states & CLIENT_PRIMARY) {
+            ran = run_replicated_streak(first, end);
+            *clearance = clearance_for_clients();
+        } else {
+            ran = lock_and_run_streak(first, end, clearance);
+        }
+    }
+    return ran ? ran : run_single(first, clearance);
+}
+
+/* A command that needs the gate closed starts again behind it. The gate then stays closed for the
+ * rest of the window. */
+void dispatch_window(Window *window) {
+    if (!window->count) return;
+    Executor *executor = this_executor;
+    executor_enter_to_serve();
+    mailbox_read(&executor->letters);
+    if (memory_settings.limit) room_prepare(window->calls, window->calls + window->count);
+    window_prefetch(window);
+    Clearance clearance = clearance_for_clients();
+    /* The count is read anew each time: a long command may give up the rest of its window. */
+    for (size_t done = 0, ran; done < window->count; done += ran) {
+        ran = run_some(window->calls + done, window->calls + window->count, &clearance);
+        if (UNLIKELY(!ran)) {
+            executor_stop_others();
+            mailbox_read(&executor->letters);
+            clearance = clearance_for_clients();
+        }
+    }
+    executor->call = NULL;
+    executor_leave();
+    window->count = window->arguments_used = 0;
+}

@@ -1,0 +1,227 @@
+#include "notify/tracking.h"
+
+#include "base/random.h"
+#include "client/push.h"
+#include "config/general.h"
+
+enum { MOST_EVICTIONS_A_CALL = 20000 };
+
+/* A key or a prefix, and the trackers that care about it. */
+typedef struct Interest {
+    MapEntry entry;
+    Table trackers;
+} Interest;
+
+static Map read_keys[PARTITIONS];
+static Map prefixes;
+static ListNode active;
+
+/* A tracker is its own key: the bytes of its owner's id. */
+static Slice tracker_key(const void *tracker) {
+    return (Slice){(const char *)&((const Tracker *)tracker)->owner.id, sizeof(uint64_t)};
+}
+
+static void release(void *item) {
+    Tracker *tracker = item;
+    if (--tracker->references == 0) mem_free(tracker);
+}
+
+/* Returns whether the interest has one more tracker than before. */
+static bool add_tracker(Interest *interest, Tracker *tracker) {
+    uint64_t hash = hash_bytes(tracker_key(tracker));
+    Tracker *present = table_find(&interest->trackers, hash, tracker_key(tracker), tracker_key);
+    if (present == tracker) return false;
+    tracker->references++;
+    if (!present) {
+        table_insert(&interest->trackers, hash, tracker, tracker_key);
+        return true;
+    }
+    table_replace(&interest->trackers, hash, present, tracker);
+    release(present);
+    return false;
+}
+
+void tracking_start(Client *client, TrackingOptions options) {
+    if (!client->tracker) {
+        client->tracker = NEW(Tracker);
+        client->tracker->references = 1;
+        client->tracker->owner = client->address;
+        list_append(&active, &client->tracker->node);
+        client_set(client, CLIENT_TRACKING);
+        keyspace_listeners++;
+    }
+    client->tracker->options = options;
+    client->tracker->target_lost = false;
+}
+
+void tracking_add_prefix(Client *client, Slice prefix) {
+    map_obtain(&client->tracker->prefixes, prefix, sizeof(MapEntry));
+    add_tracker(map_obtain(&prefixes, prefix, sizeof(Interest)), client->tracker);
+    gauge_set(GAUGE_TRACKED_PREFIXES, (int64_t)map_count(&prefixes));
+}
+
+static void free_interest(void *record) {
+    Interest *interest = record;
+    gauge_add(GAUGE_TRACKED_KEYS, -1);
+    gauge_add(GAUGE_TRACKED_ITEMS, -(int64_t)interest->trackers.count);
+    table_free(&interest->trackers, release);
+}
+
+static void forget_all_keys(void) {
+    for (size_t i = 0; gauge_value(GAUGE_TRACKED_KEYS) && i < PARTITIONS; i++) {
+        map_free(&read_keys[i], free_interest);
+    }
+}
+
+void tracking_stop(Client *client) {
+    Tracker *tracker = client->tracker;
+    if (!tracker) return;
+    TableWalk walk = map_walk(&tracker->prefixes);
+    for (const MapEntry *prefix; (prefix = table_next(&walk));) {
+        Interest *interest = map_find(&prefixes, prefix->name);
+        table_remove(&interest->trackers, hash_bytes(tracker_key(tracker)), tracker, tracker_key);
+        tracker->references--;
+        if (!interest->trackers.count) map_delete(&prefixes, interest);
+    }
+    gauge_set(GAUGE_TRACKED_PREFIXES, (int64_t)map_count(&prefixes));
+    map_free(&tracker->prefixes, NULL);
+    list_remove(&tracker->node);
+    release(tracker);
+    client->tracker = NULL;
+    client_clear(client, CLIENT_TRACKING);
+    keyspace_listeners--;
+    if (list_is_empty(&active)) forget_all_keys();
+}
+
+void tracking_lose_target(uint64_t id) {
+    LIST_FOR_EACH (node, &active) {
+        Tracker *tracker = CONTAINER_OF(node, Tracker, node);
+        if (tracker->options.redirect.id == id) tracker->target_lost = true;
+    }
+}
+
+int64_t tracking_redirect_of(const Client *client) {
+    return client->tracker ? (int64_t)client->tracker->options.redirect.id : -1;
+}
+
+/* Writes an invalidation up to its keys. A RESP2 client can take one only as a subscriber. */
+static Reply *start_invalidation(Client *client) {
+    if (!client) return NULL;
+    if (reply_is_resp3(&client->reply)) {
+        reply_raw(&client->reply, S(">2\r\n$10\r\ninvalidate\r\n"));
+    } else if (client_is(client, CLIENT_SUBSCRIBED) && (client->traits & CLIENT_REDIRECT_TARGET)) {
+        reply_raw(&client->reply, S("*3\r\n$7\r\nmessage\r\n$20\r\n__redis__:invalidate\r\n"));
+    } else {
+        return NULL;
+    }
+    return &client->reply;
+}
+
+static void read_invalidation(uint64_t id, Slice key) {
+    Reply *reply = start_invalidation(push_recipient(read_invalidation, id, key));
+    if (!reply) return;
+    reply_array(reply, 1);
+    reply_bulk(reply, key);
+}
+
+static void read_flush(uint64_t id, Slice content) {
+    Reply *reply = start_invalidation(push_recipient(read_flush, id, content));
+    if (reply) reply_null(reply);
+}
+
+static void read_target_lost(uint64_t id, Slice target) {
+    Client *client = push_recipient(read_target_lost, id, target);
+    if (!client || !reply_is_resp3(&client->reply)) return;
+    reply_push(&client->reply, 2);
+    reply_text(&client->reply, "tracking-redir-broken");
+    reply_integer(&client->reply, (int64_t)load64(target.data));
+}
+
+static void tell(const Tracker *tracker, LetterReader reader, Slice key) {
+    const ClientAddress *redirect = &tracker->options.redirect;
+    ClientAddress to = redirect->id && !tracker->target_lost ? *redirect : tracker->owner;
+    if (tracker->target_lost) {
+        reader = read_target_lost;
+        key = (Slice){(const char *)&redirect->id, sizeof redirect->id};
+    }
+    executor_post_letter(to.executor, reader, to.id, key);
+}
+
+/* `writer` is the id of the client that made the change, or zero. */
+static void invalidate(const Interest *interest, Slice key, uint64_t writer) {
+    TableWalk walk = {.table = &interest->trackers};
+    for (const Tracker *tracker; (tracker = table_next(&walk));) {
+        if (!list_is_linked(&tracker->node)) continue;
+        if (!tracker->options.no_loop || tracker->owner.id != writer) {
+            tell(tracker, read_invalidation, key);
+        }
+    }
+}
+
+static void invalidate_and_forget(Map *keys, Interest *interest, uint64_t writer) {
+    invalidate(interest, interest->entry.name, writer);
+    free_interest(interest);
+    map_delete(keys, interest);
+}
+
+void tracking_key_changed(const Key *key) {
+    if (list_is_empty(&active)) return;
+    const Call *call = this_executor->call;
+    uint64_t writer = call && key->intent & KEY_WRITABLE ? call->client->address.id : 0;
+    TableWalk walk = map_walk(&prefixes);
+    /* Holding the order of pushes keeps an invalidation from leaving before its write is in the
+     * journal. */
+    for (const Interest *prefix; (prefix = table_next(&walk));) {
+        if (!slice_has_prefix(key->name, prefix->entry.name)) continue;
+        push_lock_order(key->scope);
+        invalidate(prefix, key->name, writer);
+    }
+    Map *keys = &read_keys[partition_of(key->ref.hash)];
+    Interest *interest = map_find(keys, key->name);
+    if (!interest) return;
+    push_lock_order(key->scope);
+    invalidate_and_forget(keys, interest, writer);
+}
+
+static bool is_over_limit(void) {
+    int64_t limit = general_settings.tracking_max_keys;
+    return limit && gauge_value(GAUGE_TRACKED_KEYS) > limit;
+}
+
+static void evict_from(Map *keys) {
+    if (map_count(keys)) invalidate_and_forget(keys, table_random(&keys->table), 0);
+}
+
+static void remember_key(Slice key, unsigned use, void *tracker) {
+    Map *keys = &read_keys[partition_of(hash_bytes(key))];
+    Interest *interest = map_find(keys, key);
+    if (!interest) {
+        if (is_over_limit()) evict_from(keys);
+        interest = map_add(keys, key, sizeof *interest);
+        gauge_add(GAUGE_TRACKED_KEYS, 1);
+    }
+    if (add_tracker(interest, tracker)) gauge_add(GAUGE_TRACKED_ITEMS, 1);
+}
+
+void tracking_remember(const Call *call) {
+    Tracker *tracker = call->client->tracker;
+    const Command *command = call->command;
+    const TrackingOptions *options = &tracker->options;
+    if (!command_reads_keys(command) || options->broadcast) return;
+    if (tracker->caching ? options->opt_out : options->opt_in) return;
+    command_visit_keys(command, call->argv, call->argc, remember_key, tracker);
+}
+
+void tracking_flush(void) {
+    LIST_FOR_EACH (node, &active) tell(CONTAINER_OF(node, Tracker, node), read_flush, S(""));
+    forget_all_keys();
+}
+
+void tracking_enforce_limit(Scope *scope) {
+    for (size_t tries = 0; tries < MOST_EVICTIONS_A_CALL && is_over_limit(); tries++) {
+        unsigned partition = (unsigned)random_below(PARTITIONS);
+        scope_lock(scope, partition);
+        evict_from(&read_keys[partition]);
+        scope_unlock(scope, partition);
+    }
+}

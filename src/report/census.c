@@ -1,0 +1,58 @@
+#include "report/census.h"
+
+#include "client/parking.h"
+#include "session/describe.h"
+
+static size_t used_at_start;
+
+static void count_client(Client *client, void *context) {
+    ClientCensus *census = context;
+    bool replica = client_is(client, CLIENT_REPLICA);
+    census->connected += !replica;
+    census->blocked += client_is(client, CLIENT_PARKED | CLIENT_POSTPONED);
+    census->with_timeout += client->parking && PEEK(client->parking->timer.node.position);
+    census->tracking += client->tracker != NULL;
+    census->subscribed += client->subscriptions != NULL;
+    census->watching += client->watchers != NULL;
+    size_t input = PEEK(client->input_capacity);
+    size_t output = PEEK(client->output_bytes);
+    census->largest_input = MAX(census->largest_input, input);
+    census->largest_output = MAX(census->largest_output, output);
+    *(replica ? &census->replica_bytes : &census->normal_bytes) += client_memory(client);
+}
+
+ClientCensus clients_census(void) {
+    ClientCensus census = {0};
+    clients_visit(count_client, &census);
+    return census;
+}
+
+void memory_note_start(void) {
+    used_at_start = mem_used();
+}
+
+MemoryCensus memory_census(void) {
+    ClientCensus clients = clients_census();
+    MemoryCensus census = {
+        .used = mem_used(),
+        .peak = mem_sample_peak(),
+        .resident = mem_resident(),
+        .at_start = used_at_start,
+        .normal_clients = clients.normal_bytes,
+        .replica_clients = clients.replica_bytes,
+        .journal = (size_t)gauge_value(GAUGE_JOURNAL_BYTES),
+        .scripts = (size_t)gauge_value(GAUGE_EVAL_SCRIPT_BYTES),
+        .functions = (size_t)gauge_value(GAUGE_FUNCTION_BYTES),
+        .allocator = mem_allocator_use(),
+    };
+    for (int db = 0; db < database_count(); db++) {
+        DatabaseTotals totals = database_totals(db);
+        census.tables += totals.table_bytes;
+        census.keys += totals.keys;
+    }
+    /* What replicas have yet to be sent lies in the journal, and is counted there. */
+    size_t overhead = census.at_start + census.normal_clients + census.journal + census.scripts +
+                      census.functions + census.tables;
+    census.overhead = MIN(overhead, census.used);
+    return census;
+}

@@ -1,0 +1,130 @@
+#include "stats/commands.h"
+
+#include "base/random.h"
+#include "call/call.h"
+#include "config/general.h"
+
+enum {
+    MEAN_STRIDE = 64,
+    EXACT_CALLS = 16,
+    TIME_ALL_BELOW_US = 1000,
+    MOST_ERROR_CODES = 128, /* scripts can invent codes without end */
+    LONGEST_ERROR_CODE = 32,
+};
+
+void stats_init(void) {
+    for (size_t i = 0; i < executor_count(); i++) {
+        executor_at(i)->stats = mem_alloc_zeroed(command_count() * sizeof(CommandStats));
+    }
+}
+
+static bool may_sample(const Command *command, const CommandStats *stats) {
+    return command->timing == SAMPLED && stats->calls >= stats->exact_until &&
+           (uint64_t)general_settings.log_threshold[COMMAND_LOG_SLOW] >= TIME_ALL_BELOW_US;
+}
+
+void stats_add_timed(const Command *command, int64_t duration_ns) {
+    CommandStats *stats = stats_of(command);
+    uint64_t weight = 1;
+    if (stats->calls < stats->next_timed) {
+        /* Timed out of turn for its size, it is no fair sample, and stands for itself alone. */
+        stats->next_timed++;
+        BUMP(stats->calls, 1);
+    } else {
+        BUMP(stats->calls, 1);
+        weight = stats->calls - stats->represented;
+        stats->next_timed = stats->calls;
+        if (may_sample(command, stats)) stats->next_timed += random_below(2 * MEAN_STRIDE - 1);
+    }
+    stats->represented += weight;
+    stats->sampled_calls += weight;
+    stats->sampled_ns += weight * (uint64_t)duration_ns;
+    if (!general_settings.latency_tracking) return;
+    if (UNLIKELY(!stats->histogram)) stats->histogram = NEW(Histogram);
+    histogram_add(stats->histogram, (uint64_t)duration_ns, weight);
+}
+
+void stats_restart_sampling(Executor *executor) {
+    for (size_t id = 0; id < command_count(); id++) {
+        CommandStats *stats = &executor->stats[id];
+        stats->next_timed = stats->represented = stats->calls;
+        stats->exact_until = stats->calls + EXACT_CALLS;
+    }
+}
+
+static Slice error_code(Slice message) {
+    const char *space = memchr(message.data, ' ', MIN(message.length, LONGEST_ERROR_CODE));
+    return space ? (Slice){message.data, (size_t)(space - message.data)} : S("ERR");
+}
+
+void stats_count_error(Reply *reply, Slice message) {
+    Call *call = this_executor->call;
+    if (call && call->reply == reply && !(call->flags & CALL_FAILED)) {
+        call->flags |= CALL_FAILED;
+        stats_of(call->command)->failed++;
+    }
+    counter_add(COUNT_ERROR_REPLIES, 1);
+    Map *errors = &this_executor->errors;
+    Slice code = error_code(message);
+    if (map_count(errors) >= MOST_ERROR_CODES && !map_find(errors, code)) {
+        code = S("ERRORSTATS_OVERFLOW");
+    }
+    ((ErrorCount *)map_obtain(errors, code, sizeof(ErrorCount)))->count++;
+}
+
+CommandTotals stats_totals(const Command *command) {
+    CommandTotals totals = {0};
+    for (size_t i = 0; i < executor_count(); i++) {
+        const CommandStats *stats = &executor_at(i)->stats[command->id];
+        totals.calls += stats->calls;
+        totals.rejected += stats->rejected;
+        totals.failed += stats->failed;
+        if (!stats->sampled_calls) continue;
+        double mean_ns = (double)stats->sampled_ns / (double)stats->sampled_calls;
+        totals.microseconds += mean_ns * (double)stats->calls / NS_PER_US;
+    }
+    return totals;
+}
+
+void stats_histogram(const Command *command, Histogram *sum) {
+    *sum = (Histogram){0};
+    for (size_t i = 0; i < executor_count(); i++) {
+        const Histogram *histogram = executor_at(i)->stats[command->id].histogram;
+        if (histogram) histogram_merge(sum, histogram);
+    }
+}
+
+void stats_errors(Map *sum) {
+    for (size_t i = 0; i < executor_count(); i++) {
+        TableWalk walk = map_walk(&executor_at(i)->errors);
+        for (const ErrorCount *error; (error = table_next(&walk));) {
+            ((ErrorCount *)map_obtain(sum, error->code.name, sizeof *error))->count += error->count;
+        }
+    }
+}
+
+void stats_reset(void) {
+    for (size_t i = 0; i < executor_count(); i++) {
+        Executor *executor = executor_at(i);
+        for (CommandStats *stats = executor->stats; stats < executor->stats + command_count();
+             stats++) {
+            mem_free(stats->histogram);
+            stats->histogram = NULL;
+            POKE(stats->calls, 0);
+            stats->sampled_calls = stats->sampled_ns = stats->rejected = stats->failed = 0;
+        }
+        stats_restart_sampling(executor);
+        map_free(&executor->errors, NULL);
+    }
+    counters_reset();
+    mem_reset_peak();
+}
+
+uint64_t stats_commands_processed(void) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < executor_count(); i++) {
+        for (size_t id = 0; id < command_count(); id++)
+            total += PEEK(executor_at(i)->stats[id].calls);
+    }
+    return total;
+}
