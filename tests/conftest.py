@@ -1,7 +1,8 @@
 """Fixtures. Whatever uses `variant` runs with one worker and four, on both back ends.
 
 BRISK_SERVER names the binary. BRISK_VARIANTS narrows the variants, as in "1-epoll,4-io_uring".
-With BRISK_ROTATE set, each test runs in just one of them, chosen by its name.
+With BRISK_ROTATE set, each test runs in just one of them, chosen by its name. BRISK_PORTS gives
+the ports to use, as in "12000-31999".
 """
 import contextlib
 import itertools

@@ -206,5 +206,5 @@ def test_requirepass_guards_a_default_user_that_the_acl_file_omits(new_server, t
 def test_a_bad_acl_file_stops_the_start(new_server, tmp_path, text, complaint):
     if text:
         (tmp_path / "users.acl").write_text(text)
-    server = new_server(aclfile=tmp_path / "users.acl").launch()
-    assert server.process.wait(20) == 1 and complaint in server.log()
+    server = new_server(aclfile=tmp_path / "users.acl")
+    assert complaint in server.refuses_to_start()

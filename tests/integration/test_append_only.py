@@ -38,7 +38,7 @@ def refusal(server):
         return {path: path.read_bytes() for path in (server.folder / FOLDER).iterdir()}
 
     before = files()
-    assert server.launch().process.wait(30) == 1
+    server.refuses_to_start()
     assert files() == before
     return server.log()
 

@@ -66,8 +66,8 @@ def test_units_quotes_aliases_and_includes(configured, tmp_path, newline):
     ("user u on hunter2", "line 1: Syntax error, at rule 2"),
     ("user u on\naclfile users.acl", "either aclfile or 'user' lines")])
 def test_a_bad_file_stops_the_start(configured, text, complaint):
-    server = configured(text).launch()
-    assert server.process.wait(20) == 1
+    server = configured(text)
+    server.refuses_to_start()
     assert complaint in server.log() and "hunter2" not in server.log()
 
 
@@ -174,7 +174,8 @@ def test_a_daemon_starts_in_the_background_or_says_that_it_failed(configured, tm
         assert server.process.wait(20) == 0
         assert os.getsid(pid) == pid != server.process.pid
         assert server.connect()("PING") == "PONG"
-        assert server.launch().process.wait(20) == 1  # the port is taken
+        assert "Address already in use" in server.refuses_to_start() + (
+            server.folder / "own.log").read_text()
         assert pid_file.read_text() == f"{pid}\n"
     finally:
         os.kill(pid, signal.SIGTERM)

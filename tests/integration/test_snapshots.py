@@ -41,8 +41,8 @@ def wait_for_child(client):
 
 def refusal(new_server, tmp_path, dump):
     """The log of a server that will not start, and leaves the file alone."""
-    server = new_server(folder=folder_with(tmp_path, dump), save="1 0").launch()
-    assert server.process.wait(30) == 1
+    server = new_server(folder=folder_with(tmp_path, dump), save="1 0")
+    server.refuses_to_start()
     assert dump_of(server).read_bytes() == dump
     return server.log()
 

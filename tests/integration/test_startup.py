@@ -28,8 +28,8 @@ def test_a_bad_start_names_the_cause(arguments, cause):
 
 
 def test_a_taken_port_stops_the_start(server, new_server):
-    second = new_server(port=server.port).launch()
-    assert second.process.wait(30) == 1 and "Address already in use" in second.log()
+    second = new_server(port=server.port)
+    assert "Address already in use" in second.refuses_to_start()
 
 
 def test_a_file_as_people_save_it_and_options_over_it(new_server, tmp_path):

@@ -96,8 +96,8 @@ def test_certificates_are_renewed_in_place_and_a_bad_one_changes_nothing(
 
 
 def test_a_missing_key_stops_the_start(new_server):
-    server = new_server(tls_port=free_port()).launch()
-    assert server.process.wait(30) == 1 and "tls-key-file" in server.log()
+    server = new_server(tls_port=free_port())
+    assert "tls-key-file" in server.refuses_to_start()
 
 
 def test_replication_in_both_roles(server, client, start_brisk, start_peer, certificates):

@@ -2,6 +2,8 @@
 import itertools
 import os
 import random
+import re
+import shlex
 import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
@@ -28,7 +30,7 @@ def work(server, deadline, seed):
     while time.monotonic() < deadline:
         client = server.connect(track=False)
         try:
-            client("CLIENT", "SETNAME", "worker")
+            assert client("CLIENT", "SETNAME", "worker") == "OK"
             client.pipeline(
                 ("SET", f"filler{rng.random()}", "x" * rng.randrange(9000)) for _ in range(100))
             for group in groups(rng.choice(families), rng.random(), 60):
@@ -44,18 +46,22 @@ def work(server, deadline, seed):
 def meddle(primary, replica, deadline):
     """Goes round its list at least once. Returns the primary's resident memory at each step."""
     operator, follower, rng, resident = primary.connect(), replica.connect(), random.Random(1), []
+    saves = "Background saving (started|scheduled)|ERR Background save already in progress"
+    rewrites = ("Background append only file rewriting (started|scheduled)"
+                "|ERR Background append only file rewriting already in progress")
     actions = [
-        (operator, "BGSAVE", "SCHEDULE"), (operator, "CLIENT", "KILL", "NAME", "worker"),
-        (operator, "BGREWRITEAOF"), (operator, "CONFIG", "SET", "appendfsync", "no"),
-        (operator, "CLIENT", "KILL", "TYPE", "replica"),
-        (operator, "CONFIG", "SET", "notify-keyspace-events", "KEA"), (operator, "MEMORY", "PURGE"),
-        (operator, "CONFIG", "SET", "appendfsync", "everysec", "notify-keyspace-events", "")]
+        (operator, "BGSAVE SCHEDULE", saves), (operator, "CLIENT KILL NAME worker", r"\d+"),
+        (operator, "BGREWRITEAOF", rewrites), (operator, "CONFIG SET appendfsync no", "OK"),
+        (operator, "CLIENT KILL TYPE replica", "[01]"),
+        (operator, "CONFIG SET notify-keyspace-events KEA", "OK"), (operator, "MEMORY PURGE", "OK"),
+        (operator, "CONFIG SET appendfsync everysec notify-keyspace-events ''", "OK")]
     # A replica that has been a primary can only come back by a full sync.
-    detour = [(follower, "REPLICAOF", "NO", "ONE"),
-              (follower, "REPLICAOF", "127.0.0.1", primary.port)]
+    detour = [(follower, "REPLICAOF NO ONE", "OK|LOADING .*"),
+              (follower, f"REPLICAOF 127.0.0.1 {primary.port}", "OK.*|LOADING .*")]
     for lap in itertools.count():
-        for client, *command in actions + (detour if lap % 4 == 0 else []):
-            client(*command)
+        for client, command, expected in actions + (detour if lap % 4 == 0 else []):
+            reply = client(*shlex.split(command))
+            assert re.fullmatch(expected, str(reply)), (command, reply)
             resident.append(operator.info("memory")["used_memory_rss"])
             time.sleep(rng.uniform(0.1, 1) * LONGEST_REST)
         if time.monotonic() >= deadline:
@@ -67,13 +73,13 @@ def meddle(primary, replica, deadline):
 def soak(primary, replica, seconds, seed):
     """Returns how many commands and transactions were answered, and meddle()'s figures."""
     client, deadline = primary.connect(), time.monotonic() + seconds
-    client("CONFIG", "SET", "maxmemory", LIMIT)
+    assert client("CONFIG", "SET", "maxmemory", LIMIT) == "OK"
     with ThreadPoolExecutor(WRITERS) as pool:
         writers = [pool.submit(work, primary, deadline, seed + n) for n in range(WRITERS)]
         resident = meddle(primary, replica, deadline)
     assert all(writer.result() for writer in writers)
-    client("CONFIG", "SET", "maxmemory", 0)
-    client("CLIENT", "KILL", "NAME", "worker")
+    assert client("CONFIG", "SET", "maxmemory", 0) == "OK"
+    assert client("CLIENT", "KILL", "NAME", "worker") in range(WRITERS + 1)
     caught_up(primary, replica)
     assert replicated(replica, "brisk") == replicated(primary, "brisk")
     return sum(writer.result() for writer in writers), resident
@@ -84,14 +90,14 @@ def left_when_empty(primary, replica):
     client = primary.connect()
     wait_until(lambda: not any(value for name, value in client.info("persistence").items()
                                if name.endswith(("_in_progress", "_scheduled"))))
-    client("FLUSHALL", "SYNC")
+    assert client("FLUSHALL", "SYNC") == "OK"
     caught_up(primary, replica)
     left = []
     for server in (primary, replica):
         while server.clients:
             server.clients.pop().close()
         client = server.connect()
-        client.pipeline([["SCRIPT", "FLUSH", "SYNC"], ["CONFIG", "RESETSTAT"]])
+        assert client.pipeline([["SCRIPT", "FLUSH", "SYNC"], ["CONFIG", "RESETSTAT"]]) == ["OK"] * 2
         wait_until(lambda: client.info("memory")["lazyfree_pending_objects"] == 0)
         wait_until(lambda: client.info("clients")["connected_clients"] <= 2)
         memory = client.info("memory")

@@ -32,9 +32,11 @@ def peer_program(peer, name="server"):
 
 def free_port():
     """From below the range that outgoing connections draw on, and apart for each test process."""
+    first, last = map(int, os.environ.get("BRISK_PORTS", "12000-31999").split("-"))
+    share = (last + 1 - first) // 8
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8
     while True:
-        port = 12000 + 2500 * worker + random.SystemRandom().randrange(2500)
+        port = first + share * worker + random.SystemRandom().randrange(share)
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
@@ -68,6 +70,7 @@ class Server:
         self.port = self.settings["port"]
         self.folder.mkdir(parents=True, exist_ok=True)
         self.process = None
+        self.expected_status = 0
         self.clients = []
         self.environment = {}
 
@@ -76,6 +79,8 @@ class Server:
 
     def launch(self):
         """Starts the process without waiting for it."""
+        self.check_exit()
+        self.expected_status = 0
         file = [self.config_file] if self.config_file else []
         with open(self.folder / "server.log", "ab") as log:
             self.process = subprocess.Popen(
@@ -90,6 +95,7 @@ class Server:
         self.launch()
         wait_until(lambda: self.log().count(marker) > earlier or self.process.poll() is not None)
         if self.process.poll() is not None and "io_uring needs" in self.log():
+            self.ends_with(1)
             skip("io_uring is not available here")
         assert self.process.poll() is None, self.log()
         return self
@@ -102,8 +108,24 @@ class Server:
             assert not isinstance(client("HELLO", 3), Error)
         return client
 
+    def check_exit(self):
+        """Brisk may end other than cleanly only where the test has said so."""
+        if self.process and self.program.name == BRISK.name:
+            assert self.process.poll() in (None, self.expected_status), self.log()[-6000:]
+
+    def ends_with(self, status):
+        self.expected_status = status
+        assert self.process.wait(30) == status, self.log()[-6000:]
+
+    def refuses_to_start(self):
+        """Returns the log."""
+        self.launch().ends_with(1)
+        return self.log()
+
     def kill(self):
-        self.process.kill()
+        if self.process.poll() is None:
+            self.expected_status = -signal.SIGKILL
+            self.process.kill()
         self.process.wait()
 
     def stop(self):
@@ -127,5 +149,5 @@ class Server:
                 client.close()
         if self.process:
             log = self.log()
-            assert self.process.returncode in (0, 1, -signal.SIGKILL), log[-6000:]
+            self.check_exit()
             assert not any(report in log for report in SANITIZER_REPORTS), log[-9000:]
