@@ -1,7 +1,12 @@
 /* What io/loop.c needs of a back end, and what the back ends share. */
 #pragma once
 
-#include "io/loop.h"
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "io/event.h"
+
+typedef struct Loop Loop;
 
 typedef struct Backend {
     const char *name;
@@ -25,7 +30,11 @@ struct Loop {
 extern const Backend epoll_backend, uring_backend;
 
 /* The kernel is done with a closing link: closes its socket and queues its EVENT_RELEASED. */
-void backend_release(Loop *loop, Link *link);
+static inline void backend_release(Loop *loop, Link *link) {
+    close(link->fd);
+    link->next_released = loop->released;
+    loop->released = link;
+}
 
 static inline void batch_add(EventBatch *batch, Event event) {
     batch->events[batch->count++] = event;

@@ -1,3 +1,5 @@
+#include "io/loop.h"
+
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -68,12 +70,6 @@ ssize_t loop_send(Loop *loop, Link *link, const struct iovec *vectors, size_t co
 void loop_close(Loop *loop, Link *link) {
     link->closing = true;
     loop->backend->close(loop, link);
-}
-
-void backend_release(Loop *loop, Link *link) {
-    close(link->fd);
-    link->next_released = loop->released;
-    loop->released = link;
 }
 
 bool loop_watch(Loop *loop, Watch *watch) {

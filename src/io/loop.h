@@ -4,52 +4,11 @@
 
 #include <sys/uio.h>
 
-#include "base/compiler.h"
+#include "io/event.h"
 
 typedef enum LoopBackend { LOOP_AUTO, LOOP_IO_URING, LOOP_EPOLL } LoopBackend;
 
-enum {
-    LOOP_HEADROOM = 1984, /* free bytes before received data, where an earlier tail can go */
-    LOOP_MOST_EVENTS = 256,
-    LOOP_MOST_VECTORS = 64,
-};
-
 typedef struct Loop Loop;
-
-/* A connected, non-blocking socket, embedded in its owner. The rest belongs to the loop. */
-typedef struct Link {
-    int fd;
-    bool sending; /* a send is unfinished, and EVENT_SENT will follow */
-    bool ended;   /* nothing more will be received */
-    bool closing;
-    bool throttled;
-    uint8_t operations; /* that the kernel has yet to complete */
-    uint8_t burst;      /* buffers filled in a row */
-    struct Link *next_released;
-} Link;
-
-typedef enum EventKind {
-    EVENT_RECEIVED,
-    EVENT_SENT,     /* `length` more bytes, perhaps none, have left; the link can send again */
-    EVENT_ENDED,    /* the peer sends no more, though it may still listen */
-    EVENT_FAILED,   /* the link is of no more use */
-    EVENT_RELEASED, /* after loop_close(): the link and what it was sending may be freed */
-} EventKind;
-
-typedef struct Event {
-    EventKind kind;
-    Link *link;
-    char *data;
-    size_t length;
-} Event;
-
-/* What one poll found. A poll from inside another's turn uses a batch of its own. */
-typedef struct EventBatch {
-    size_t count;
-    bool watches_ready;
-    char *arena; /* read buffers, for a back end that has none of its own */
-    Event events[LOOP_MOST_EVENTS];
-} EventBatch;
 
 /* Any other descriptor whose readability matters, such as a listener. Level-triggered. */
 typedef struct Watch {
