@@ -76,16 +76,14 @@ void loading_advance(uint64_t bytes) {
     }
 }
 
-void loading_write_info(Buffer *out) {
-    if (!load.active) return;
+LoadProgress loading_progress(void) {
     double share = share_loaded();
     double elapsed = (double)(clock_monotonic_ms() - load.started_at) / MS_PER_SECOND;
-    buffer_printf(out,
-                  "loading_start_time:%" PRId64 "\r\n"
-                  "loading_total_bytes:%" PRIu64 "\r\n"
-                  "loading_loaded_bytes:%" PRIu64 "\r\n"
-                  "loading_loaded_perc:%.2f\r\n"
-                  "loading_eta_seconds:%.0f\r\n",
-                  load.started_unix_seconds, load.total_bytes, load.loaded_bytes, 100 * share,
-                  share > 0 && share <= 1 ? elapsed * (1 - share) / share : 1);
+    return (LoadProgress){
+        .started_unix_seconds = load.started_unix_seconds,
+        .total_bytes = load.total_bytes,
+        .loaded_bytes = load.loaded_bytes,
+        .share = share,
+        .seconds_left = share > 0 && share <= 1 ? elapsed * (1 - share) / share : 1,
+    };
 }

@@ -16,5 +16,11 @@ void loading_advance(uint64_t bytes);
 /* Inside the gate. */
 bool loading_is_active(void);
 
-/* INFO's lines that exist only during a load. */
-void loading_write_info(Buffer *out);
+typedef struct LoadProgress {
+    int64_t started_unix_seconds;
+    uint64_t total_bytes, loaded_bytes;
+    double share, seconds_left; /* 0 and 1 while they are unknown */
+} LoadProgress;
+
+/* Inside the gate, during a load. */
+LoadProgress loading_progress(void);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -199,22 +198,12 @@ bool snapshot_reload(Buffer *error) {
     return false;
 }
 
-void saving_write_info(Buffer *out) {
-    bool running = saving_is_in_background();
-    int64_t running_ms = clock_monotonic_ms() - child_progress().started_at;
-    buffer_printf(out,
-                  "rdb_changes_since_last_save:%" PRIu64 "\r\n"
-                  "rdb_bgsave_in_progress:%d\r\n"
-                  "rdb_last_save_time:%" PRId64 "\r\n"
-                  "rdb_last_bgsave_status:%s\r\n"
-                  "rdb_last_bgsave_time_sec:%" PRId64 "\r\n"
-                  "rdb_current_bgsave_time_sec:%" PRId64 "\r\n"
-                  "rdb_saves:%" PRIu64 "\r\n"
-                  "rdb_last_cow_size:%zu\r\n"
-                  "rdb_last_load_keys_expired:%zu\r\n"
-                  "rdb_last_load_keys_loaded:%zu\r\n",
-                  unsaved_changes(), running, dump.last_success, dump.failed ? "err" : "ok",
-                  dump.seconds_taken, running ? running_ms / MS_PER_SECOND : -1, dump.attempts,
-                  dump.copied_bytes, snapshot_last_load()->keys_expired,
-                  snapshot_last_load()->keys_loaded);
+SaveStatus saving_status(void) {
+    return (SaveStatus){
+        .unsaved_changes = unsaved_changes(),
+        .attempts = dump.attempts,
+        .failed = dump.failed,
+        .seconds_taken = dump.seconds_taken,
+        .copied_bytes = dump.copied_bytes,
+    };
 }

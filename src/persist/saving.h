@@ -40,8 +40,15 @@ void saving_after_flush(void);
 /* Inside the gate. Unix seconds. */
 int64_t saving_last_success(void);
 
-/* INFO's lines that start with "rdb_". */
-void saving_write_info(Buffer *out);
+typedef struct SaveStatus {
+    uint64_t unsaved_changes, attempts;
+    /* Of the last save in the background: */
+    bool failed;
+    int64_t seconds_taken; /* -1 if there was none */
+    size_t copied_bytes;
+} SaveStatus;
+
+SaveStatus saving_status(void);
 
 /* Saves, and loads what it saved. Otherwise appends the reason to `error`, and loses nothing. */
 bool snapshot_reload(Buffer *error);

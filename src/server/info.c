@@ -14,7 +14,6 @@
 #include "config/general.h"
 #include "report/census.h"
 #include "server/listeners.h"
-#include "server/service.h"
 
 enum { RUN_ID_DIGITS = 40, SECONDS_PER_DAY = 86400 };
 
@@ -126,7 +125,7 @@ static void write_keyspace(Buffer *out) {
 typedef struct Section {
     const char *name, *title;
     bool by_default;
-    void (*write)(Buffer *out); /* services may add to it, or supply all of it */
+    void (*write)(Buffer *out);
 } Section;
 
 static const Section sections[] = {
@@ -134,9 +133,9 @@ static const Section sections[] = {
     {"tls", "TLS", false},
     {"clients", "Clients", true, write_clients},
     {"memory", "Memory", true, info_write_memory},
-    {"persistence", "Persistence", true},
+    {"persistence", "Persistence", true, info_write_persistence},
     {"stats", "Stats", true, info_write_stats},
-    {"replication", "Replication", true},
+    {"replication", "Replication", true, info_write_replication},
     {"cpu", "CPU", true, write_cpu},
     {"modules", "Modules", true},
     {"commandstats", "Commandstats", false, info_write_commandstats},
@@ -162,7 +161,6 @@ static void write_info(Buffer *out, const Slice *names, size_t count) {
         if (!is_wanted(section, names, count)) continue;
         buffer_printf(out, "%s# %s\r\n", out->length ? "\r\n" : "", section->title);
         if (section->write) section->write(out);
-        services_write_info(section->name, out);
     }
 }
 

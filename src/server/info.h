@@ -13,6 +13,8 @@ void info_text(Buffer *out, const char *name, const char *text);
 
 /* Sections that have files of their own. */
 void info_write_memory(Buffer *out);
+void info_write_persistence(Buffer *out);
+void info_write_replication(Buffer *out);
 void info_write_stats(Buffer *out);
 void info_write_commandstats(Buffer *out);
 void info_write_errorstats(Buffer *out);

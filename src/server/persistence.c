@@ -1,9 +1,6 @@
 /* The service that loads the dump, saves it by rule and at shutdown, and tends the child. */
 #include "config/persistence.h"
 
-#include <inttypes.h>
-
-#include "base/clock.h"
 #include "base/log.h"
 #include "executor/executor.h"
 #include "persist/child.h"
@@ -47,30 +44,8 @@ static bool stop(unsigned options) {
     return true;
 }
 
-static void write_info(Buffer *out) {
-    ChildProgress child = child_progress();
-    int64_t age_ms = child.measured_at ? clock_monotonic_ms() - child.measured_at : 0;
-    buffer_printf(out,
-                  "loading:%d\r\n"
-                  "async_loading:0\r\n"
-                  "current_cow_peak:%zu\r\n"
-                  "current_cow_size:%zu\r\n"
-                  "current_cow_size_age:%" PRId64 "\r\n"
-                  "current_fork_perc:%.2f\r\n"
-                  "current_save_keys_processed:%zu\r\n"
-                  "current_save_keys_total:%zu\r\n",
-                  loading_is_active(), child.copied_peak, child.copied_bytes,
-                  age_ms / MS_PER_SECOND,
-                  child.keys_total ? 100 * (double)child.keys_done / (double)child.keys_total : 0,
-                  child.keys_done, child.keys_total);
-    saving_write_info(out);
-    loading_write_info(out);
-}
-
 const Service persistence_service = {
     .start = saving_start,
     .tick = tick,
     .stop = stop,
-    .section = "persistence",
-    .write_info = write_info,
 };

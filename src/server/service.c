@@ -33,12 +33,3 @@ bool services_stop(unsigned options) {
     }
     return true;
 }
-
-void services_write_info(const char *section, Buffer *out) {
-    for (size_t i = 0; i < COUNT_OF(services); i++) {
-        const Service *service = services[i];
-        if (service->section && strcmp(service->section, section) == 0) {
-            service->write_info(out);
-        }
-    }
-}

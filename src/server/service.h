@@ -1,7 +1,7 @@
 /* A feature's part in the server's life. server/service.c lists them in the order they start. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/compiler.h"
 
 /* Every member is optional. */
 typedef struct Service {
@@ -14,14 +14,9 @@ typedef struct Service {
     void (*before_send)(void);
     /* Behind the exclusive gate, given ShutdownOptions. False, after logging why, refuses. */
     bool (*stop)(unsigned options);
-    /* Appends its lines of the INFO section of this name, behind the exclusive gate. */
-    const char *section;
-    void (*write_info)(Buffer *out);
 } Service;
 
 bool services_start(void);
 void services_tick(void);
 void services_before_send(void);
 bool services_stop(unsigned options);
-
-void services_write_info(const char *section, Buffer *out);
