@@ -41,6 +41,7 @@ enum CommandFlags {
     CMD_CHECKS_HEALTH = 1 << 27, /* so it fails while the disk does */
     CMD_EVERY = 1 << 28,         /* derived for every row, so that a mask can meet them all */
     CMD_MALFORMED = 1 << 29,     /* see malformed_command */
+    CMD_OPENS_TRANSACTION = 1 << 30,
 
     CMD_ANYTIME = CMD_LOADING | CMD_STALE,
 };

@@ -50,6 +50,10 @@ static const Setting rows[] = {
      "Growth starts a rewrite only above this size."},
     {"aof-load-truncated", "yes", FLAG(aof_settings.load_truncated),
      "Cut a torn last record or transaction, instead of refusing to start."},
+    {"propagation-error-behavior", "ignore",
+     CHOICE(aof_settings.on_failed_replay, "ignore", "panic", "panic-on-replicas"),
+     "With panic, a command of the append-only file that fails stops the start. One from a "
+     "primary always stops the link."},
     {"no-appendfsync-on-rewrite", "no", FLAG(aof_settings.no_sync_during_rewrite),
      "Don't sync while a child process is saving or rewriting."},
     {"aof-timestamp-enabled", "no", FLAG(aof_settings.timestamps),

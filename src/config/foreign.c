@@ -27,8 +27,6 @@ static const Setting rows[] = {
     {"locale-collate", "", ANY_TEXT, FIXED("Brisk compares text byte by byte")},
     {"shutdown-on-sigint", "default", ANY_TEXT, FIXED("a signal acts as a plain SHUTDOWN")},
     {"shutdown-on-sigterm", "default", ANY_TEXT, FIXED("a signal acts as a plain SHUTDOWN")},
-    {"propagation-error-behavior", "ignore", ANY_TEXT,
-     FIXED("a replicated command that fails always stops the link")},
     {"lua-enable-insecure-api", "no", YES_NO, FIXED("Brisk's scripts stay in their sandbox"),
      .alias = "lua-enable-deprecated-api"},
     {"rdb-del-sync-files", "no", YES_NO, FIXED("Brisk doesn't delete dumps")},

@@ -12,7 +12,6 @@
 #include "persist/aof_guard.h"
 #include "persist/aof_replay.h"
 #include "persist/aof_rewrite.h"
-#include "persist/aof_tail.h"
 #include "persist/child.h"
 #include "persist/loading.h"
 #include "persist/saving.h"

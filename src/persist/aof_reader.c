@@ -36,7 +36,7 @@ void aof_reader_close(AofReader *reader) {
 
 bool aof_reader_fail(AofReader *reader, const char *at, Buffer *error, const char *format, ...) {
     buffer_printf(error, "%s, at offset %" PRIu64 ": ", reader->path,
-                  reader->window_offset + (uint64_t)(at - reader->window.data));
+                  aof_reader_offset_of(reader, at));
     va_list arguments;
     va_start(arguments, format);
     buffer_vprintf(error, format, arguments);
@@ -167,4 +167,14 @@ bool aof_reader_judge(AofReader *reader, bool is_last, Buffer *error) {
                         "it ends within a record or transaction, and is not the last part");
     }
     return !reader->failed;
+}
+
+bool aof_reader_cut(const AofReader *reader) {
+    int fd = open(reader->path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0) return false;
+    bool cut = ftruncate(fd, (off_t)aof_reader_offset(reader)) == 0 && fsync(fd) == 0;
+    int error = errno;
+    close(fd);
+    errno = error;
+    return cut;
 }

@@ -35,6 +35,11 @@ static inline uint64_t aof_reader_offset(const AofReader *reader) {
     return reader->window_offset + reader->handed_out;
 }
 
+/* Where in the file a byte of the current run is. */
+static inline uint64_t aof_reader_offset_of(const AofReader *reader, const char *at) {
+    return reader->window_offset + (uint64_t)(at - reader->window.data);
+}
+
 /* Takes the first record off a run. Returns its arguments, which last until the next call; an
  * annotation has none. */
 const SliceList *aof_reader_take(AofReader *reader, Slice *run);
@@ -45,3 +50,6 @@ COLD PRINTF_LIKE(4) bool aof_reader_fail(AofReader *reader, const char *at, Buff
 
 /* After the end: fails it if it was torn, yet is not the last part. Returns whether it is sound. */
 bool aof_reader_judge(AofReader *reader, bool is_last, Buffer *error);
+
+/* After a torn end: shortens the file to what is whole. False with errno set. */
+bool aof_reader_cut(const AofReader *reader);

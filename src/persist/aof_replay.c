@@ -1,9 +1,7 @@
 #include "persist/aof_replay.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "config/aof.h"
@@ -12,7 +10,7 @@
 #include "persist/loading.h"
 #include "persist/snapshot.h"
 
-enum { LONGEST_QUOTE = 200 };
+enum { LONGEST_QUOTE = 200, MOST_WARNINGS = 10 };
 
 /* Commands run a window at a time, as clients' do, so that their cache misses overlap. */
 typedef struct Replay {
@@ -20,12 +18,28 @@ typedef struct Replay {
     Client client;
     Window window;
     Buffer *error;
+    uint64_t failures; /* of commands that were passed over */
 } Replay;
 
 static COLD bool refuse(Replay *replay, const Call *call, Slice reason) {
     return aof_reader_fail(&replay->reader, call->raw.data, replay->error, "%.*s: %.*s",
                            SLICE_PRINT(slice_head(call->argv[0], LONGEST_QUOTE)),
                            SLICE_PRINT(slice_head(reason, LONGEST_QUOTE)));
+}
+
+/* Valkey starts on a file with a command that fails, so its users may have such files. */
+static COLD bool pass_over(Replay *replay, const Call *call, Slice reason) {
+    if (aof_settings.on_failed_replay == FAILED_REPLAY_STOPS) {
+        refuse(replay, call, reason);
+        buffer_printf(replay->error, " (and propagation-error-behavior is panic)");
+        return false;
+    }
+    if (replay->failures++ < MOST_WARNINGS) {
+        log_warning("== CRITICAL == %s, at offset %" PRIu64 ": going on after %s failed: %.*s",
+                    replay->reader.path, aof_reader_offset_of(&replay->reader, call->raw.data),
+                    call->command->name, SLICE_PRINT(slice_head(reason, LONGEST_QUOTE)));
+    }
+    return true;
 }
 
 /* Up to Redis 6, files hold scripts as well as their effects. */
@@ -38,6 +52,8 @@ static bool apply(Replay *replay, Call *call) {
     if (call->command == &malformed_command) {
         return refuse(replay, call, S("unknown command, or wrong number of arguments"));
     }
+    /* Transactions are whole and nobody is looking, so MULTI and EXEC have nothing left to do. */
+    if (call->command->flags & (CMD_OPENS_TRANSACTION | CMD_RUNS_TRANSACTION)) return true;
     if (!belongs_in_file(call->command)) return refuse(replay, call, S("not a write"));
     size_t earlier_replies = reply_unsent(call->reply);
     call->scope->db = call->client->db;
@@ -45,9 +61,12 @@ static bool apply(Replay *replay, Call *call) {
     if (LIKELY(!(call->flags & CALL_FAILED))) return true;
     Buffer spill = {0};
     Slice reply = slice_from(reply_flatten(call->reply, &spill), earlier_replies + S("-").length);
-    refuse(replay, call, slice_head(reply, reply.length - S("\r\n").length));
+    Slice reason = slice_head(reply, reply.length - S("\r\n").length);
+    /* What follows a failed SELECT would land in another database. */
+    bool misleads = call->command->flags & CMD_SELECTS_DATABASE;
+    bool goes_on = (misleads ? refuse : pass_over)(replay, call, reason);
     buffer_free(&spill);
-    return false;
+    return goes_on;
 }
 
 static bool run_window(Replay *replay) {
@@ -67,14 +86,13 @@ static bool run_window(Replay *replay) {
     return applied;
 }
 
-/* Transactions are whole and nobody is looking, so MULTI and EXEC have nothing left to do. */
 static bool replay_run(Replay *replay, Slice run) {
     Window *window = &replay->window;
     while (run.length) {
         const char *start = run.data;
         const SliceList *record = aof_reader_take(&replay->reader, &run);
         const Slice *argv = record->items;
-        if (!record->count || slice_is(argv[0], "multi") || slice_is(argv[0], "exec")) continue;
+        if (!record->count) continue;
         bool fits = record->count <= WINDOW_ARGUMENTS - window->arguments_used;
         if (fits) {
             argv = memcpy(window->arguments + window->arguments_used, argv,
@@ -96,8 +114,7 @@ static bool cut_torn_end(AofReader *reader, Buffer *error) {
                                "does not allow cutting it");
     }
     uint64_t offset = aof_reader_offset(reader);
-    int fd = open(reader->path, O_WRONLY | O_CLOEXEC);
-    bool cut = fd >= 0 && ftruncate(fd, (off_t)offset) == 0 && fsync(fd) == 0;
+    bool cut = aof_reader_cut(reader);
     if (cut) {
         log_warning("%s, at offset %" PRIu64 ": cut a torn last record or transaction of %" PRIu64
                     " bytes",
@@ -105,7 +122,6 @@ static bool cut_torn_end(AofReader *reader, Buffer *error) {
     } else {
         aof_reader_fail(reader, tear, error, "can't cut the torn end: %s", strerror(errno));
     }
-    if (fd >= 0) close(fd);
     return cut;
 }
 
@@ -147,6 +163,10 @@ bool aof_replay(const Manifest *manifest, Buffer *error) {
         aof_reader_close(&replay->reader);
     }
     loading_end();
+    if (loaded && replay->failures) {
+        log_warning("== CRITICAL == Commands of the append-only file that failed: %" PRIu64
+                    ". The data may differ from what was written", replay->failures);
+    }
     mem_free(replay);
     return loaded;
 }

@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/aof.h"
-#include "persist/aof.h"
 #include "persist/aof_guard.h"
 #include "persist/aof_tail.h"
 #include "persist/child.h"

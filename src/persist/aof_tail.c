@@ -7,12 +7,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/thread.h"
 #include "config/aof.h"
 #include "journal/journal.h"
-#include "persist/aof.h"
 
 enum { SLOW_SYNC_MS = 2000 };
 

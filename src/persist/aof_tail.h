@@ -11,6 +11,18 @@
 
 /* For any thread. */
 
+/* Everything journalled before this journal_offset(FOR_FILE) would survive a power cut. It never
+ * decreases. While there is no complete file it stands still: see aof_is_complete(). */
+uint64_t aof_synced_offset(void);
+
+/* Would a restart load the data from the file? Not while it is off, suspended, or waiting for its
+ * first base. */
+bool aof_is_complete(void);
+
+/* Set before the workers serve. It is called after either of the last two has changed, on any
+ * thread, perhaps no worker, and perhaps under a lock: it should only post a task. */
+extern void (*aof_on_synced)(void);
+
 /* False while replies have nothing to wait for. */
 extern _Atomic bool tail_is_watched;
 

@@ -17,7 +17,7 @@
 #include "dispatch/engine.h"
 #include "executor/executor.h"
 #include "io/tls.h"
-#include "persist/aof.h"
+#include "persist/aof_check.h"
 #include "persist/snapshot.h"
 #include "report/census.h"
 #include "server/crash.h"
@@ -34,6 +34,7 @@ static void print_help(void) {
     puts(
         "Usage: brisk-server [file.conf] [--name value ...]\n"
         "       brisk-server --check FILE    verifies a dump, an append-only file or its manifest\n"
+        "       brisk-server --check --fix FILE    also cuts a torn end, and keeps the original\n"
         "       brisk-server --help | --version\n\n"
         "Options override the file, and a file named - is standard input. For example:\n"
         "       brisk-server --port 6380 --io-threads 4\n\n"
@@ -66,7 +67,7 @@ static int64_t usable_cores(void) {
     return cores;
 }
 
-static int check_file(const char *path) {
+static int check_file(const char *path, bool fixing) {
     char start[8];
     FILE *file = fopen(path, "rbe");
     size_t length = file ? fread(start, 1, sizeof start, file) : 0;
@@ -75,7 +76,7 @@ static int check_file(const char *path) {
     bool is_dump =
         snapshot_has_signature((Slice){start, length}) && !strstr(basename(path), ".aof");
     Buffer report = {0};
-    bool good = is_dump || !file ? snapshot_check(path, &report) : aof_check(path, &report);
+    bool good = is_dump || !file ? snapshot_check(path, &report) : (fixing ? aof_fix : aof_check)(path, &report);
     fputs(buffer_text(&report), good ? stdout : stderr);
     buffer_free(&report);
     return good ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -139,7 +140,11 @@ int main(int argc, char **argv) {
         puts("Brisk server v=" BRISK_VERSION " compatible=" VALKEY_COMPATIBLE_VERSION);
         return EXIT_SUCCESS;
     }
-    if (argc == 3 && strcmp(argv[1], "--check") == 0) return check_file(argv[2]);
+    if (argc == 3 && strcmp(argv[1], "--check") == 0) return check_file(argv[2], false);
+    if (argc == 4 && strcmp(argv[1], "--check") == 0) {
+        if (strcmp(argv[2], "--fix") == 0) return check_file(argv[3], true);
+        if (strcmp(argv[3], "--fix") == 0) return check_file(argv[2], true);
+    }
     if (configure(argv + 1, (size_t)argc - 1) && process_detach() && start()) worker_serve();
     listeners_clean_up();
     return EXIT_FAILURE;

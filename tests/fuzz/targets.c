@@ -13,7 +13,7 @@
 #include "conversation.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/engine.h"
-#include "persist/aof.h"
+#include "persist/aof_check.h"
 #include "persist/crc64.h"
 #include "persist/rdb.h"
 #include "persist/snapshot.h"

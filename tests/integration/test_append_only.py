@@ -215,12 +215,32 @@ def test_a_torn_end_is_cut(holding, tear):
     (EXEC, "EXEC without MULTI"),
     (encode("VADD", "v"), "VADD: unknown command"),
     (encode("SHUTDOWN"), "SHUTDOWN: not a write"),
-    (encode("LPUSH", "a", "x"), "LPUSH: WRONGTYPE"),
     (encode("SELECT", 99), "SELECT: ERR DB index is out of range"),
 ])
 def test_damage_stops_the_start(holding, damage, reason):
     log = refusal(holding(SET_A * 10000 + damage + SET_B))
     assert f"part1, at offset {len(SET_A) * 10000}: {reason}" in log
+
+
+def test_a_command_that_fails_is_passed_over_loudly(holding):
+    failing = encode("LPUSH", "a", "x")
+    content = SET_A + failing * 30 + MULTI + failing + SET_B + EXEC
+    server = holding(content).start()
+    assert server.connect()("MGET", "a", "b") == [b"1", b"2"]
+    assert f"at offset {len(SET_A)}: going on after lpush failed: WRONGTYPE" in server.log()
+    assert server.log().count("CRITICAL") == 11 and "that failed: 31." in server.log()
+    log = refusal(holding(content, propagation_error_behavior="panic"))
+    assert f"part1, at offset {len(SET_A)}: LPUSH: WRONGTYPE" in log
+
+
+@pytest.mark.parametrize("end, mended", [(MULTI + SET_B, True), (SET_B[:-3], True),
+                                         (b"junk" + SET_B, False)])
+def test_fix_cuts_only_a_tear_and_keeps_the_original(holding, end, mended):
+    folder = holding(SET_B, SET_A + end).folder / FOLDER
+    result = subprocess.run([BRISK, "--check", "--fix", folder / MANIFEST], capture_output=True)
+    assert result.returncode == (0 if mended else 1)
+    assert (folder / "part2").read_bytes() == (SET_A if mended else SET_A + end)
+    assert [copy.read_bytes() for copy in folder.glob("part?.*")] == [SET_A + end] * mended
 
 
 def test_only_the_last_part_may_be_torn(holding):

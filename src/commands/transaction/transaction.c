@@ -44,7 +44,8 @@ static void unwatch(Call *call) {
 /* clang-format off */
 static Command rows[] = {
     {.name = "multi", .run = multi, .arity = 1, .since = "1.2.0",
-     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY | CMD_NO_MULTI,
+     .flags = CMD_NOSCRIPT | CMD_ANYTIME | CMD_FAST | CMD_ALLOW_BUSY | CMD_NO_MULTI |
+              CMD_OPENS_TRANSACTION,
      .categories = ACL_TRANSACTION,
      .summary = "Starts queueing commands, to run them as one."},
     {.name = "exec", .run = exec, .arity = 1, .since = "1.2.0",

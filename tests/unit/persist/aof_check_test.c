@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "persist/aof.h"
+#include "persist/aof_check.h"
 #include "persist/file.h"
 #include "unit/unit.h"
 
