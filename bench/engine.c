@@ -1,25 +1,31 @@
 /* Feeds the engine without sockets, to show how workers scale on a machine that has no cores to
  * spare for a load generator. All from the parser to the reply writer is the server's own.
  *
- *     brisk-engine WORKERS plain|journal SECONDS COMMANDS FILL_SCRIPT KEYS SCRIPT
+ *     brisk-engine WORKERS MODE SECONDS COMMANDS FILL_SCRIPT KEYS SCRIPT [--name value ...]
  *
  * It runs KEYS commands of the fill. Then each worker plays a tape of COMMANDS requests, made
- * beforehand, again and again for SECONDS, or with zero once. It prints the commands a second. */
+ * beforehand, again and again for SECONDS, or with zero once. It prints the commands a second.
+ *
+ * MODE is plain; journal, with a backlog; replica, which reads as a replica's client does; or
+ * stream, which writes as its primary does. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/pages.h"
+#include "config/file.h"
 #include "config/general.h"
+#include "config/replication.h"
 #include "config/setting.h"
 #include "dispatch/engine.h"
+#include "repl/role.h"
 #include "script.h"
 #include "server/feeder.h"
 #include "server/service.h"
 #include "session/session.h"
 #include "stats/commands.h"
 
-extern const Service access_service, scripting_service;
+extern const Service access_service, scripting_service, memory_service;
 
 enum { BACKLOG_BYTES = 10 * 1024 * 1024 };
 
@@ -94,24 +100,44 @@ static void *play_beside(void *context) {
     return NULL;
 }
 
+static void relay(Client *primary, Slice requests) {
+    journal_relay(requests);
+}
+
+/* No link is made: only the guards and the states are a replica's. */
+static void assume_role(const char *mode, Client *client) {
+    if (strcmp(mode, "replica") == 0) {
+        replication_settings_name_primary(S("primary"), 1);
+        role_review_guard();
+    } else if (strcmp(mode, "stream") == 0) {
+        client_set(client, CLIENT_PRIMARY);
+        journal_set_relaying(true);
+        replication_hooks.consumed = relay;
+    }
+}
+
 int main(int argc, char **argv) {
-    if (argc != 8) fail("usage: see bench/engine.c");
+    if (argc < 8) fail("usage: see bench/engine.c");
     size_t workers = strtoul(argv[1], NULL, 10);
     seconds = strtod(argv[3], NULL);
     tape_commands = strtoul(argv[4], NULL, 10);
     mem_init();
     hashing_init();
     settings_init();
+    Buffer error = {0};
+    if (!config_load(argv + 8, (size_t)argc - 8, &error)) fail("%s", buffer_text(&error));
     pages_use_huge(general_settings.huge_pages);
     engine_init(workers);
     script = script_read(argv[7]);
 
     Player *players = mem_alloc_zeroed(workers * sizeof *players);
     executor_start(executor_at(0), NULL, &players->scope);
-    if (!access_service.start() || !scripting_service.start()) fail("the engine did not start");
+    if (!access_service.start() || !scripting_service.start() || !memory_service.start())
+        fail("the engine did not start");
     session_open(&players->client, client_next_id());
-    if (strcmp(argv[2], "journal") == 0) journal_keep_backlog(BACKLOG_BYTES);
+    if (strcmp(argv[2], "plain") != 0) journal_keep_backlog(BACKLOG_BYTES);
     fill(players, script_read(argv[5]), strtoul(argv[6], NULL, 10));
+    assume_role(argv[2], &players->client);
     for (size_t i = 0; i < workers; i++) record(&players[i]);
 
     uint64_t before = stats_commands_processed();

@@ -1,32 +1,87 @@
-"""User-space instructions per GET, by callgrind, and how well sampled timing matches always-on."""
-import re
-from statistics import median
-from typing import Iterator
+"""User-space instructions per command, by callgrind, and how well sampled timing matches always-on.
 
+The counts do not depend on the machine's load, so CI guards them.
+"""
+import contextlib
+import re
+import subprocess
+from statistics import median
+from typing import Iterator, Optional
+
+from bench.render import Workload, settings_of, workloads
 from bench.servers import Server
 from bench.throughput import Plan, progress
 
 HEADER = ["row", "figure"]
-CASES = {"get-16/p10": (16, 10, 100_000), "get-64k/p1": (65536, 1, 10_000)}
 KEYS = 2000
+COMMANDS = 200_000
+GET, SET = "GET key:{key}", "SET key:{key} {x:16}"
 MOST_A_GET = 450
+MOST_TO_PLAIN = 1.2
+GUARDED = ("lru", "lfu", "restricted", "replica", "production")
 
 
-def count_instructions(size: int, pipeline: int, commands: int, threshold: int) -> int:
-    launcher = ["valgrind", "--quiet", "--tool=callgrind", "--callgrind-out-file=counts"]
-    settings = {"commandlog-reply-larger-than": str(threshold), "hz": "1"}
-    with Server("brisk-epoll", settings, launcher) as server:
-        server.fill(f"SET key:{{key}} {{x:{size}}}", KEYS)
-        server.load(server.script("GET key:{key}", KEYS, pipeline), commands=commands)
-        server.process.terminate()
-        server.process.wait()
-        return int(re.findall(r"summary: (\d+)", (server.folder / "counts").read_text())[0])
+class Counted(Server):
+    def __init__(self, settings: dict[str, str]) -> None:
+        super().__init__("brisk-epoll", {**settings, "hz": "1"}, [
+            "valgrind", "--quiet", "--tool=callgrind", "--callgrind-out-file=counts"])
+
+    def tell_callgrind(self, order: str) -> None:
+        subprocess.run(["vgdb", f"--pid={self.process.pid}", order], check=True,
+                       capture_output=True)
+
+    def per_command(self, command: str, pipeline: int = 10, commands: int = COMMANDS,
+                    primary: Optional[Server] = None) -> float:
+        """With a primary, the commands are sent to that, and reach this server in its stream."""
+        target = primary or self
+        script = target.script(command, KEYS, pipeline)
+        target.load(script, commands=commands // 10)
+        if primary:
+            self.catch_up(primary)
+        self.tell_callgrind("zero")
+        done = target.load(script, commands=commands).commands
+        if primary:
+            self.catch_up(primary)
+        self.tell_callgrind("dump")
+        dump, = self.folder.glob("counts.*")
+        count = int(re.findall(r"summary: (\d+)", dump.read_text())[0])
+        dump.unlink()
+        return count / done
+
+
+def per_get_and_set(deployment: Workload) -> tuple[float, float]:
+    with contextlib.ExitStack() as stack:
+        server = Counted(settings_of(deployment))
+        stack.enter_context(server)
+        primary = stack.enter_context(Server("brisk")) if "follows" in deployment else None
+        server.run(deployment.get("setup", "PING"))
+        (primary or server).fill(SET, KEYS)
+        if primary:
+            server.follow(primary)
+        return server.per_command(GET), server.per_command(SET, primary=primary)
+
+
+def measure_deployments() -> Iterator[list[str]]:
+    plain = per_get_and_set({})
+    yield ["instructions/deployed/plain", f"GET {plain[0]:.0f}, SET {plain[1]:.0f}"]
+    faults = [f"A GET may take at most {MOST_A_GET} instructions."] * (plain[0] > MOST_A_GET)
+    for name in GUARDED:
+        progress(row := f"instructions/deployed/{name}")
+        counts = per_get_and_set(workloads("deployments.ini")[name])
+        ratios = [count / base for count, base in zip(counts, plain)]
+        yield [row, f"GET {counts[0]:.0f} ({ratios[0]:.2f}x), "
+                    f"SET {counts[1]:.0f} ({ratios[1]:.2f}x)"]
+        if max(ratios) > MOST_TO_PLAIN:
+            faults.append(f"The {name} set-up may take at most {MOST_TO_PLAIN}x the plain count.")
+    if faults:
+        raise SystemExit("\n".join(faults))
 
 
 def per_get(size: int, pipeline: int, commands: int, threshold: int) -> float:
-    """The difference of two runs leaves out the start and the fill."""
-    short, long = (count_instructions(size, pipeline, n * commands, threshold) for n in (1, 3))
-    return (long - short) / (2 * commands)
+    server = Counted({"commandlog-reply-larger-than": str(threshold)})
+    with server:
+        server.fill(f"SET key:{{key}} {{x:{size}}}", KEYS)
+        return server.per_command(GET, pipeline, commands)
 
 
 def sampled_to_timed(plan: Plan, commands: str) -> float:
@@ -43,13 +98,13 @@ def sampled_to_timed(plan: Plan, commands: str) -> float:
 
 
 def measure(plan: Plan) -> Iterator[list[str]]:
-    for name, case in CASES.items():
+    if plan.wanted("instructions/deployed"):
+        yield from measure_deployments()
+    for name, case in {"get-16/p10": (16, 10, COMMANDS), "get-64k/p1": (65536, 1, 20_000)}.items():
         if plan.wanted(row := f"instructions/{name}"):
             progress(row)
             on, off = per_get(*case, 1048576), per_get(*case, -1)
             yield [row, f"{on:.0f} with the large-reply log on, {off:.0f} with it off"]
-            if name == "get-16/p10" and on > MOST_A_GET:
-                raise SystemExit(f"A GET may take at most {MOST_A_GET} instructions.")
     for commands in ("GET key:{key}", "SET key:{key} {x:16} EX 100"):
         if plan.wanted(row := f"sampling/{commands.split()[0].lower()}"):
             progress(row)

@@ -32,6 +32,18 @@ def workloads(file: str = "workloads.ini") -> dict[str, Workload]:
     return found
 
 
+def deployed_workloads() -> dict[str, Workload]:
+    plain = workloads()
+    return {f"{name}-{base}": {**plain[base], **deployment, "pipelines": "1 10 100", "writes": ""}
+            for name, deployment in workloads("deployments.ini").items()
+            for base in ("get-16", "set-16", "hset-10x15")
+            if not (deployment.get("follows") and plain[base].get("writes"))}
+
+
+def settings_of(workload: Workload) -> dict[str, str]:
+    return dict(pair.split("=") for pair in workload.get("settings", "").split())
+
+
 def repeat(match: re.Match[str]) -> str:
     def numbered(number: int) -> str:
         scatter = str(int(hashlib.sha1(bytes(number)).hexdigest(), 16))

@@ -158,6 +158,20 @@ class Server:
         command = [BUILD / "brisk-load", "drain", self.port, script]
         self.helpers.append(subprocess.Popen(list(map(str, command))))
 
+    def follow(self, primary: "Server") -> None:
+        primary.run("CONFIG SET repl-diskless-sync-delay 0")
+        self.run(f"REPLICAOF 127.0.0.1 {primary.port}")
+        self.catch_up(primary)
+
+    def catch_up(self, primary: "Server") -> None:
+        offset = primary.figure("master_repl_offset")
+        deadline = time.monotonic() + 120
+        while (b"master_link_status:up" not in self.run("INFO replication")
+               or self.figure("master_repl_offset") < offset):
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"{self.name} did not catch up with its primary")
+            time.sleep(0.1)
+
     def await_figure(self, name: str, value: float) -> None:
         deadline = time.monotonic() + 120
         while self.figure(name) != value:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 from typing import Callable, Iterator, Sequence
 
-from bench.render import Workload, render, workloads, write_script
+from bench.render import Workload, deployed_workloads, render, settings_of, workloads, write_script
 from bench.servers import PEERS, UNLIMITED, Server, Turn
 
 HEADER = ["row", "to the better peer", "epoll", "of the null server", "to no replica", "Brisk",
@@ -113,20 +113,26 @@ def rows_of(name: str, workload: Workload, replica: bool) -> dict[str, int]:
 @contextlib.contextmanager
 def serving(names: Sequence[str], workload: Workload, plan: Plan,
             replica: bool = False) -> Iterator[list[Server]]:
-    settings = dict(pair.split("=") for pair in workload.get("settings", "").split())
+    settings = settings_of(workload)
     settings["io-threads"] = str(plan.threads)
     with contextlib.ExitStack() as stack:
         servers = [stack.enter_context(Server(name, settings, tls="tls" in workload))
                    for name in names]
         for server in servers:
-            prepare(server, workload, replica and server.name != "brisk-alone")
+            if "follows" in workload:
+                primary = stack.enter_context(Server(server.name))
+                prepare(primary, workload, replica=False)
+                server.follow(primary)
+            else:
+                prepare(server, workload, replica and server.name != "brisk-alone")
         yield servers
         if any(helper.poll() is not None for each in servers for helper in each.helpers):
             raise RuntimeError("a replica or subscriber was dropped")
 
 
 def measure(plan: Plan) -> Iterator[list[str]]:
-    for (name, workload), replica in itertools.product(workloads().items(), (False, True)):
+    every = {**workloads(), **deployed_workloads()}
+    for (name, workload), replica in itertools.product(every.items(), (False, True)):
         rows = [each for each in rows_of(name, workload, replica).items() if plan.wanted(each[0])]
         if not rows:
             continue
