@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "script/bridge.h"
-#include "script/run.h"
+#include "script/context.h"
 #include "script/sha1.h"
 
 /* As scripts number the audiences of a write. */
@@ -18,7 +18,7 @@ static int api_log(lua_State *lua) {
         return run_raise(lua, "ERR First argument must be a number (log level).");
     lua_Integer level = lua_tointeger(lua, 1);
     if (level < LOG_DEBUG || level > LOG_WARNING) return run_raise(lua, "ERR Invalid log level.");
-    Buffer *message = run_scratch();
+    Buffer *message = run_scratch(lua);
     for (int i = 2; i <= count; i++) {
         Slice word = to_slice(lua, i);
         if (!word.data) continue;
@@ -63,7 +63,7 @@ static int api_setresp(lua_State *lua) {
     if (lua_gettop(lua) != 1) return run_raise(lua, "ERR server.setresp() requires one argument.");
     lua_Integer protocol = lua_tointeger(lua, 1);
     if (protocol != 2 && protocol != 3) return run_raise(lua, "ERR RESP version must be 2 or 3.");
-    running_script->protocol = (uint8_t)protocol;
+    run_of(lua)->protocol = (uint8_t)protocol;
     return 0;
 }
 
@@ -75,7 +75,7 @@ static int api_set_repl(lua_State *lua) {
             lua,
             "ERR Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.");
     }
-    running_script->audience =
+    run_of(lua)->audience =
         (flags & REPL_AOF ? FOR_FILE : 0) | (flags & REPL_REPLICA ? FOR_REPLICAS : 0);
     return 0;
 }

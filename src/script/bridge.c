@@ -8,12 +8,7 @@
 #include "dispatch/admission.h"
 #include "dispatch/dispatch.h"
 #include "script/convert.h"
-#include "script/run.h"
-
-/* Scripts don't nest, so one of each serves every command, and a command allocates nothing. */
-static SliceList arguments;
-static Buffer number_texts;
-static Reply answer;
+#include "script/context.h"
 
 /* Exactly, where Lua's own conversion would keep 14 digits. */
 static Slice number_text(char storage[DOUBLE_TEXT_SIZE], double number) {
@@ -22,13 +17,14 @@ static Slice number_text(char storage[DOUBLE_TEXT_SIZE], double number) {
 }
 
 /* Points the call at the Lua function's arguments. Returns NULL, or why they won't do. */
-static ALWAYS_INLINE const char *gather_arguments(lua_State *lua, Call *call) {
+static ALWAYS_INLINE const char *gather_arguments(lua_State *lua, Vm *vm, Call *call) {
+    SliceList *arguments = &vm->arguments;
     size_t count = (size_t)lua_gettop(lua);
     if (UNLIKELY(!count)) return "ERR Please specify at least one argument for this call";
-    if (UNLIKELY(count > arguments.capacity)) slice_list_grow(&arguments, count);
-    char *storage = buffer_reserve(&number_texts, count * DOUBLE_TEXT_SIZE);
+    if (UNLIKELY(count > arguments->capacity)) slice_list_grow(arguments, count);
+    char *storage = buffer_reserve(&vm->number_texts, count * DOUBLE_TEXT_SIZE);
     for (int i = 0; i < (int)count; i++, storage += DOUBLE_TEXT_SIZE) {
-        Slice *argument = &arguments.items[i];
+        Slice *argument = &arguments->items[i];
         int type = lua_type(lua, i + 1);
         if (LIKELY(type == LUA_TSTRING)) {
             argument->data = lua_tolstring(lua, i + 1, &argument->length);
@@ -38,13 +34,13 @@ static ALWAYS_INLINE const char *gather_arguments(lua_State *lua, Call *call) {
             return "ERR Command arguments must be strings or integers";
         }
     }
-    call->argv = arguments.items;
+    call->argv = arguments->items;
     call->argc = count;
     call->command = command_resolve(call->argv, count);
     return NULL;
 }
 
-/* Admission. Each step returns false after writing a refusal to `answer`. */
+/* Admission. Each step returns false after writing a refusal to the call's reply. */
 
 static COLD bool refuse_unknown(Call *call) {
     const Command *container = command_find(call->argv[0]);
@@ -56,15 +52,15 @@ static COLD bool refuse_unknown(Call *call) {
     return false;
 }
 
-static bool ask_access(Call *call) {
+static bool ask_access(Call *call, Vm *vm) {
     if (rights_check(call)) return true;
     const Slice code = S("-NOPERM ");
-    Slice refusal = reply_flatten(&answer, run_scratch());
+    Slice refusal = reply_flatten(call->reply, vm_scratch(vm));
     if (!slice_has_prefix(refusal, code)) return false;
     char *reason = mem_copy_text(slice_from(refusal, code.length));
-    reply_clear(&answer);
-    reply_raw(&answer, S("-ERR ACL failure in script: "));
-    reply_raw(&answer, slice_of(reason));
+    reply_clear(call->reply);
+    reply_raw(call->reply, S("-ERR ACL failure in script: "));
+    reply_raw(call->reply, slice_of(reason));
     mem_free(reason);
     return false;
 }
@@ -87,7 +83,7 @@ static ALWAYS_INLINE bool admit(Call *call, const ScriptRun *run) {
     if (UNLIKELY(command->flags & CMD_NOSCRIPT)) {
         return call_reject(call, "ERR This Valkey command is not allowed from script");
     }
-    if (UNLIKELY(call->client->states) && !ask_access(call)) return false;
+    if (UNLIKELY(call->client->states) && !ask_access(call, run->routine->vm)) return false;
     if (UNLIKELY(run->read_only) && (command->flags & (CMD_WRITE | CMD_MAY_REPLICATE))) {
         return call_reject(call, "ERR Write commands are not allowed from read-only scripts.");
     }
@@ -120,31 +116,33 @@ static ALWAYS_INLINE void dispatch(Call *call, ScriptRun *run) {
 
 /* Pushes the command's reply, and returns false if that is an error. */
 static bool call_command(lua_State *lua) {
-    ScriptRun *run = running_script;
-    Call call = {.reply = &answer,
+    Vm *vm = vm_of(lua);
+    ScriptRun *run = vm->run;
+    Reply *answer = &vm->answer;
+    Call call = {.reply = answer,
                  .scope = run->call->scope,
                  .client = run->call->client,
                  .flags = CALL_IN_SCRIPT};
     /* Lua may have run out of memory in the middle of the last one. */
-    if (UNLIKELY(answer.block || answer.parts)) reply_clear(&answer);
-    answer.protocol = run->protocol;
-    answer.limit = (size_t)scripting_settings.memory_limit;
+    if (UNLIKELY(answer->block || answer->parts)) reply_clear(answer);
+    answer->protocol = run->protocol;
+    answer->limit = (size_t)scripting_settings.memory_limit;
 
-    const char *problem = gather_arguments(lua, &call);
+    const char *problem = gather_arguments(lua, vm, &call);
     if (UNLIKELY(problem)) {
         push_wrapped(lua, S("err"), slice_of(problem));
         return false;
     }
     if (LIKELY(admit(&call, run))) dispatch(&call, run);
-    if (UNLIKELY(answer.overflowed)) {
-        reply_clear(&answer);
-        reply_error(&answer, "ERR the command's reply is larger than script-memory-limit");
+    if (UNLIKELY(answer->overflowed)) {
+        reply_clear(answer);
+        reply_error(answer, "ERR the command's reply is larger than script-memory-limit");
     }
-    if (UNLIKELY(!reply_unsent(&answer))) reply_null(&answer);
-    Slice reply = reply_flatten(&answer, run_scratch());
+    if (UNLIKELY(!reply_unsent(answer))) reply_null(answer);
+    Slice reply = reply_flatten(answer, vm_scratch(vm));
     bool succeeded = reply.data[0] != '-';
     convert_from_reply(lua, reply);
-    reply_clear(&answer);
+    reply_clear(answer);
     return succeeded;
 }
 
@@ -158,9 +156,10 @@ int bridge_pcall(lua_State *lua) {
 }
 
 int bridge_acl_check(lua_State *lua) {
-    const Call *outer = running_script->call;
+    Vm *vm = vm_of(lua);
+    const Call *outer = vm->run->call;
     Call call = {0};
-    const char *problem = gather_arguments(lua, &call);
+    const char *problem = gather_arguments(lua, vm, &call);
     if (problem) return run_raise(lua, problem);
     if (!call.command)
         return run_raise(lua, "ERR Invalid command passed to server.acl_check_cmd()");

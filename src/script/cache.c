@@ -1,5 +1,7 @@
 #include "script/cache.h"
 
+#include "script/sandbox.h"
+
 enum { MOST_EVICTABLE = 500 };
 
 typedef struct DigestEntry {
@@ -87,6 +89,7 @@ static bool compile(Slice source, Routine *routine, Buffer *error) {
         shebang_free(&shebang);
         if (!understood) return false;
     }
+    sandbox_open(&vm);
     routine->function = vm_compile(&vm, source, "ERR Error compiling script (new function)", error);
     return routine->function != LUA_NOREF;
 }

@@ -18,7 +18,6 @@ static Catalog installed;
 
 /* Libraries wait here until all that came together are known to be good. */
 static Catalog staged;
-static LibraryPolicy staging_policy;
 
 /* Valid until the next call. */
 static Slice folded(Slice name) {
@@ -85,18 +84,13 @@ static void uninstall(Library *library) {
     library_free(unlist_library(&installed, library));
 }
 
-static bool is_taken(Slice name) {
-    return find(&staged.libraries, name) ||
-           (staging_policy == LIBRARIES_APPEND && find(&installed.libraries, name));
-}
-
 static bool refuse_twin(const Function *function, Buffer *error) {
     buffer_printf(error, "ERR Function %s already exists", function->routine.name);
     return false;
 }
 
-static bool stage(Slice source, Buffer *error) {
-    Library *library = library_load(source, is_taken, error);
+static bool stage(Slice source, const Map *taken, Buffer *error) {
+    Library *library = library_load(source, taken, error);
     if (!library) return false;
     const Function *twin = list_library(&staged, library);
     if (!twin) return true;
@@ -106,8 +100,14 @@ static bool stage(Slice source, Buffer *error) {
     return false;
 }
 
-/* A function's name may be in use only by a library that is about to be replaced. */
-static bool check_staged_names(Buffer *error) {
+/* A name may be in use only by a library that is about to be replaced. */
+static bool check_staged_names(LibraryPolicy policy, Buffer *error) {
+    LIST_FOR_EACH (node, &staged.order) {
+        const char *name = CONTAINER_OF(node, Library, node)->name;
+        if (policy != LIBRARIES_APPEND || !find(&installed.libraries, slice_of(name))) continue;
+        buffer_printf(error, "ERR Library %s already exists", name);
+        return false;
+    }
     TableWalk walk = map_walk(&staged.functions);
     for (const Listing *listing; (listing = table_next(&walk));) {
         const Function *rival = find(&installed.functions, listing->name.name);
@@ -118,10 +118,10 @@ static bool check_staged_names(Buffer *error) {
     return true;
 }
 
-static void commit_staged(void) {
+static void commit_staged(LibraryPolicy policy) {
     LIST_FOR_EACH (node, &installed.order) {
         Library *library = CONTAINER_OF(node, Library, node);
-        if (staging_policy == LIBRARIES_FLUSH || find(&staged.libraries, slice_of(library->name))) {
+        if (policy == LIBRARIES_FLUSH || find(&staged.libraries, slice_of(library->name))) {
             uninstall(library);
         }
     }
@@ -131,14 +131,18 @@ static void commit_staged(void) {
     }
 }
 
-static bool install(const Slice *sources, size_t count, LibraryPolicy policy, Buffer *error) {
-    staging_policy = policy;
-    bool good = true;
-    for (size_t i = 0; good && i < count; i++) good = stage(sources[i], error);
-    good = good && (policy == LIBRARIES_FLUSH || check_staged_names(error));
-    if (good) commit_staged();
+/* Installs what is staged, if it is all there and may be. Leaves nothing staged. */
+static bool conclude(bool complete, LibraryPolicy policy, Buffer *error) {
+    bool good = complete && (policy == LIBRARIES_FLUSH || check_staged_names(policy, error));
+    if (good) commit_staged(policy);
     empty(&staged);
     return good;
+}
+
+static bool install(const Slice *sources, size_t count, LibraryPolicy policy, Buffer *error) {
+    bool good = true;
+    for (size_t i = 0; good && i < count; i++) good = stage(sources[i], &staged.libraries, error);
+    return conclude(good, policy, error);
 }
 
 static void list_sources(SliceList *sources) {
@@ -151,7 +155,8 @@ void catalog_init(void) {
 }
 
 const Library *catalog_load(Slice source, LibraryPolicy policy, Buffer *error) {
-    if (!install(&source, 1, policy, error)) return NULL;
+    const Catalog *rivals = policy == LIBRARIES_APPEND ? &installed : &staged;
+    if (!conclude(stage(source, &rivals->libraries, error), policy, error)) return NULL;
     return CONTAINER_OF(installed.order.previous, Library, node);
 }
 

@@ -11,5 +11,5 @@ void json_push_library(lua_State *lua);
 void msgpack_push_library(lua_State *lua);
 void struct_push_library(lua_State *lua);
 
-/* After a run: undoes whatever it set, such as cjson.encode_max_depth(). */
+/* After a run that configured it: undoes whatever it set, such as cjson.encode_max_depth(). */
 void json_forget_settings(lua_State *lua);

@@ -1,7 +1,7 @@
 /* lua-cjson, made safe to share: its settings last for one run, and its output is bounded. */
 #include <dlfcn.h>
 
-#include "config/scripting.h"
+#include "script/context.h"
 #include "script/formats.h"
 
 #define SHARED_LIBRARY "brisk.cjson"
@@ -19,7 +19,6 @@ enum {
 enum { UPVALUE_ORIGINAL = 2 };
 
 static lua_CFunction open_cjson;
-static bool needs_renewal;
 /* Set for good, since a function may keep an instance: a few entries can make a long array. */
 static bool pads_freely;
 
@@ -66,12 +65,12 @@ static int encode(lua_State *lua) {
     if (lua_gettop(lua) == 1) reserve_output(lua, &room, 1);
     int results = run_original(lua);
     /* An instance keeps its output buffer for as long as it lives. */
-    if (lua_objlen(lua, -1) > MIB) needs_renewal = true;
+    if (lua_objlen(lua, -1) > MIB) run_of(lua)->configured_json = true;
     return results;
 }
 
 static int configure(lua_State *lua) {
-    needs_renewal = true;
+    run_of(lua)->configured_json = true;
     return run_original(lua);
 }
 
@@ -120,8 +119,6 @@ void json_push_library(lua_State *lua) {
 }
 
 void json_forget_settings(lua_State *lua) {
-    if (LIKELY(!needs_renewal)) return;
-    needs_renewal = false;
     lua_getfield(lua, LUA_REGISTRYINDEX, SHARED_LIBRARY);
     fill_library(lua);
     lua_pop(lua, 1);

@@ -4,6 +4,7 @@
 
 #include "script/api.h"
 #include "script/readonly.h"
+#include "script/sandbox.h"
 
 #define NAME_RULE                                                                                  \
     " names can only contain letters, numbers, or underscores(_) and must be at least one "        \
@@ -11,7 +12,6 @@
 
 static Vm vm = {GAUGE_FUNCTION_VM_BYTES, "@user_function"};
 static size_t library_count;
-static Library *loading;
 
 static bool is_valid_name(Slice name) {
     for (size_t i = 0; i < name.length; i++) {
@@ -81,6 +81,7 @@ static unsigned read_named_arguments(lua_State *lua) {
 }
 
 static int register_function(lua_State *lua) {
+    Library *loading = run_of(lua)->library;
     if (!loading)
         return run_raise(
             lua, "ERR server.register_function can only be called on FUNCTION LOAD command");
@@ -124,14 +125,13 @@ static void push_loading_globals(lua_State *lua) {
 }
 
 static bool run_code(Library *library, Slice code, Buffer *error) {
+    sandbox_open(&vm);
     Routine loader = {&vm, vm_compile(&vm, code, "ERR Error compiling function", error)};
     if (loader.function == LUA_NOREF) return false;
     push_loading_globals(vm.lua);
     readonly_retarget(vm.lua, LUA_GLOBALSINDEX);
-    loading = library;
     Buffer reason = {0};
-    bool succeeded = run_loader(&loader, &reason);
-    loading = NULL;
+    bool succeeded = run_loader(&loader, library, &reason);
     lua_getfield(vm.lua, LUA_REGISTRYINDEX, VM_GLOBALS);
     readonly_retarget(vm.lua, LUA_GLOBALSINDEX);
     luaL_unref(vm.lua, LUA_REGISTRYINDEX, loader.function);
@@ -186,7 +186,7 @@ static Library *load_named(Slice name, Slice source, Slice code, Buffer *error) 
     return NULL;
 }
 
-Library *library_load(Slice source, bool (*is_taken)(Slice name), Buffer *error) {
+Library *library_load(Slice source, const Map *taken, Buffer *error) {
     Shebang shebang;
     ShebangStatus status = shebang_read(source, &shebang);
     if (status != SHEBANG_READ) {
@@ -197,7 +197,7 @@ Library *library_load(Slice source, bool (*is_taken)(Slice name), Buffer *error)
     Library *library = NULL;
     Slice name;
     if (read_name(&shebang, &name, error)) {
-        if (is_taken(name)) {
+        if (map_find(taken, name)) {
             buffer_printf(error, "ERR Library '%.*s' already exists", SLICE_PRINT(name));
         } else {
             library = load_named(name, source, shebang.code, error);

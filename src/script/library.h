@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "ds/map.h"
 #include "script/run.h"
 
 typedef struct Function {
@@ -19,8 +20,8 @@ typedef struct Library {
 } Library;
 
 /* Compiles the source and runs it. Otherwise appends an error reply's text and returns NULL.
- * `is_taken` says which names of libraries to refuse before doing either. */
-Library *library_load(Slice source, bool (*is_taken)(Slice name), Buffer *error);
+ * A library whose name is in `taken` is refused before either. */
+Library *library_load(Slice source, const Map *taken, Buffer *error);
 void library_free(Library *library);
 
 /* What it takes up outside the interpreter. */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "script/formats.h"
-#include "script/run.h"
+#include "script/context.h"
 
 /* The first byte of a value. Each of the last five is followed by its wider forms. */
 enum Marker {
@@ -134,7 +134,7 @@ static void pack_top(lua_State *lua, Buffer *out, int depth) {
 static int pack(lua_State *lua) {
     int count = lua_gettop(lua);
     luaL_argcheck(lua, count, 0, "MessagePack pack needs input.");
-    Buffer *out = run_scratch();
+    Buffer *out = run_scratch(lua);
     for (int i = 1; i <= count; i++) {
         lua_pushvalue(lua, i);
         pack_top(lua, out, 0);

@@ -10,8 +10,6 @@
 enum {
     WATCH_INTERVAL = 1000, /* in Lua instructions: a few microseconds */
     LOADING_LIMIT_MS = 500,
-    /* Between two looks a script can add some 3 MB more, and a thread's stack has 8. */
-    DEEPEST_C_STACK = 1024 * 1024,
     /* A run that leaves more garbage than this, and than there was before, has it collected. */
     GARBAGE_LEFT_ALONE = 4 * 1024 * 1024,
 };
@@ -26,36 +24,8 @@ enum {
 };
 
 ScriptRun *running_script;
-static Buffer scratch_buffer;
-
-int run_raise(lua_State *lua, const char *message) {
-    push_wrapped(lua, S("err"), slice_of(message));
-    return lua_error(lua);
-}
-
-Buffer *run_scratch(void) {
-    scratch_buffer.length = 0;
-    return &scratch_buffer;
-}
-
-char *run_extend(lua_State *lua, Buffer *scratch, size_t extra) {
-    if (scratch->length + extra > (size_t)scripting_settings.memory_limit) {
-        luaL_error(lua, ERROR_NO_MEMORY);
-    }
-    char *room = buffer_reserve(scratch, extra);
-    scratch->length += extra;
-    return room;
-}
 
 /* The watchdog. */
-
-static bool is_too_deep(const ScriptRun *run) {
-    return run->stack_start - (const char *)__builtin_frame_address(0) > DEEPEST_C_STACK;
-}
-
-void run_check_depth(lua_State *lua) {
-    if (is_too_deep(running_script)) luaL_error(lua, "C stack overflow");
-}
 
 static bool holds_too_much(lua_State *lua, const Vm *vm) {
     if (LIKELY(vm->bytes <= (size_t)scripting_settings.memory_limit)) return false;
@@ -85,9 +55,9 @@ static void watch_time(ScriptRun *run) {
 }
 
 static void watch(lua_State *lua, lua_Debug *unused) {
-    ScriptRun *run = running_script;
+    ScriptRun *run = run_of(lua);
     if (!run->abort_reason) watch_time(run);
-    if (is_too_deep(run)) run->abort_reason = "ERR C stack overflow";
+    if (run_is_too_deep(run)) run->abort_reason = "ERR C stack overflow";
     if (!run->abort_reason && holds_too_much(lua, run->routine->vm)) {
         run->abort_reason = "ERR " ERROR_NO_MEMORY;
     }
@@ -142,7 +112,7 @@ static int note_error_line(lua_State *lua) {
     for (int level = 0; lua_getstack(lua, level, &frame); level++) {
         lua_getinfo(lua, "l", &frame);
         if (frame.currentline <= 0) continue;
-        running_script->error_line = frame.currentline;
+        run_of(lua)->error_line = frame.currentline;
         break;
     }
     return 1;
@@ -199,12 +169,12 @@ static lua_State *push_routine(const Routine *routine) {
 static bool execute(lua_State *lua, ScriptRun *run) {
     Vm *vm = run->routine->vm;
     run->stack_start = __builtin_frame_address(0);
-    running_script = run;
+    running_script = vm->run = run;
     /* The limit is on what is alive, and garbage may be as much again. */
     vm->ceiling = 2 * (size_t)scripting_settings.memory_limit;
     int status = lua_pcall(lua, lua_gettop(lua) - FIXED_SLOTS - 1, 1, SLOT_ERROR_HANDLER);
     vm->ceiling = 0;
-    running_script = NULL;
+    running_script = vm->run = NULL;
     return status == 0 && !run->abort_reason;
 }
 
@@ -219,8 +189,8 @@ static void clean_up(lua_State *lua, const ScriptRun *run, size_t bytes_before) 
     Vm *vm = run->routine->vm;
     lua_settop(lua, FIXED_SLOTS);
     if (UNLIKELY(run->abort_reason)) lua_sethook(lua, watch, LUA_MASKCOUNT, WATCH_INTERVAL);
-    if (scratch_buffer.data) buffer_reset(&scratch_buffer);
-    json_forget_settings(lua);
+    if (vm->scratch.data) buffer_reset(&vm->scratch);
+    if (UNLIKELY(run->configured_json)) json_forget_settings(lua);
     if (UNLIKELY(vm->bytes > 2 * bytes_before + GARBAGE_LEFT_ALONE || run->abort_reason)) {
         for (int name = SLOT_KEYS_NAME; name <= SLOT_ARGV_NAME; name++) {
             lua_pushnil(lua);
@@ -277,10 +247,10 @@ void run_routine(Call *call, const Routine *routine, size_t key_count) {
     clean_up(lua, &run, bytes_before);
 }
 
-bool run_loader(const Routine *loader, Buffer *error) {
+bool run_loader(const Routine *loader, struct Library *library, Buffer *error) {
     size_t bytes_before = loader->vm->bytes;
     lua_State *lua = push_routine(loader);
-    ScriptRun run = {loader};
+    ScriptRun run = {loader, .library = library};
     bool succeeded = execute(lua, &run);
     if (!succeeded) describe_error(lua, &run, error);
     clean_up(lua, &run, bytes_before);

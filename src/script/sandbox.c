@@ -8,9 +8,9 @@
 #include "base/random.h"
 #include "config/setting.h"
 #include "script/api.h"
+#include "script/context.h"
 #include "script/formats.h"
 #include "script/readonly.h"
-#include "script/run.h"
 
 /* Replacements for standard functions. Those that wrap the original have it as their upvalue. */
 
@@ -46,7 +46,7 @@ static int sandbox_pcall(lua_State *lua) {
 
 /* The handler of an error that the watchdog raised would run unwatched, so it is skipped. */
 static int handle_unless_aborted(lua_State *lua) {
-    return running_script->abort_reason ? 1 : call_original(lua);
+    return run_of(lua)->abort_reason ? 1 : call_original(lua);
 }
 
 static int sandbox_xpcall(lua_State *lua) {
@@ -83,22 +83,23 @@ static int sandbox_collectgarbage(lua_State *lua) {
 }
 
 /* The generator is POSIX's rand48, so a seed gives the numbers that it gives in Valkey. */
-static void seed_random(uint32_t seed) {
-    unsigned short *state = running_script->random_state;
+static void seed_random(ScriptRun *run, uint32_t seed) {
+    unsigned short *state = run->random_state;
     state[0] = 0x330e;
     state[1] = (unsigned short)seed;
     state[2] = (unsigned short)(seed >> 16);
-    running_script->seeded = true;
+    run->seeded = true;
 }
 
 static int sandbox_randomseed(lua_State *lua) {
-    seed_random((uint32_t)luaL_checkinteger(lua, 1));
+    seed_random(run_of(lua), (uint32_t)luaL_checkinteger(lua, 1));
     return 0;
 }
 
 static int sandbox_random(lua_State *lua) {
-    if (!running_script->seeded) seed_random((uint32_t)random_next());
-    double number = (double)(nrand48(running_script->random_state) % INT32_MAX) / INT32_MAX;
+    ScriptRun *run = run_of(lua);
+    if (!run->seeded) seed_random(run, (uint32_t)random_next());
+    double number = (double)(nrand48(run->random_state) % INT32_MAX) / INT32_MAX;
     int count = lua_gettop(lua);
     if (count > 2) return luaL_error(lua, "wrong number of arguments");
     if (count) {
@@ -259,7 +260,10 @@ static void seal(lua_State *lua) {
     lua_setfield(lua, LUA_REGISTRYINDEX, VM_GLOBALS);
 }
 
-void sandbox_build(lua_State *lua) {
+void sandbox_open(Vm *vm) {
+    if (vm->lua) return;
+    vm_open(vm);
+    lua_State *lua = vm->lua;
     add_standard_libraries(lua);
     replace_functions(lua);
     readonly_guard_raw_access(lua, GLOBALS);
@@ -267,4 +271,5 @@ void sandbox_build(lua_State *lua) {
     disarm_foreign_values(lua);
     add_extensions(lua);
     seal(lua);
+    vm_collect(vm);
 }

@@ -4,5 +4,5 @@
 
 #include "script/vm.h"
 
-/* Furnishes a new interpreter. */
-void sandbox_build(lua_State *lua);
+/* Opens and furnishes the interpreter, unless it is open. */
+void sandbox_open(Vm *vm);

@@ -9,7 +9,7 @@
 #include <limits.h>
 
 #include "script/formats.h"
-#include "script/run.h"
+#include "script/context.h"
 
 enum { WIDEST_INTEGER = 32, NATIVE_ALIGNMENT = 8 };
 
@@ -124,7 +124,7 @@ static void pack_text(const Layout *layout, Buffer *out, int argument) {
 /* struct.pack(format, value, ...) */
 static int pack(lua_State *lua) {
     Layout layout = start_layout(lua);
-    Buffer *out = run_scratch();
+    Buffer *out = run_scratch(lua);
     for (int argument = 2; next_field(&layout, out->length);) {
         memset(run_extend(lua, out, layout.padding), 0, layout.padding);
         if (layout.kind == 'x') {

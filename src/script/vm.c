@@ -1,23 +1,18 @@
 #include "script/vm.h"
 
-#include <stdlib.h>
-
 #include "base/check.h"
-#include "base/memory.h"
-#include "script/sandbox.h"
 
 /* Smaller allocations never fail: LuaJIT recovers reliably only from a string or table that could
  * not grow. The watchdog in script/run.c ends a script that piles up small ones. */
 enum { SMALLEST_REFUSED = 64 * 1024 };
 
-/* Uncounted, so that garbage never counts toward maxmemory. */
 static void *reallocate(void *context, void *block, size_t former, size_t size) {
     Vm *vm = context;
     if (UNLIKELY(size >= SMALLEST_REFUSED) && size > former && vm->ceiling &&
         vm->bytes + size - former > vm->ceiling) {
         return NULL;
     }
-    block = mem_resize_uncounted(block, former, size);
+    block = vm->heap.resize(vm->heap.state, block, former, size);
     if (LIKELY(block || !size)) vm->bytes += size - former;
     return block;
 }
@@ -26,22 +21,33 @@ static int fail_outside_script(lua_State *lua) {
     panic("Lua failed outside a script: %s", lua_tostring(lua, -1));
 }
 
+/* LuaJIT keeps a pointer in 47 bits, and on arm64 the kernel hands out addresses of 48. Its own
+ * allocator asks for lower ones, so that is wrapped and not replaced. None of it counts toward
+ * maxmemory. */
 void vm_open(Vm *vm) {
-    vm->lua = lua_newstate(reallocate, vm);
-    CHECK(vm->lua);
-    lua_atpanic(vm->lua, fail_outside_script);
-    sandbox_build(vm->lua);
-    vm_collect(vm);
+    lua_State *lua = vm->lua = luaL_newstate();
+    CHECK(lua);
+    vm->heap.resize = lua_getallocf(lua, &vm->heap.state);
+    vm->bytes = (size_t)lua_gc(lua, LUA_GCCOUNT, 0) * 1024 + (size_t)lua_gc(lua, LUA_GCCOUNTB, 0);
+    lua_setallocf(lua, reallocate, vm);
+    lua_atpanic(lua, fail_outside_script);
 }
 
 void vm_close(Vm *vm) {
-    if (vm->lua) lua_close(vm->lua);
-    vm->lua = NULL;
+    if (vm->lua) {
+        /* It unmaps its heap only if it finds its own allocator in place. */
+        lua_setallocf(vm->lua, vm->heap.resize, vm->heap.state);
+        lua_close(vm->lua);
+    }
+    buffer_free(&vm->scratch);
+    slice_list_free(&vm->arguments);
+    buffer_free(&vm->number_texts);
+    reply_clear(&vm->answer);
+    *vm = (Vm){vm->gauge, vm->chunk_name};
     vm_publish_size(vm);
 }
 
 int vm_compile(Vm *vm, Slice source, const char *failure, Buffer *error) {
-    if (!vm->lua) vm_open(vm);
     int function = LUA_NOREF;
     if (luaL_loadbufferx(vm->lua, source.data, source.length, vm->chunk_name, "t") == 0) {
         function = luaL_ref(vm->lua, LUA_REGISTRYINDEX);

@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/counters.h"
+#include "resp/reply.h"
 
 #define ERROR_NO_MEMORY "not enough memory"
 
@@ -20,10 +21,33 @@ typedef struct Vm {
     lua_State *lua;         /* NULL while closed */
     size_t bytes;
     size_t ceiling; /* large allocations fail beyond it; zero for none */
+    struct {
+        lua_Alloc resize;
+        void *state;
+    } heap; /* LuaJIT's own allocator */
+
+    struct ScriptRun *run; /* NULL between runs */
+    Buffer scratch;
+    /* Scripts don't nest, so one of each serves every command, and a command allocates nothing. */
+    SliceList arguments;
+    Buffer number_texts;
+    Reply answer;
 } Vm;
 
+/* It starts with no globals at all. */
 void vm_open(Vm *vm);
 void vm_close(Vm *vm);
+
+static inline Vm *vm_of(lua_State *lua) {
+    void *vm;
+    lua_getallocf(lua, &vm);
+    return vm;
+}
+
+static inline Buffer *vm_scratch(Vm *vm) {
+    vm->scratch.length = 0;
+    return &vm->scratch;
+}
 
 /* Compiles source text, never bytecode, into a function, and returns its registry reference. On
  * failure it appends `failure` and the reason to `error`, and returns LUA_NOREF. */

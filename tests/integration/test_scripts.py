@@ -168,7 +168,8 @@ def test_restoring_libraries_is_all_or_nothing(client):
     missing = "ERR Function not found"
     client.pipeline([["FUNCTION", "LOAD", LIBRARY.format(*names)] for names in ("af", "bg")])
     payload = client("FUNCTION", "DUMP")
-    assert "already exists" in client("FUNCTION", "RESTORE", payload)
+    assert client("FUNCTION", "RESTORE", payload) == "ERR Library a already exists"
+    assert client("FUNCTION", "LOAD", LIBRARY.format("a", "f")) == "ERR Library 'a' already exists"
     assert "checksum" in client("FUNCTION", "RESTORE", payload[:-1], "FLUSH")
     client("FUNCTION", "FLUSH")
     client("FUNCTION", "LOAD", LIBRARY.format("c", "g"))
