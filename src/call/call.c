@@ -25,6 +25,7 @@ NOINLINE ObjectRef call_look_up(const Call *call, Slice name) {
 
 const Object *call_find(Call *call, Slice name) {
     ObjectRef found = call_has_found(call, name) ? call->probe.ref : look_up(call, name);
+    audit_opened(call->scope->db, name, found);
     if (found.object && key_read_plainly(call->scope, found.object)) return found.object;
     Key key;
     key_open_found(&key, call->scope, call->scope->db, name, found, KEY_READ);

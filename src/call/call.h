@@ -73,6 +73,7 @@ const Object *call_find(Call *call, Slice name);
 static ALWAYS_INLINE const Object *call_find_at_once(Call *call, ObjectType type) {
     Object *object = call->probe.ref.object;
     bool found = call->probe.generation == table_generation && object->type == type;
+    if (found) audit_opened(call->scope->db, call->probe.name, call->probe.ref);
     return LIKELY(found && key_read_plainly(call->scope, object)) ? object : NULL;
 }
 

@@ -117,12 +117,14 @@ static ALWAYS_INLINE bool run(Call *call, Scope *scope, unsigned steps) {
     }
 
     bool timed = false;
+    audit_begin(scope);
     if (steps & COUNTS) {
         timed = invoke(call, command);
         client->command_count++;
     } else {
         command->run(call);
     }
+    audit_end(scope);
 
     bool has_effects = UNLIKELY(scope->effects);
     if (has_effects) record(call, steps & OWNS_SCOPE);

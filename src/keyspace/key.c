@@ -5,7 +5,7 @@ CACHE_ALIGNED _Atomic int64_t keyspace_listeners;
 unsigned expiry_holds;
 
 static Shard *shard_of(const Key *key) {
-    return CONTAINER_OF(key->ref.table, Shard, table);
+    return CONTAINER_OF(key->table, Shard, table);
 }
 
 void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent) {
@@ -36,7 +36,7 @@ static bool expires(const Object *object) {
 
 static void update_mark(const Key *key, bool was_marked) {
     if (expires(key->object) == was_marked) return;
-    table_mark(key->ref.table, key->ref.hash, key->object, !was_marked);
+    table_mark(key->table, key->hash, key->object, !was_marked);
 }
 
 static void count_timers(Shard *shard, Object *object) {
@@ -67,29 +67,30 @@ void shard_insert(Shard *shard, uint64_t hash, Object *object) {
 }
 
 void key_store(Key *key, Object *object) {
-    ASSERT((key->intent & KEY_WRITABLE) && slice_equal(object_key(object), key->name));
+    ASSERT(slice_equal(object_key(object), key->name));
     Shard *shard = shard_of(key);
-    Object *former = key->object;
-    key->object = object;
+    ObjectRef *ref = key_edit(key);
+    Object *former = ref->object;
+    ref->object = object;
     if (former) {
         object->usage = former->usage;
         count(shard, object);
         discount(shard, former);
-        table_replace(&shard->table, key->ref.hash, former, object);
+        table_replace(&shard->table, key->hash, former, object);
         update_mark(key, expires(former));
         dispose(former, data_settings.lazy_server_delete);
         return;
     }
     usage_start(object, key->scope->now);
     if (UNLIKELY(!PEEK(databases[key->db]->used))) POKE(databases[key->db]->used, true);
-    shard_insert(shard, key->ref.hash, object);
+    shard_insert(shard, key->hash, object);
     key_announce(key, EVENT_NEW, "new");
 }
 
 Object *key_detach(Key *key) {
-    Object *object = key->object;
+    Object *object = key_edit(key)->object;
     discount(shard_of(key), object);
-    table_remove(key->ref.table, key->ref.hash, object, object_table_key);
+    table_remove(key->table, key->hash, object, object_table_key);
     key->object = NULL;
     return object;
 }
@@ -104,22 +105,24 @@ void key_delete(Key *key) {
 
 void key_delete_emptied(Key *key) {
     key_delete(key);
+    key_changed_silently(key);
     key_announce(key, EVENT_GENERIC, "del");
 }
 
 void key_set_deadline(Key *key, int64_t deadline) {
-    ASSERT(key->intent & KEY_WRITABLE);
+    ObjectRef *ref = key_edit(key);
     bool was_marked = expires(key->object);
     discount_deadline(shard_of(key), object_deadline(key->object));
     count_deadline(shard_of(key), deadline);
-    object_set_deadline(&key->ref, deadline);
+    object_set_deadline(ref, deadline);
     update_mark(key, was_marked);
 }
 
 void key_track_timers(Key *key) {
-    bool was_marked = expires(key->object);
-    shard_of(key)->with_timers -= key->object->has_timers;
-    count_timers(shard_of(key), key->object);
+    Object *object = key_edit(key)->object;
+    bool was_marked = expires(object);
+    shard_of(key)->with_timers -= object->has_timers;
+    count_timers(shard_of(key), object);
     update_mark(key, was_marked);
 }
 
@@ -129,10 +132,13 @@ void key_expire(Key *key) {
         key->object = NULL;
         return;
     }
+    KeyIntent intent = key->intent;
+    key->intent |= KEY_WRITABLE; /* even a read deletes it */
     Object *object = key_detach(key); /* freed last: the key's name may lie in it */
     Slice record[] = {data_settings.lazy_expire ? S("UNLINK") : S("DEL"), key->name};
     scope_record(key->scope, key->db, record, COUNT_OF(record));
     counter_add(COUNT_EXPIRED_KEYS, 1);
     key_changed_by_server(key, EVENT_EXPIRED, "expired");
+    key->intent = intent;
     dispose(object, data_settings.lazy_expire);
 }

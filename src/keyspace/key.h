@@ -1,15 +1,17 @@
 /* Finding keys and changing them. The caller holds the key's partition or the exclusive gate.
  *
- * Every change passes through the change gate. It is entered, before the change, by opening the key
- * with KEY_WRITE. It is left through key_changed(), which is all that WATCH, tracking, waiters,
- * keyspace events, the dirty count and the journal need; a write that turns out to change nothing
- * just doesn't call it. */
+ * Every change passes through the change gate. An open key's value is const. The way in is
+ * key_edit(), before the change: it is the only source of a writable value, and storing, deleting
+ * and changing a deadline call it too. The way out is key_changed() or one of its kin, which is all
+ * that WATCH, tracking, waiters, keyspace events, the dirty count and the journal need. A write
+ * that turns out to change nothing just doesn't report. keyspace/audit.h checks both. */
 #pragma once
 
 #include "base/check.h"
 #include "base/counters.h"
 #include "base/hashing.h"
 #include "config/data.h"
+#include "keyspace/audit.h"
 #include "keyspace/database.h"
 #include "keyspace/usage.h"
 
@@ -28,14 +30,22 @@ typedef enum KeyIntent {
 /* An open key. Changing a key outdates any other Key that is open on the same name. */
 typedef struct Key {
     union {
-        ObjectRef ref;
-        Object *object; /* NULL while the key does not exist */
+        struct {
+            const Object *object; /* NULL while the key does not exist */
+            Table *table;
+            uint64_t hash;
+        };
+        ObjectRef writable; /* the same three, for this module alone */
     };
     Slice name;
     Scope *scope;
     int db;
     KeyIntent intent;
 } Key;
+
+_Static_assert(offsetof(Key, table) == offsetof(Key, writable.table) &&
+                   offsetof(Key, hash) == offsetof(Key, writable.hash),
+               "the two views of a key agree");
 
 /* How the keyspace tells the layers above it. */
 typedef struct KeyspaceHooks {
@@ -90,6 +100,26 @@ static ALWAYS_INLINE void key_touch(const Scope *scope, Object *object) {
     if (object->usage != usage) object->usage = usage;
 }
 
+/* The way into the change gate, for a key that may be absent. It moves nothing, so what has been
+ * read from the value stays valid. It may be called again, and need not be followed by a change. */
+static ALWAYS_INLINE ObjectRef *key_edit(Key *key) {
+    ASSERT(key->intent & KEY_WRITABLE);
+    audit_announced(key->db, key->name, key->hash);
+    return &key->writable;
+}
+
+/* The way out, on which all the others are built. By itself it is for a change that no client or
+ * replica is told of, such as the time at which a consumer was last seen. */
+static ALWAYS_INLINE void key_changed_silently(const Key *key) {
+    ASSERT(key->intent & KEY_WRITABLE);
+    audit_reported(key->db, key->name, key->hash);
+}
+
+/* Notes a use even for a scope whose reads are none. Usage is no part of the value. */
+static inline void key_force_touch(const Key *key) {
+    key_touch(key->scope, key->writable.object);
+}
+
 /* Hides or deletes a key whose deadline has passed. */
 void key_expire(Key *key);
 
@@ -102,7 +132,8 @@ static inline void key_announce(const Key *key, EventClass class, const char *ev
 static ALWAYS_INLINE void key_open_found(Key *key, Scope *scope, int db, Slice name,
                                          ObjectRef found, KeyIntent intent) {
     Object *object = found.object;
-    *key = (Key){{found}, name, scope, db, intent};
+    *key = (Key){.writable = found, name, scope, db, intent};
+    audit_opened(db, name, found);
     if (object && UNLIKELY(scope_sees_expired(scope, object))) {
         key_expire(key);
         object = NULL;
@@ -161,14 +192,14 @@ static inline void scope_changed(Scope *scope, size_t changes) {
  * eviction. `event` may be NULL. */
 static ALWAYS_INLINE void key_changed_by_server(const Key *key, EventClass class,
                                                 const char *event) {
+    key_changed_silently(key);
     if (UNLIKELY(keyspace_has_listeners())) keyspace_hooks.changed(key);
     if (event) key_announce(key, class, event);
 }
 
-/* The way out of the change gate, after a command has changed so many elements. */
+/* The usual way out of the change gate, after a command has changed so many elements. */
 static ALWAYS_INLINE void key_changed_by(const Key *key, size_t changes, EventClass class,
                                          const char *event) {
-    ASSERT(key->intent & KEY_WRITABLE);
     scope_changed(key->scope, changes);
     key_changed_by_server(key, class, event);
 }

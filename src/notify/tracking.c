@@ -176,7 +176,7 @@ void tracking_key_changed(const Key *key) {
         push_lock_order(key->scope);
         invalidate(prefix, key->name, writer);
     }
-    Map *keys = &read_keys[partition_of(key->ref.hash)];
+    Map *keys = &read_keys[partition_of(key->hash)];
     Interest *interest = map_find(keys, key->name);
     if (!interest) return;
     push_lock_order(key->scope);

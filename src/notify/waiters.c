@@ -147,7 +147,7 @@ static void mark_ready(Scope *scope, Queue *queue, int db) {
 }
 
 void waiters_key_changed(const Key *key) {
-    Queue *queue = map_find(&queues[partition_of(key->ref.hash)], key->name);
+    Queue *queue = map_find(&queues[partition_of(key->hash)], key->name);
     if (queue) mark_ready(key->scope, queue, key->db);
 }
 

@@ -28,7 +28,7 @@ static bool is_watching(const Client *client, const WatchedKey *key, int db) {
 
 void watch_add(Client *client, const Key *key) {
     WatchedKey *record =
-        map_obtain(&watched[partition_of(key->ref.hash)], key->name, sizeof *record);
+        map_obtain(&watched[partition_of(key->hash)], key->name, sizeof *record);
     if (client->watchers && is_watching(client, record, key->db)) return;
     if (list_is_empty(&record->watchers)) {
         gauge_add(GAUGE_WATCHED_KEYS, 1);
@@ -40,7 +40,7 @@ void watch_add(Client *client, const Key *key) {
         .rank = watch_count(client) + 1,
         .client = client,
         .key = record,
-        .hash = key->ref.hash,
+        .hash = key->hash,
         .db = key->db,
         .deadline = key->object ? object_deadline(key->object) : NO_DEADLINE,
     };
@@ -84,7 +84,7 @@ bool watch_is_broken(const Client *client, const Scope *scope) {
 }
 
 void watch_key_changed(const Key *key) {
-    const WatchedKey *record = map_find(&watched[partition_of(key->ref.hash)], key->name);
+    const WatchedKey *record = map_find(&watched[partition_of(key->hash)], key->name);
     if (!record) return;
     LIST_FOR_EACH (node, &record->watchers) {
         Watcher *watcher = CONTAINER_OF(node, Watcher, node);

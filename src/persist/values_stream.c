@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "persist/compact.h"
 #include "persist/values.h"
-#include "types/stream_group.h"
+#include "types/stream.h"
 
 enum { ENTRY_DELETED = 1 << 0, ENTRY_USUAL_FIELDS = 1 << 1 };
 enum { RAW_ID_BYTES = 16 };
@@ -104,7 +104,7 @@ static void write_group(RdbWriter *writer, const StreamGroup *group) {
         rdb_write_length(writer, pending->deliveries);
     }
     rdb_write_length(writer, map_count(&group->consumers));
-    StreamConsumer **consumers = group_sorted_consumers(group);
+    const StreamConsumer **consumers = group_sorted_consumers(group);
     for (size_t i = 0; consumers[i]; i++) write_consumer(writer, consumers[i]);
     mem_free(consumers);
 }
@@ -127,7 +127,7 @@ void rdb_write_stream(RdbWriter *writer, const Object *object) {
     rdb_write_length(writer, stream->entries_added);
 
     rdb_write_length(writer, stream_group_count(stream));
-    StreamGroup **groups = stream_sorted_groups(stream);
+    const StreamGroup **groups = stream_sorted_groups(stream);
     for (size_t i = 0; groups[i]; i++) write_group(writer, groups[i]);
     mem_free(groups);
 }
@@ -268,7 +268,7 @@ static size_t read_consumer(StreamReading *reading, StreamGroup *group) {
     consumer->seen_at = rdb_read_time(reader);
     consumer->active_at = reading->type >= RDB_STREAM ? rdb_read_time(reader) : consumer->seen_at;
     for (uint64_t count = rdb_read_count(reader); count && !reader->failed; count--) {
-        StreamPending *pending = group_find_pending(group, read_raw_id(reader));
+        StreamPending *pending = group_edit_pending(group, read_raw_id(reader));
         if (!pending || pending->consumer) {
             return rdb_fail(reader, "a consumer's pending entries contradict its group's");
         }
@@ -315,7 +315,7 @@ static void read_producers(RdbReader *reader) {
 
 Object *rdb_read_stream(RdbReader *reader, RdbType type, Slice key, int64_t deadline) {
     Object *object = stream_new(key, deadline);
-    StreamReading reading = {reader, type, stream_of(object)};
+    StreamReading reading = {reader, type, stream_edit(&(ObjectRef){object})};
     for (uint64_t nodes = rdb_read_count(reader); nodes && !reader->failed; nodes--) {
         read_node(&reading);
     }

@@ -81,7 +81,7 @@ size_t hash_put(ObjectRef *ref, const Slice *pairs, size_t count, int64_t deadli
     if (deadline >= 0 && !can_hold_deadlines(ref->object)) allow_deadlines(ref);
     if (ref->object->layout != HASH_TABLE) done = put_packed(ref, pairs, count, deadline);
     if (done < count) {
-        field_table_put(hash_table(ref->object), pairs + 2 * done, count - done, deadline);
+        field_table_put(object_body(ref->object), pairs + 2 * done, count - done, deadline);
     }
     return hash_length(ref->object) - former_length;
 }
@@ -103,7 +103,7 @@ void hash_set_deadline(ObjectRef *ref, Field *field, int64_t deadline) {
         hash_find(ref->object, field->name, field);
     }
     if (ref->object->layout == HASH_TABLE) {
-        field_table_set_deadline(hash_table(ref->object), field, deadline);
+        field_table_set_deadline(object_body(ref->object), field, deadline);
     } else {
         field_pack_set_deadline(ref->object, field, deadline);
     }
@@ -111,7 +111,7 @@ void hash_set_deadline(ObjectRef *ref, Field *field, int64_t deadline) {
 
 void hash_remove(ObjectRef *ref, Field *field) {
     if (ref->object->layout == HASH_TABLE) {
-        field_table_remove(hash_table(ref->object), field);
+        field_table_remove(object_body(ref->object), field);
     } else {
         field_pack_remove(ref, field);
     }
@@ -119,8 +119,7 @@ void hash_remove(ObjectRef *ref, Field *field) {
 
 size_t hash_remove_due(ObjectRef *ref, int64_t now, Buffer *names) {
     if (field_pack_is_timed(ref->object)) return field_pack_remove_due(ref, now, names);
-    FieldTable *fields = hash_table(ref->object);
-    return fields ? field_table_remove_due(fields, now, names) : 0;
+    return hash_table(ref->object) ? field_table_remove_due(object_body(ref->object), now, names) : 0;
 }
 
 void hash_random(const Object *object, Field *field) {

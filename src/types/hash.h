@@ -16,7 +16,7 @@ Object *hash_new(Slice key, int64_t deadline);
 void hash_reserve(ObjectRef *ref, size_t count);
 
 /* The table, or NULL for a packed hash. */
-static inline FieldTable *hash_table(const Object *object) {
+static inline const FieldTable *hash_table(const Object *object) {
     return object->layout == HASH_TABLE ? object_body(object) : NULL;
 }
 

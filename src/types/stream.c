@@ -3,7 +3,6 @@
 #include "base/check.h"
 #include "base/memory.h"
 #include "config/data.h"
-#include "types/stream_group.h"
 
 enum { STREAM_BODY }; /* the only layout */
 
@@ -251,7 +250,7 @@ static const char *encoding(const Object *object) {
 }
 
 static void free_body(Object *object) {
-    Stream *stream = stream_of(object);
+    Stream *stream = object_body(object);
     IdCursor cursor = id_tree_walk(&stream->blocks);
     for (StreamBlock *block; (block = id_cursor_next(&cursor));) mem_free(block->bytes);
     id_tree_free(&stream->blocks);

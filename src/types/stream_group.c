@@ -64,11 +64,11 @@ static void *sorted_records(const Map *map) {
     return records;
 }
 
-StreamGroup **stream_sorted_groups(const Stream *stream) {
+const StreamGroup **stream_sorted_groups(const Stream *stream) {
     return sorted_records(groups_of(stream));
 }
 
-StreamConsumer **group_sorted_consumers(const StreamGroup *group) {
+const StreamConsumer **group_sorted_consumers(const StreamGroup *group) {
     return sorted_records(&group->consumers);
 }
 
@@ -173,7 +173,7 @@ static void copy_group(Stream *stream, const StreamGroup *group) {
     }
     IdCursor cursor = id_tree_walk(&group->pending);
     for (const StreamPending *pending; (pending = id_cursor_next(&cursor));) {
-        StreamConsumer *owner = group_find_consumer(copy, pending->consumer->entry.name);
+        StreamConsumer *owner = group_edit_consumer(copy, pending->consumer->entry.name);
         *group_assign(copy, owner, pending->id) =
             (StreamPending){pending->id, owner, pending->delivered_at, pending->deliveries};
     }

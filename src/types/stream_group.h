@@ -2,7 +2,7 @@
  * entry that is delivered but not yet acknowledged. Groups and consumers never move. */
 #pragma once
 
-#include "types/stream.h"
+#include "types/stream_body.h"
 
 /* For a count that deletions have made unknowable, and for a time that has not come yet. */
 enum { STREAM_UNKNOWN = -1, STREAM_NEVER = -1 };
@@ -34,11 +34,20 @@ static inline size_t stream_group_count(const Stream *stream) {
     return stream->groups ? map_count(stream->groups) : 0;
 }
 
-static inline StreamGroup *stream_find_group(const Stream *stream, Slice name) {
+static inline const StreamGroup *stream_find_group(const Stream *stream, Slice name) {
     return stream->groups ? map_find(stream->groups, name) : NULL;
 }
 
-static inline StreamConsumer *group_find_consumer(const StreamGroup *group, Slice name) {
+static inline const StreamConsumer *group_find_consumer(const StreamGroup *group, Slice name) {
+    return map_find(&group->consumers, name);
+}
+
+/* A part is writable only by way of what holds it. The group is one of the stream's, or NULL. */
+static inline StreamGroup *stream_edit_group(Stream *stream, const StreamGroup *group) {
+    return (StreamGroup *)group;
+}
+
+static inline StreamConsumer *group_edit_consumer(StreamGroup *group, Slice name) {
     return map_find(&group->consumers, name);
 }
 
@@ -57,11 +66,15 @@ void stream_delete_group(Stream *stream, StreamGroup *group);
 void group_delete_consumer(StreamGroup *group, StreamConsumer *consumer);
 
 /* Arrays in the order of the names, ending with NULL. The caller frees them. */
-StreamGroup **stream_sorted_groups(const Stream *stream);
-StreamConsumer **group_sorted_consumers(const StreamGroup *group);
+const StreamGroup **stream_sorted_groups(const Stream *stream);
+const StreamConsumer **group_sorted_consumers(const StreamGroup *group);
 
 /* A pending record is valid until the group gains or loses one. */
-static inline StreamPending *group_find_pending(const StreamGroup *group, StreamId id) {
+static inline const StreamPending *group_find_pending(const StreamGroup *group, StreamId id) {
+    return id_tree_find(&group->pending, id);
+}
+
+static inline StreamPending *group_edit_pending(StreamGroup *group, StreamId id) {
     return id_tree_find(&group->pending, id);
 }
 

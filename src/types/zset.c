@@ -247,12 +247,6 @@ const Table *zset_table(const Object *object) {
     return is_packed(object) ? NULL : &ranked_of(object)->table;
 }
 
-int zset_compare_entries(const void *left, const void *right) {
-    const ZsetEntry *a = left, *b = right;
-    if (a->score != b->score) return a->score < b->score ? -1 : 1;
-    return slice_compare(a->member, b->member);
-}
-
 static const char *encoding(const Object *object) {
     return is_packed(object) ? "listpack" : "skiplist";
 }

@@ -7,13 +7,9 @@
 
 #include "ds/ranking.h"
 #include "types/object.h"
+#include "types/zset_entry.h"
 
 typedef enum ZsetLayout { ZSET_PACKED, ZSET_RANKED } ZsetLayout;
-
-typedef struct ZsetEntry {
-    Slice member;
-    double score;
-} ZsetEntry;
 
 /* An empty one. */
 Object *zset_new(Slice key);
@@ -83,6 +79,3 @@ bool zset_next(ZsetWalk *walk, ZsetEntry *entry);
 
 /* The table of a large set, whose items are Scored; NULL for a packed one. */
 const Table *zset_table(const Object *object);
-
-/* For qsort(): puts entries in a set's order. */
-int zset_compare_entries(const void *left, const void *right);

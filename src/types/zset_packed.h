@@ -8,7 +8,8 @@
 #pragma once
 
 #include "ds/ranking.h"
-#include "types/zset.h"
+#include "types/object.h"
+#include "types/zset_entry.h"
 
 typedef struct __attribute__((packed, may_alias)) PackedZset {
     uint16_t count;

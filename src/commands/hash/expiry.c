@@ -128,10 +128,10 @@ static enum Outcome retime(Retiming *retiming, Field *field) {
     retiming->changes++;
     if (retiming->lists_names) slice_list_append(&retiming->names, field->name);
     if (retiming->deletes) {
-        hash_remove(&retiming->key.ref, field);
+        hash_remove(key_edit(&retiming->key), field);
         return DELETED;
     }
-    hash_set_deadline(&retiming->key.ref, field, retiming->deadline);
+    hash_set_deadline(key_edit(&retiming->key), field, retiming->deadline);
     return CHANGED;
 }
 
@@ -289,7 +289,7 @@ static void store_expired(Call *call, Key *key, const FieldRequest *request) {
     for (size_t i = 0; i < request->count; i++) {
         if (!hash_find(key->object, request->fields[2 * i], &field)) continue;
         slice_list_append(&removed, field.name);
-        hash_remove(&key->ref, &field);
+        hash_remove(key_edit(key), &field);
     }
     counter_add(COUNT_EXPIRED_FIELDS, request->count);
     key_track_timers(key);
@@ -306,7 +306,7 @@ static void store_expired(Call *call, Key *key, const FieldRequest *request) {
 static void replicate_hsetex(Call *call, const FieldRequest *request, int64_t deadline) {
     const Slice *block = request->fields - 2;
     size_t size = 2 + 2 * request->count;
-    Slice command = call->argv[0], key = call->argv[1];
+    Slice command = S("HSETEX"), key = call->argv[1];
     if (deadline == NO_DEADLINE) {
         REPLICATE_JOINED(call, block, size, command, key);
     } else if (deadline == KEEP_DEADLINE) {

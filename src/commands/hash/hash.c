@@ -13,7 +13,7 @@ void key_clear_expired_fields(Key *key, const Slice *pairs, size_t count, SliceL
         if (!hash_find(key->object, *name, &field) || !field_has_expired(key->scope, &field)) {
             continue;
         }
-        hash_remove(&key->ref, &field);
+        hash_remove(key_edit(key), &field);
         if (removed) slice_list_append(removed, *name);
     }
     size_t expired = former_length - hash_length(key->object);
@@ -46,7 +46,7 @@ size_t call_remove_fields(Call *call, Key *key, const Slice *names, size_t count
         bool found = values ? reply_field_value(values, key, *name, &field)
                             : hash_find_live(key, *name, &field);
         if (!found) continue;
-        hash_remove(&key->ref, &field);
+        hash_remove(key_edit(key), &field);
         if (lists_names) slice_list_append(&listed, *name);
         removed++;
     }
@@ -64,7 +64,7 @@ static size_t store(Key *key, const Slice *pairs, size_t count, const char *even
     size_t added = key_put_fields(key, pairs, count, NO_DEADLINE);
     /* Valkey's HSET goes by the number of pairs, even if names repeat. */
     if (UNLIKELY(added < count && count > (size_t)data_settings.hash_packed_entries)) {
-        hash_reserve(&key->ref, count);
+        hash_reserve(key_edit(key), count);
     }
     key_changed_by(key, count, EVENT_HASH, event);
     return added;
@@ -106,14 +106,14 @@ static void hsetnx(Call *call) {
 }
 
 /* Stores an increment's result. `field` is NULL if there was no live one. */
-static void store_sum(Call *call, Key *key, Field *field, Slice sum, bool replicates_sum) {
+static void store_sum(Call *call, Key *key, Field *field, Slice sum, const char *event, bool replicates_sum) {
     Slice name = call->argv[2];
     int64_t deadline = field ? field->deadline : NO_DEADLINE;
     if (field) {
-        hash_set_value(&key->ref, field, sum);
-        key_changed(key, EVENT_HASH, call->command->name);
+        hash_set_value(key_edit(key), field, sum);
+        key_changed(key, EVENT_HASH, event);
     } else {
-        store(key, (Slice[]){name, sum}, 1, call->command->name);
+        store(key, (Slice[]){name, sum}, 1, event);
     }
     if (deadline != NO_DEADLINE) {
         REPLICATE_AS(call, S("HSETEX"), key->name, S("PXAT"), INTEGER_TEXT(deadline), S("FIELDS"),
@@ -135,7 +135,7 @@ static void hincrby(Call *call) {
     } else if (__builtin_add_overflow(value, increment, &value)) {
         reply_error(call->reply, "ERR increment or decrement would overflow");
     } else {
-        store_sum(call, &key, found ? &field : NULL, INTEGER_TEXT(value),
+        store_sum(call, &key, found ? &field : NULL, INTEGER_TEXT(value), "hincrby",
                   field_has_expired(call->scope, &field));
         reply_integer(call->reply, value);
     }
@@ -160,7 +160,7 @@ static void hincrbyfloat(Call *call) {
     } else {
         char storage[LONG_DOUBLE_TEXT_SIZE];
         Slice sum = long_double_text(storage, value + increment);
-        store_sum(call, &key, found ? &field : NULL, sum, true);
+        store_sum(call, &key, found ? &field : NULL, sum, "hincrbyfloat", true);
         reply_bulk(call->reply, sum);
     }
 }

@@ -16,7 +16,7 @@ static ALWAYS_INLINE size_t key_put_fields(Key *key, const Slice *pairs, size_t 
         key_store(key, created.object);
         return added;
     }
-    size_t added = hash_put(&key->ref, pairs, count, deadline);
+    size_t added = hash_put(key_edit(key), pairs, count, deadline);
     if (key->object->has_timers || deadline >= 0) key_track_timers(key);
     return added;
 }

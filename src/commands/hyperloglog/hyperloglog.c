@@ -18,7 +18,7 @@ static void pfadd(Call *call) {
     if (!key.object) key_store(&key, hll_new(key.name));
     size_t next = 2;
     for (; next < call->argc; next++) {
-        HllOutcome outcome = hll_add(&key.ref, call->argv[next]);
+        HllOutcome outcome = hll_add(key_edit(&key), call->argv[next]);
         if (outcome == HLL_CORRUPT) break;
         changes += outcome == HLL_CHANGED;
     }
@@ -56,7 +56,7 @@ static void count_one(Call *call) {
         }
         /* The cache is part of the string, so filling it is a write. */
         call_open_any(call, &key, key.name, KEY_WRITABLE);
-        hll_cache_estimate(&key.ref, estimate);
+        hll_cache_estimate(key_edit(&key), estimate);
         key_changed(&key, EVENT_STRING, NULL);
     }
     reply_integer(call->reply, estimate);
@@ -77,7 +77,7 @@ static void pfmerge(Call *call) {
     Key key;
     call_open_any(call, &key, call->argv[1], KEY_WRITE);
     if (!key.object) key_store(&key, hll_new(key.name));
-    hll_absorb(&key.ref, &sum);
+    hll_absorb(key_edit(&key), &sum);
     key_changed(&key, EVENT_STRING, "pfadd");
     reply_ok(call->reply);
 }

@@ -30,7 +30,7 @@ static void count_keys(Call *call, KeyIntent intent) {
         Key key;
         call_open_any(call, &key, call->argv[i], intent);
         if (key.object && (intent & KEY_TOUCHED) && (call->scope->traits & SCOPE_NO_TOUCH)) {
-            key_touch(call->scope, key.object);
+            key_force_touch(&key);
         }
         found += key.object != NULL;
     }
@@ -61,7 +61,7 @@ static void transfer(Key *source, Key *target, const char *leaving, const char *
     Object *object = key_detach(source);
     uint32_t usage = object->usage;
     store_afresh(target, object_rename(object, target->name));
-    target->object->usage = usage;
+    key_edit(target)->object->usage = usage;
     key_changed_by(source, 0, EVENT_GENERIC, leaving);
     key_changed(target, EVENT_GENERIC, arriving);
 }

@@ -20,7 +20,7 @@ static bool arg_end(Call *call, Slice word, ListEnd *end) {
 
 static ALWAYS_INLINE void add_elements(Key *key, ListEnd end, const Slice *elements, size_t count) {
     if (key->object) {
-        list_push(&key->ref, end, elements, count);
+        list_push(key_edit(key), end, elements, count);
     } else {
         ObjectRef created = {.object = list_new(key->name)};
         list_push(&created, end, elements, count);
@@ -57,7 +57,7 @@ static void rpushx(Call *call) {
 /* Popping. */
 
 static void erase_at_end(Key *key, ListEnd end, size_t count) {
-    list_erase(&key->ref, end == LIST_HEAD ? 0 : list_length(key->object) - count, count);
+    list_erase(key_edit(key), end == LIST_HEAD ? 0 : list_length(key->object) - count, count);
 }
 
 static void finish_pop(Key *key, ListEnd end, size_t count) {

@@ -56,7 +56,7 @@ static void lset(Call *call) {
         reply_error(call->reply, "ERR index out of range");
         return;
     }
-    list_replace(&key.ref, (size_t)index, call->argv[3]);
+    list_replace(key_edit(&key), (size_t)index, call->argv[3]);
     key_changed(&key, EVENT_LIST, "lset");
     reply_ok(call->reply);
 }
@@ -87,7 +87,7 @@ static void linsert(Call *call) {
         reply_integer(call->reply, -1);
         return;
     }
-    list_insert(&key.ref, pivot + after, call->argv[4]);
+    list_insert(key_edit(&key), pivot + after, call->argv[4]);
     key_changed(&key, EVENT_LIST, "linsert");
     reply_integer(call->reply, (int64_t)list_length(key.object));
 }
@@ -109,7 +109,7 @@ static void lrem(Call *call) {
     if (!arg_directed(call, call->argv[2], &most, &from)) return;
     if (!call_write(call, &key, call->argv[1], TYPE_LIST)) return;
     size_t removed =
-        key.object ? list_erase_equal(&key.ref, call->argv[3], most ? most : SIZE_MAX, from) : 0;
+        key.object ? list_erase_equal(key_edit(&key), call->argv[3], most ? most : SIZE_MAX, from) : 0;
     if (removed) key_list_shrank(&key, removed, "lrem");
     reply_integer(call->reply, (int64_t)removed);
 }
@@ -125,8 +125,8 @@ static void ltrim(Call *call) {
     if (!key.object) return;
     size_t length = list_length(key.object);
     Span kept = span_of_range(start, stop, length);
-    list_erase(&key.ref, kept.first + kept.count, length - kept.first - kept.count);
-    list_erase(&key.ref, 0, kept.first);
+    list_erase(key_edit(&key), kept.first + kept.count, length - kept.first - kept.count);
+    list_erase(key_edit(&key), 0, kept.first);
     key_list_shrank(&key, length - kept.count, "ltrim");
     if (kept.count == length) call_replicate_nothing(call);
 }

@@ -43,7 +43,7 @@ static void populate(Call *call) {
         key_open(&key, call->scope, call->scope->db, buffer_slice(&name), KEY_WRITE);
         if (key.object) continue;
         key_put_string(&key, buffer_slice(&value), NO_DEADLINE);
-        if (size) string_edit(&key.ref, (size_t)size);
+        if (size) string_edit(key_edit(&key), (size_t)size);
         key_changed(&key, EVENT_STRING, NULL);
         REPLICATE_AS(call, S("SET"), key.name, string_value(key.object));
     }

@@ -113,7 +113,7 @@ static Object *build(Call *call, size_t first, Operation operation, Slice name) 
     return result.object;
 }
 
-static void store(Call *call, Operation operation) {
+static void store(Call *call, Operation operation, const char *event) {
     Object *result = build(call, 2, operation, call->argv[1]);
     if (!result) return;
     Key key;
@@ -121,7 +121,7 @@ static void store(Call *call, Operation operation) {
     call_open_any(call, &key, call->argv[1], KEY_WRITE);
     if (size) {
         key_store(&key, result);
-        key_changed(&key, EVENT_SET, call->command->name);
+        key_changed(&key, EVENT_SET, event);
     } else {
         object_free(result);
         if (key.object) {
@@ -170,15 +170,15 @@ static void sunion(Call *call) {
 }
 
 static void sinterstore(Call *call) {
-    store(call, intersect);
+    store(call, intersect, "sinterstore");
 }
 
 static void sdiffstore(Call *call) {
-    store(call, subtract);
+    store(call, subtract, "sdiffstore");
 }
 
 static void sunionstore(Call *call) {
-    store(call, concatenate);
+    store(call, concatenate, "sunionstore");
 }
 
 static bool parse_limit(Call *call, size_t first, int64_t *limit) {

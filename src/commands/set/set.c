@@ -6,7 +6,7 @@
 
 static size_t add_members(Key *key, const Slice *members, size_t count) {
     if (!key->object) key_store(key, set_new(key->name, NO_DEADLINE));
-    size_t added = set_add_all(&key->ref, members, count);
+    size_t added = set_add_all(key_edit(key), members, count);
     if (added) key_changed_by(key, added, EVENT_SET, "sadd");
     return added;
 }
@@ -31,7 +31,7 @@ static void srem(Call *call) {
     size_t removed = 0;
     if (!call_write(call, &key, call->argv[1], TYPE_SET)) return;
     for (size_t i = 2; key.object && i < call->argc; i++)
-        removed += set_remove(&key.ref, call->argv[i]);
+        removed += set_remove(key_edit(&key), call->argv[i]);
     if (removed) finish_removal(&key, removed, "srem");
     reply_integer(call->reply, (int64_t)removed);
 }
@@ -49,7 +49,7 @@ static void smove(Call *call) {
         reply_integer(call->reply, has_member(&source, member));
         return;
     }
-    bool moved = set_remove(&source.ref, member);
+    bool moved = set_remove(key_edit(&source), member);
     if (moved) {
         finish_removal(&source, 1, "srem");
         add_members(&destination, &member, 1);
@@ -169,14 +169,16 @@ static void pop_one(Call *call) {
     Slice member = set_random(key.object, digits);
     reply_bulk(call->reply, member);
     REPLICATE_AS(call, S("SREM"), key.name, member);
-    set_remove(&key.ref, member);
+    set_remove(key_edit(&key), member);
     finish_removal(&key, 1, "spop");
 }
 
 static void pop_all(Call *call, Key *key) {
     reply_whole_set(call->reply, key->object);
-    key_changed_by(key, set_size(key->object), EVENT_SET, "spop");
-    key_delete_emptied(key);
+    size_t count = set_size(key->object);
+    key_delete(key);
+    key_changed_by(key, count, EVENT_SET, "spop");
+    key_announce(key, EVENT_GENERIC, "del");
     REPLICATE_AS(call, data_settings.lazy_server_delete ? S("UNLINK") : S("DEL"), key->name);
 }
 
@@ -201,7 +203,7 @@ static void pop_some(Call *call, Key *key, size_t count) {
         for (size_t i = FIRST_MEMBER; i < end; i++) {
             record[i] = pack_read(&at);
             reply_bulk(call->reply, record[i]);
-            set_remove(&key->ref, record[i]);
+            set_remove(key_edit(key), record[i]);
         }
         if (call_replicates()) call_replicate_as(call, record, end);
     }

@@ -13,17 +13,16 @@ typedef struct Claim {
     StreamId last_id; /* the group has read at least so far */
 } Claim;
 
-/* `what` names the argument in the error. */
+/* `what` names the argument and its command in the error. */
 static bool arg_number(Call *call, Slice text, const char *what, int64_t *value) {
     if (parse_int64(text, value)) return true;
-    reply_errorf(call->reply, "ERR Invalid %s argument for %s", what,
-                 slice_is(call->argv[0], "xclaim") ? "XCLAIM" : "XAUTOCLAIM");
+    reply_errorf(call->reply, "ERR Invalid %s", what);
     return false;
 }
 
-static bool start_claim(Call *call, Claim *claim) {
+static bool start_claim(Call *call, const char *what, Claim *claim) {
     *claim = (Claim){.delivered_at = call->scope->now, .deliveries = KEEP_COUNTING};
-    return arg_number(call, call->argv[4], "min-idle-time", &claim->min_idle);
+    return arg_number(call, call->argv[4], what, &claim->min_idle);
 }
 
 static bool is_idle_enough(const Call *call, const Claim *claim, const StreamPending *pending) {
@@ -66,13 +65,13 @@ static bool parse_claim_options(Call *call, size_t first, Claim *claim) {
         } else if (slice_is(word, "justid")) {
             claim->just_id = true;
         } else if (has_value && slice_is(word, "idle")) {
-            if (!arg_number(call, call->argv[++i], "IDLE option", &time)) return false;
+            if (!arg_number(call, call->argv[++i], "IDLE option argument for XCLAIM", &time)) return false;
             claim->delivered_at = time < 0 || time > now ? now : now - time;
         } else if (has_value && slice_is(word, "time")) {
-            if (!arg_number(call, call->argv[++i], "TIME option", &time)) return false;
+            if (!arg_number(call, call->argv[++i], "TIME option argument for XCLAIM", &time)) return false;
             claim->delivered_at = time < 0 || time > now ? now : time;
         } else if (has_value && slice_is(word, "retrycount")) {
-            if (!arg_number(call, call->argv[++i], "RETRYCOUNT option", &claim->deliveries))
+            if (!arg_number(call, call->argv[++i], "RETRYCOUNT option argument for XCLAIM", &claim->deliveries))
                 return false;
         } else if (has_value && slice_is(word, "lastid")) {
             if (!arg_id(call, call->argv[++i], &claim->last_id)) return false;
@@ -104,14 +103,14 @@ static void xclaim(Call *call) {
     Key key;
     Claim claim;
     if (!call_open(call, &key, call->argv[1], TYPE_STREAM, KEY_READ_WRITE)) return;
-    StreamGroup *group = call_need_key_and_group(call, &key, call->argv[2]);
-    if (!group || !start_claim(call, &claim)) return;
+    const StreamGroup *group = call_need_key_and_group(call, &key, call->argv[2]);
+    if (!group || !start_claim(call, "min-idle-time argument for XCLAIM", &claim)) return;
     size_t end = FIRST_ID;
     for (StreamId id; end < call->argc && parse_id(call->argv[end], &id);) end++;
     if (!parse_claim_options(call, end, &claim)) return;
 
     bool position_unrecorded = id_less(group->last_id, claim.last_id);
-    if (position_unrecorded) group->last_id = claim.last_id;
+    if (position_unrecorded) key_edit_group(&key, group)->last_id = claim.last_id;
     Consumption consumption = consumption_begin(call, &key, group, call->argv[3]);
     ReplyGap gap = reply_leave_gap(call->reply);
     size_t taken = 0;
@@ -132,7 +131,7 @@ static void xclaim(Call *call) {
 }
 
 static bool parse_autoclaim(Call *call, Claim *claim, StreamId *start, int64_t *count) {
-    if (!start_claim(call, claim) || !arg_range_start(call, call->argv[5], start)) return false;
+    if (!start_claim(call, "min-idle-time argument for XAUTOCLAIM", claim) || !arg_range_start(call, call->argv[5], start)) return false;
     *count = AUTOCLAIM_COUNT;
     for (size_t i = 6; i < call->argc; i++) {
         if (slice_is(call->argv[i], "justid")) {
@@ -186,7 +185,7 @@ static void xautoclaim(Call *call) {
     call_open_any(call, &key, call->argv[1], KEY_READ_WRITE);
     if (!parse_autoclaim(call, &claim, &start, &count)) return;
     if (!call_expect_type(call, &key, TYPE_STREAM)) return;
-    StreamGroup *group = call_need_key_and_group(call, &key, call->argv[2]);
+    const StreamGroup *group = call_need_key_and_group(call, &key, call->argv[2]);
     if (!group) return;
     Consumption consumption = consumption_begin(call, &key, group, call->argv[3]);
     Sweep sweep = sweep_pending(&consumption, &claim, start, count);

@@ -7,7 +7,7 @@ static void xdel(Call *call) {
     if (key.object && !arg_all_ids(call, call->argv + 2, call->argc - 2)) return;
     size_t deleted = 0;
     for (size_t i = 2; key.object && i < call->argc; i++) {
-        deleted += stream_delete(stream_of(key.object), checked_id(call->argv[i]));
+        deleted += stream_delete(key_edit_stream(&key), checked_id(call->argv[i]));
     }
     if (deleted) key_changed_by(&key, deleted, EVENT_STREAM, "xdel");
     reply_integer(call->reply, (int64_t)deleted);
@@ -16,11 +16,11 @@ static void xdel(Call *call) {
 static void xack(Call *call) {
     Key key;
     if (!call_open(call, &key, call->argv[1], TYPE_STREAM, KEY_READ_WRITE)) return;
-    StreamGroup *group = key_find_group(&key, call->argv[2]);
+    const StreamGroup *group = key_find_group(&key, call->argv[2]);
     if (group && !arg_all_ids(call, call->argv + 3, call->argc - 3)) return;
     size_t acknowledged = 0;
     for (size_t i = 3; group && i < call->argc; i++) {
-        acknowledged += group_acknowledge(group, checked_id(call->argv[i]));
+        acknowledged += group_acknowledge(key_edit_group(&key, group), checked_id(call->argv[i]));
     }
     if (acknowledged) key_bookkeeping_changed(&key, acknowledged, NULL);
     reply_integer(call->reply, (int64_t)acknowledged);
@@ -65,9 +65,9 @@ static void reply_all_absent(Reply *reply, size_t count) {
 }
 
 /* With a group, it acknowledges each entry first, and leaves alone those not pending there. */
-static void delete_each(Call *call, const Key *key, StreamGroup *group, const Deletion *deletion) {
+static void delete_each(Call *call, Key *key, const StreamGroup *group, const Deletion *deletion) {
     if (!arg_all_ids(call, deletion->ids, deletion->count)) return;
-    Stream *stream = stream_of(key->object);
+    Stream *stream = key_edit_stream(key);
     size_t former_length = stream->length;
     size_t former_pending =
         deletion->references == REFERENCES_DELETED ? stream_pending_count(stream) : 0;
@@ -75,7 +75,7 @@ static void delete_each(Call *call, const Key *key, StreamGroup *group, const De
     reply_array(call->reply, deletion->count);
     for (size_t i = 0; i < deletion->count; i++) {
         StreamId id = checked_id(deletion->ids[i]);
-        if (group && !group_acknowledge(group, id)) {
+        if (group && !group_acknowledge(stream_edit_group(stream, group), id)) {
             reply_integer(call->reply, OUTCOME_ABSENT);
             continue;
         }
@@ -111,7 +111,7 @@ static void xackdel(Call *call) {
     Key key;
     if (!call_open(call, &key, call->argv[1], TYPE_STREAM, KEY_READ_WRITE)) return;
     if (!parse_deletion(call, 3, &deletion)) return;
-    StreamGroup *group = key_find_group(&key, call->argv[2]);
+    const StreamGroup *group = key_find_group(&key, call->argv[2]);
     if (group) {
         delete_each(call, &key, group, &deletion);
     } else {

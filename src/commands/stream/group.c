@@ -35,7 +35,7 @@ static bool open_stream(Call *call, Key *key, bool may_be_absent) {
                            "stream automatically.");
 }
 
-static StreamGroup *open_group(Call *call, Key *key) {
+static const StreamGroup *open_group(Call *call, Key *key) {
     return open_stream(call, key, false) ? call_need_group(call, key, call->argv[3]) : NULL;
 }
 
@@ -56,7 +56,7 @@ static void xgroup_create(Call *call) {
         key_store(&key, stream_new(key.name, NO_DEADLINE));
         key_changed_by(&key, 0, EVENT_STREAM, NULL);
     }
-    if (!stream_add_group(stream_of(key.object), call->argv[3], id, options.entries_read)) {
+    if (!stream_add_group(key_edit_stream(&key), call->argv[3], id, options.entries_read)) {
         reply_error(call->reply, "BUSYGROUP Consumer Group name already exists");
         return;
     }
@@ -68,12 +68,13 @@ static void xgroup_setid(Call *call) {
     GroupOptions options;
     Key key;
     if (!parse_options(call, false, &options)) return;
-    StreamGroup *group = open_group(call, &key);
+    const StreamGroup *group = open_group(call, &key);
     if (!group || !has_at_most(call, MOST_SETID_ARGUMENTS)) return;
     StreamId id = stream_of(key.object)->last_id;
     if (!slice_equal(call->argv[4], S("$")) && !arg_id_or_extreme(call, call->argv[4], &id)) return;
-    group->last_id = id;
-    group_set_entries_read(group, options.entries_read);
+    StreamGroup *edited = key_edit_group(&key, group);
+    edited->last_id = id;
+    group_set_entries_read(edited, options.entries_read);
     key_bookkeeping_changed(&key, 1, "xgroup-setid");
     reply_ok(call->reply);
 }
@@ -81,31 +82,32 @@ static void xgroup_setid(Call *call) {
 static void xgroup_destroy(Call *call) {
     Key key;
     if (!open_stream(call, &key, false)) return;
-    StreamGroup *group = key_find_group(&key, call->argv[3]);
+    const StreamGroup *group = key_find_group(&key, call->argv[3]);
     reply_integer(call->reply, group != NULL);
     if (!group) return;
-    stream_delete_group(stream_of(key.object), group);
+    stream_delete_group(key_edit_stream(&key), key_edit_group(&key, group));
     key_bookkeeping_changed(&key, 1, "xgroup-destroy");
     waiters_key_changed(&key); /* its waiting consumers must learn that it is gone */
 }
 
 static void xgroup_createconsumer(Call *call) {
     Key key;
-    StreamGroup *group = open_group(call, &key);
+    const StreamGroup *group = open_group(call, &key);
     if (!group) return;
-    bool created = group_add_consumer(group, call->argv[4], call->scope->now);
+    bool created = group_add_consumer(key_edit_group(&key, group), call->argv[4], call->scope->now);
     if (created) key_bookkeeping_changed(&key, 1, "xgroup-createconsumer");
     reply_integer(call->reply, created);
 }
 
 static void xgroup_delconsumer(Call *call) {
     Key key;
-    StreamGroup *group = open_group(call, &key);
+    const StreamGroup *group = open_group(call, &key);
     if (!group) return;
-    StreamConsumer *consumer = group_find_consumer(group, call->argv[4]);
+    StreamGroup *edited = key_edit_group(&key, group);
+    StreamConsumer *consumer = group_edit_consumer(edited, call->argv[4]);
     reply_integer(call->reply, consumer ? (int64_t)consumer->pending.count : 0);
     if (!consumer) return;
-    group_delete_consumer(group, consumer);
+    group_delete_consumer(edited, consumer);
     key_bookkeeping_changed(&key, 1, "xgroup-delconsumer");
 }
 

@@ -112,8 +112,8 @@ static void reply_group_in_full(Reply *reply, const Stream *stream, const Stream
     put_pending(reply, group, NULL, most);
     reply_text(reply, "consumers");
     reply_array(reply, map_count(&group->consumers));
-    StreamConsumer **consumers = group_sorted_consumers(group);
-    for (StreamConsumer **each = consumers; *each; each++) {
+    const StreamConsumer **consumers = group_sorted_consumers(group);
+    for (const StreamConsumer **each = consumers; *each; each++) {
         reply_map(reply, 5);
         put_name(reply, &(*each)->entry);
         put_integer(reply, "seen-time", (*each)->seen_at);
@@ -130,8 +130,8 @@ static void reply_stream_in_full(Reply *reply, const Stream *stream, size_t most
     reply_entries(reply, stream_walk(stream, STREAM_ID_ZERO, STREAM_ID_MAX), most);
     reply_text(reply, "groups");
     reply_array(reply, stream_group_count(stream));
-    StreamGroup **groups = stream_sorted_groups(stream);
-    for (StreamGroup **each = groups; *each; each++)
+    const StreamGroup **groups = stream_sorted_groups(stream);
+    for (const StreamGroup **each = groups; *each; each++)
         reply_group_in_full(reply, stream, *each, most);
     mem_free(groups);
 }
@@ -169,8 +169,8 @@ static void xinfo_groups(Call *call) {
     const Stream *stream = open_existing(call, &key);
     if (!stream) return;
     reply_array(call->reply, stream_group_count(stream));
-    StreamGroup **groups = stream_sorted_groups(stream);
-    for (StreamGroup **each = groups; *each; each++) {
+    const StreamGroup **groups = stream_sorted_groups(stream);
+    for (const StreamGroup **each = groups; *each; each++) {
         reply_map(call->reply, 6);
         put_name(call->reply, &(*each)->entry);
         put_count(call->reply, "consumers", map_count(&(*each)->consumers));
@@ -186,8 +186,8 @@ static void xinfo_consumers(Call *call) {
     const StreamGroup *group = call_need_group(call, &key, call->argv[3]);
     if (!group) return;
     reply_array(call->reply, map_count(&group->consumers));
-    StreamConsumer **consumers = group_sorted_consumers(group);
-    for (StreamConsumer **each = consumers; *each; each++) {
+    const StreamConsumer **consumers = group_sorted_consumers(group);
+    for (const StreamConsumer **each = consumers; *each; each++) {
         int64_t active_at = (*each)->active_at;
         reply_map(call->reply, 4);
         put_name(call->reply, &(*each)->entry);
@@ -214,8 +214,8 @@ static void reply_pending_summary(Reply *reply, const StreamGroup *group) {
     reply_id(reply, *(const StreamId *)id_cursor_record(&last));
     ReplyGap gap = reply_leave_gap(reply);
     size_t holders = 0;
-    StreamConsumer **consumers = group_sorted_consumers(group);
-    for (StreamConsumer **each = consumers; *each; each++) {
+    const StreamConsumer **consumers = group_sorted_consumers(group);
+    for (const StreamConsumer **each = consumers; *each; each++) {
         if (!(*each)->pending.count) continue;
         holders++;
         reply_array(reply, 2);

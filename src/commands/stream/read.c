@@ -220,7 +220,7 @@ static void read_history(Read *read, const Consumption *consumption, StreamId af
     for (const StreamId *id; count < read->most && (id = id_cursor_next(&cursor)); count++) {
         StreamEntry entry;
         if (stream_find(consumption->stream, *id, &entry)) {
-            StreamPending *pending = group_find_pending(consumption->group, *id);
+            StreamPending *pending = group_edit_pending(consumption->group, *id);
             pending->delivered_at = read->call->scope->now;
             pending->deliveries = stream_count_on(pending->deliveries);
             reply_entry(reply, entry);
@@ -234,8 +234,8 @@ static void read_history(Read *read, const Consumption *consumption, StreamId af
     key_bookkeeping_changed(consumption->key, 1, NULL);
 }
 
-static void read_in_group(Read *read, const Key *key, const Source *source) {
-    StreamGroup *group = key_find_group(key, *read->group);
+static void read_in_group(Read *read, Key *key, const Source *source) {
+    const StreamGroup *group = key_find_group(key, *read->group);
     Consumption consumption = consumption_begin(read->call, key, group, *read->consumer);
     if (read->no_ack) consumption_record_consumer(&consumption);
     if (!source->undelivered) {

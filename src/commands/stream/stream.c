@@ -195,7 +195,7 @@ static void xadd(Call *call) {
                    &id))
         return;
     if (!key.object) key_store(&key, stream_new(key.name, NO_DEADLINE));
-    Stream *stream = stream_of(key.object);
+    Stream *stream = key_edit_stream(&key);
     stream_append(stream, id, &call->argv[options.end + 1], (call->argc - options.end) / 2);
     StreamTrimmed trimmed = {0};
     if (options.strategy_at) trimmed = stream_trim(stream, &options.trim);
@@ -223,7 +223,7 @@ static void xtrim(Call *call) {
     if (!settle_limit(call, false, &options)) return;
     if (!call_write(call, &key, call->argv[1], TYPE_STREAM)) return;
     StreamTrimmed trimmed = {0};
-    if (key.object) trimmed = stream_trim(stream_of(key.object), &options.trim);
+    if (key.object) trimmed = stream_trim(key_edit_stream(&key), &options.trim);
     reply_integer(call->reply, (int64_t)trimmed.count);
     if (!trimmed.count) return;
     key_changed_by(&key, trimmed.count, EVENT_STREAM, "xtrim");
@@ -283,7 +283,7 @@ static void xsetid(Call *call) {
     if (!parse_counters(call, &counters)) return;
     if (!call_write(call, &key, call->argv[1], TYPE_STREAM)) return;
     if (!counters_fit(call, &counters, key.object)) return;
-    Stream *stream = stream_of(key.object);
+    Stream *stream = key_edit_stream(&key);
     stream->last_id = counters.last_id;
     if (counters.entries_added != STREAM_UNKNOWN)
         stream->entries_added = (uint64_t)counters.entries_added;

@@ -103,28 +103,30 @@ void reply_entries(Reply *reply, StreamWalk walk, size_t most) {
     reply_fill_array(reply, gap, count);
 }
 
-StreamGroup *call_need_key_and_group(Call *call, const Key *key, Slice name) {
-    StreamGroup *group = key_find_group(key, name);
+const StreamGroup *call_need_key_and_group(Call *call, const Key *key, Slice name) {
+    const StreamGroup *group = key_find_group(key, name);
     if (group) return group;
     reply_errorf(call->reply, "NOGROUP No such key '%.*s' or consumer group '%.*s'",
                  SLICE_PRINT(key->name), SLICE_PRINT(name));
     return NULL;
 }
 
-StreamGroup *call_need_group(Call *call, const Key *key, Slice name) {
-    StreamGroup *group = key_find_group(key, name);
+const StreamGroup *call_need_group(Call *call, const Key *key, Slice name) {
+    const StreamGroup *group = key_find_group(key, name);
     if (group) return group;
     reply_errorf(call->reply, "NOGROUP No such consumer group '%.*s' for key name '%.*s'",
                  SLICE_PRINT(name), SLICE_PRINT(key->name));
     return NULL;
 }
 
-Consumption consumption_begin(Call *call, const Key *key, StreamGroup *group, Slice consumer) {
+Consumption consumption_begin(Call *call, Key *key, const StreamGroup *found, Slice consumer) {
+    StreamGroup *group = key_edit_group(key, found);
     Consumption consumption = {call, key, stream_of(key->object), group,
-                               group_find_consumer(group, consumer)};
+                               group_edit_consumer(group, consumer)};
     call_replicate_nothing(call);
     if (consumption.consumer) {
         consumption.consumer->seen_at = call->scope->now;
+        key_changed_silently(key);
     } else {
         consumption.consumer = group_add_consumer(group, consumer, call->scope->now);
         consumption.unrecorded = true;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "commands/common/arguments.h"
-#include "types/stream_group.h"
+#include "types/stream.h"
 
 #define ERROR_STREAM_ID "ERR Invalid stream ID specified as stream command argument"
 
@@ -39,18 +39,27 @@ static inline size_t count_or_all(int64_t count) {
 }
 
 /* NULL if the key is absent or has no such group. */
-static inline StreamGroup *key_find_group(const Key *key, Slice name) {
+static inline const StreamGroup *key_find_group(const Key *key, Slice name) {
     return key->object ? stream_find_group(stream_of(key->object), name) : NULL;
 }
 
 /* The same, replying with one or the other of Valkey's two errors. */
-StreamGroup *call_need_key_and_group(Call *call, const Key *key, Slice name);
-StreamGroup *call_need_group(Call *call, const Key *key, Slice name);
+const StreamGroup *call_need_key_and_group(Call *call, const Key *key, Slice name);
+const StreamGroup *call_need_group(Call *call, const Key *key, Slice name);
+
+/* The ways into the change gate for a stream that exists, and for one of its groups. */
+static inline Stream *key_edit_stream(Key *key) {
+    return stream_edit(key_edit(key));
+}
+
+static inline StreamGroup *key_edit_group(Key *key, const StreamGroup *group) {
+    return stream_edit_group(key_edit_stream(key), group);
+}
 
 /* The way out of the change gate for what leaves the entries alone. As in Valkey, that concerns
  * neither WATCH nor tracking. `event` may be NULL. */
 static inline void key_bookkeeping_changed(const Key *key, size_t changes, const char *event) {
-    ASSERT(key->intent & KEY_WRITABLE);
+    key_changed_silently(key);
     scope_changed(key->scope, changes);
     if (event) key_announce(key, EVENT_STREAM, event);
 }
@@ -60,14 +69,14 @@ static inline void key_bookkeeping_changed(const Key *key, size_t changes, const
 typedef struct Consumption {
     Call *call;
     const Key *key;
-    Stream *stream;
+    const Stream *stream;
     StreamGroup *group;
     StreamConsumer *consumer;
     bool unrecorded; /* the consumer is new, and no record names it yet */
 } Consumption;
 
 /* Creates the consumer if need be, and notes that it was seen. */
-Consumption consumption_begin(Call *call, const Key *key, StreamGroup *group, Slice consumer);
+Consumption consumption_begin(Call *call, Key *key, const StreamGroup *group, Slice consumer);
 
 /* Records a new consumer that no other record has named. */
 void consumption_record_consumer(Consumption *consumption);

@@ -57,7 +57,7 @@ static void incrbyfloat(Call *call) {
     char storage[LONG_DOUBLE_TEXT_SIZE];
     Slice text = long_double_text(storage, value + increment);
     key_update_string(&key, text);
-    key.object->layout = STRING_INLINE_TEXT;
+    key_edit(&key)->object->layout = STRING_INLINE_TEXT;
     key_changed(&key, EVENT_STRING, "incrbyfloat");
     reply_bulk(call->reply, text);
     REPLICATE_AS(call, S("SET"), key.name, text, S("KEEPTTL"));

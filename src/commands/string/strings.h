@@ -27,20 +27,20 @@ static ALWAYS_INLINE void reply_string(Reply *reply, const Object *object) {
 
 /* Makes the key this string, whatever it was, with this deadline or none. */
 static ALWAYS_INLINE void key_put_string(Key *key, Slice value, int64_t deadline) {
-    Object *object = key->object;
+    const Object *object = key->object;
     if (!object || object->type != TYPE_STRING ||
         object->has_deadline != (deadline != NO_DEADLINE)) {
         key_store(key, string_new(key->name, value, deadline));
         return;
     }
-    string_assign(&key->ref, value);
+    string_assign(key_edit(key), value);
     if (deadline != NO_DEADLINE) key_set_deadline(key, deadline);
 }
 
 /* The same, keeping the deadline. */
 static inline void key_update_string(Key *key, Slice value) {
     if (key->object) {
-        string_assign(&key->ref, value);
+        string_assign(key_edit(key), value);
     } else {
         key_store(key, string_new(key->name, value, NO_DEADLINE));
     }
@@ -50,7 +50,7 @@ static inline void key_update_string(Key *key, Slice value) {
  */
 static inline char *key_edit_string(Key *key, size_t length) {
     if (!key->object) key_store(key, string_new(key->name, S(""), NO_DEADLINE));
-    return string_edit(&key->ref, MAX(length, string_value(key->object).length));
+    return string_edit(key_edit(key), MAX(length, string_value(key->object).length));
 }
 
 /* Refuses a string that would be longer than proto-max-bulk-len. */

@@ -161,8 +161,10 @@ static void deliver(Call *call, const Formula *formula, const Map *result) {
     }
     qsort(entries, count, sizeof *entries, zset_compare_entries);
     if (formula->output == TO_KEY) {
+        static const char *const events[] = {
+            [UNION] = "zunionstore", [INTERSECTION] = "zinterstore", [DIFFERENCE] = "zdiffstore"};
         Slice name = call->argv[1];
-        zset_store(call, name, zset_of_entries(name, entries, count), call->command->name);
+        zset_store(call, name, zset_of_entries(name, entries, count), events[formula->operation]);
     } else {
         reply_zset_array(call->reply, count, formula->with_scores);
         for (size_t i = 0; i < count; i++) {

@@ -11,7 +11,7 @@ static ZsetWalk walk_end(const Object *object, bool highest, size_t wanted) {
 
 static void remove_end(Key *key, bool highest, size_t count) {
     if (count == 0) return;
-    zset_remove_span(&key->ref, highest ? zset_length(key->object) - count : 0, count);
+    zset_remove_span(key_edit(key), highest ? zset_length(key->object) - count : 0, count);
     zset_shrank(key, count, highest ? "zpopmax" : "zpopmin");
 }
 

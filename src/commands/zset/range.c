@@ -183,26 +183,30 @@ static void zlexcount(Call *call) {
     measure_range(call, BY_NAME, KEY_READ, &key);
 }
 
-static void remove_range(Call *call, RangeKind kind) {
+static void remove_range(Call *call, RangeKind kind, const char *event) {
     Key key;
     Span span = measure_range(call, kind, KEY_WRITE, &key);
     if (span.count == 0) return;
     bool all = span.count == zset_length(key.object); /* then it can be freed in the background */
-    if (!all) zset_remove_span(&key.ref, span.first, span.count);
-    key_changed_by(&key, span.count, EVENT_ZSET, call->command->name);
-    if (all) key_delete_emptied(&key);
+    if (all) {
+        key_delete(&key);
+    } else {
+        zset_remove_span(key_edit(&key), span.first, span.count);
+    }
+    key_changed_by(&key, span.count, EVENT_ZSET, event);
+    if (all) key_announce(&key, EVENT_GENERIC, "del");
 }
 
 static void zremrangebyrank(Call *call) {
-    remove_range(call, BY_RANK);
+    remove_range(call, BY_RANK, "zremrangebyrank");
 }
 
 static void zremrangebyscore(Call *call) {
-    remove_range(call, BY_SCORE);
+    remove_range(call, BY_SCORE, "zremrangebyscore");
 }
 
 static void zremrangebylex(Call *call) {
-    remove_range(call, BY_NAME);
+    remove_range(call, BY_NAME, "zremrangebylex");
 }
 
 /* clang-format off */

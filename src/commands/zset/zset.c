@@ -55,10 +55,10 @@ bool zadd_entries(Call *call, const ZsetEntry *entries, size_t count, unsigned o
     size_t added = 0, updated = 0;
     ZsetOutcome outcome = ZSET_REFUSED;
     double score = 0;
-    if (key.object) zset_expect_entries(&key.ref, entries, count);
+    if (key.object) zset_expect_entries(key_edit(&key), entries, count);
     for (size_t i = 0; key.object && i < count; i++) {
         score = entries[i].score;
-        outcome = zset_put(&key.ref, entries[i].member, &score, options);
+        outcome = zset_put(key_edit(&key), entries[i].member, &score, options);
         added += outcome == ZSET_ADDED;
         updated += outcome == ZSET_UPDATED;
     }
@@ -125,7 +125,7 @@ static void zrem(Call *call) {
     if (!call_write(call, &key, call->argv[1], TYPE_ZSET)) return;
     size_t removed = 0;
     for (size_t i = 2; key.object && i < call->argc; i++) {
-        removed += zset_remove(&key.ref, call->argv[i]);
+        removed += zset_remove(key_edit(&key), call->argv[i]);
     }
     reply_integer(call->reply, (int64_t)removed);
     zset_shrank(&key, removed, "zrem");

@@ -121,14 +121,14 @@ static void stream_agrees_with_a_model(void **state) {
         data_settings.stream_block_entries = limits[i][0];
         data_settings.stream_block_bytes = limits[i][1];
         Object *object = stream_new(S("key"), NO_DEADLINE);
-        Subject subject = {stream_of(object), .seed = i};
+        Subject subject = {stream_edit(&(ObjectRef){object}), .seed = i};
         for (size_t step = 1; step <= STEPS; step++) {
             take_step(&subject);
             if (step % 1000) continue;
             Object *copy = object_copy(object, S("key"));
             object_free(object);
             object = copy;
-            subject.stream = stream_of(copy);
+            subject.stream = stream_edit(&(ObjectRef){copy});
         }
         check_range(&subject, 0, subject.count - 1);
         object_free(object);
@@ -143,7 +143,7 @@ static void stream_stores_shared_names_once(void **state) {
     data_settings.stream_block_entries = 100;
     Object *object = stream_new(S("key"), NO_DEADLINE);
     for (uint64_t ms = 1; ms <= ENTRIES; ms++) {
-        stream_append(stream_of(object), (StreamId){ms, 0}, strings, 1);
+        stream_append(stream_edit(&(ObjectRef){object}), (StreamId){ms, 0}, strings, 1);
     }
     assert_in_range(object_bytes(object, 5) / ENTRIES, strings[1].length,
                     strings[1].length + MOST_OVERHEAD);
