@@ -77,6 +77,9 @@ static void flush(Call *call, int first, int end) {
     tracking_flush();
     if (end - first == database_count() &&
         !(call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT))) {
+        /* First into the stream, so that the dump is labelled with the offset after it. */
+        call_replicate_as(call, call->argv, call->argc);
+        batch_commit(&call->scope->batch, FOR_ALL);
         saving_after_flush();
     }
     reply_ok(call->reply);
