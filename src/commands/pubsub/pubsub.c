@@ -85,7 +85,7 @@ static void sunsubscribe(Call *call) {
 static void publish_to(Call *call, TopicKind kind) {
     reply_integer(call->reply,
                   (int64_t)pubsub_publish(call->scope, kind, call->argv[1], call->argv[2]));
-    if (call_replicates()) call_record(call, ANY_DB, FOR_REPLICAS);
+    if (call_replicates()) call_record(call, call->scope->db, FOR_REPLICAS);
 }
 
 static void publish(Call *call) {
