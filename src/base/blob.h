@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "base/counters.h"
 #include "base/memory.h"
 
 typedef struct Blob {
@@ -11,6 +12,9 @@ typedef struct Blob {
     size_t length;
     char data[];
 } Blob;
+
+/* A bit of `references`: see blob_exempt(). */
+#define BLOB_EXEMPT ((size_t)1 << 62)
 
 /* The caller fills it, and holds its one reference. */
 static inline Blob *blob_new(size_t length) {
@@ -20,17 +24,32 @@ static inline Blob *blob_new(size_t length) {
     return blob;
 }
 
+/* For replication's bytes, before they are shared: leaves them out of the memory limit for as long
+ * as they exist, whoever is the last to hold them. */
+static inline Blob *blob_exempt(Blob *blob) {
+    gauge_add(GAUGE_JOURNAL_BYTES, (int64_t)mem_size(blob));
+    atomic_init(&blob->references, BLOB_EXEMPT + 1);
+    return blob;
+}
+
 static inline Blob *blob_pin(Blob *blob) {
     atomic_fetch_add_explicit(&blob->references, 1, memory_order_relaxed);
     return blob;
 }
 
 static inline void blob_release(Blob *blob) {
-    if (atomic_fetch_sub_explicit(&blob->references, 1, memory_order_acq_rel) == 1) mem_free(blob);
+    size_t references = atomic_fetch_sub_explicit(&blob->references, 1, memory_order_acq_rel);
+    if (references == 1) {
+        mem_free(blob);
+    } else if (references == BLOB_EXEMPT + 1) {
+        int64_t size = (int64_t)mem_size(blob);
+        mem_free(blob);
+        gauge_add(GAUGE_JOURNAL_BYTES, -size);
+    }
 }
 
 static inline bool blob_is_shared(Blob *blob) {
-    return atomic_load_explicit(&blob->references, memory_order_acquire) > 1;
+    return (atomic_load_explicit(&blob->references, memory_order_acquire) & ~BLOB_EXEMPT) > 1;
 }
 
 static inline size_t blob_capacity(const Blob *blob) {

@@ -69,8 +69,9 @@ typedef enum Gauge {
     GAUGE_FUNCTION_BYTES,
     GAUGE_FUNCTIONS,
     GAUGE_LIBRARIES,
-    GAUGE_JOURNAL_BYTES,
-    GAUGE_BACKLOG_BYTES,
+    GAUGE_JOURNAL_BYTES, /* and every other blob of replication's */
+    GAUGE_BACKLOG_BYTES, /* the part of that which the memory limit is charged for */
+    GAUGE_LINK_BYTES,    /* in the connections of replicas and of the primary */
     GAUGE_AOF_BUFFER_BYTES,
     GAUGE_LATEST_FORK_US,
     GAUGE_MIGRATE_SOCKETS,

@@ -5,6 +5,7 @@
 
 #include "call/call.h"
 #include "config/network.h"
+#include "config/replication.h"
 #include "executor/executor.h"
 #include "resp/input.h"
 #include "resp/reply.h"
@@ -121,9 +122,18 @@ static inline ClientClass client_class(const Client *client) {
     return client_is(client, CLIENT_SUBSCRIBED) ? CLASS_PUBSUB : CLASS_NORMAL;
 }
 
+/* The hard limit on unsent bytes; zero for none. A replica that the backlog could still serve would
+ * gain nothing by being dropped, and would free nothing. */
+static inline size_t client_class_limit(ClientClass class) {
+    int64_t limit = PEEK(network_settings.output_limits[class].hard);
+    if (class == CLASS_REPLICA && limit)
+        limit = MAX(limit, PEEK(replication_settings.backlog_size));
+    return (size_t)limit;
+}
+
 /* For the owner, before writing to it: its class or the setting may have changed. */
 static inline void client_renew_limit(Client *client) {
-    client->reply.limit = (size_t)PEEK(network_settings.output_limits[client_class(client)].hard);
+    client->reply.limit = client_class_limit(client_class(client));
 }
 
 uint64_t client_next_id(void);

@@ -41,7 +41,7 @@ static const char *parse_backlog_size(const char *text) {
     int64_t size;
     if (!setting_parse_bytes(slice_of(text), &size)) return "argument must be a memory value";
     if (size < 1) return "argument must be between 1 and 9223372036854775807 inclusive";
-    replication_settings.backlog_size = MAX(size, SMALLEST_BACKLOG);
+    POKE(replication_settings.backlog_size, MAX(size, SMALLEST_BACKLOG));
     return NULL;
 }
 
@@ -57,7 +57,7 @@ static const Setting rows[] = {
      "The host and port of the primary to follow. At run time, use REPLICAOF.",
      SETTING_IMMUTABLE | SETTING_WORDS, "slaveof"},
     {"primaryuser", "", TEXT(FIELD(primary_user)),
-     "The user that a replica logs in as.", .alias = "masteruser"},
+     "The user that a replica logs in as.", SETTING_SECRET, "masteruser"},
     {"primaryauth", "", TEXT(FIELD(primary_password)),
      "The password that a replica logs in with.", SETTING_SECRET, "masterauth"},
     {"replica-read-only", "yes", FLAG(FIELD(read_only)),

@@ -17,6 +17,7 @@ typedef struct Backend {
     void (*recycle)(Loop *loop, EventBatch *batch);
     bool (*attach)(Loop *loop, Link *link);
     ssize_t (*send)(Loop *loop, Link *link, const struct iovec *vectors, size_t count);
+    void (*pause)(Loop *loop, Link *link); /* `paused` has changed */
     void (*close)(Loop *loop, Link *link);
 } Backend;
 
@@ -35,6 +36,10 @@ static inline void backend_release(Loop *loop, Link *link) {
     link->next_released = loop->released;
     loop->released = link;
 }
+
+/* A greedy link has filled its buffer, and the kernel has no request to receive on it: adds an
+ * event with what else has arrived, if the batch has room and no surplus yet. */
+void backend_receive_surplus(EventBatch *batch, Link *link);
 
 static inline void batch_add(EventBatch *batch, Event event) {
     batch->events[batch->count++] = event;

@@ -10,7 +10,7 @@
 
 enum {
     LARGEST_READ = 64 * 1024,
-    MOST_READY = LOOP_MOST_EVENTS / 2, /* a socket can yield two events */
+    MOST_READY = (LOOP_MOST_EVENTS - 1) / 2, /* a socket can yield two events, and one a third */
     ARENA_BYTES = 1024 * 1024,
 };
 
@@ -33,7 +33,7 @@ static bool control(Loop *loop, int operation, int fd, uint32_t events, void *su
 }
 
 static void update_interest(Loop *loop, Link *link) {
-    uint32_t events = (link->ended ? 0 : EPOLLIN) | (link->sending ? EPOLLOUT : 0);
+    uint32_t events = (link->ended || link->paused ? 0 : EPOLLIN) | (link->sending ? EPOLLOUT : 0);
     control(loop, EPOLL_CTL_MOD, link->fd, events, link);
 }
 
@@ -50,6 +50,7 @@ static size_t receive(Loop *loop, EventBatch *batch, Link *link, char *room) {
     ssize_t length = link->ended ? -1 : transfer(SYS_recvfrom, link->fd, data, LARGEST_READ, 0);
     if (LIKELY(length > 0)) {
         batch_add(batch, (Event){EVENT_RECEIVED, link, data, (size_t)length});
+        if (UNLIKELY(length == LARGEST_READ) && link->greedy) backend_receive_surplus(batch, link);
         return LOOP_HEADROOM + ((size_t)length + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
     }
     if (length < 0 && !link->ended && (errno == EAGAIN || errno == EINTR)) return 0;
@@ -117,5 +118,6 @@ const Backend epoll_backend = {
     .poll = epoll_poll,
     .attach = epoll_attach,
     .send = epoll_send,
+    .pause = update_interest,
     .close = epoll_close,
 };

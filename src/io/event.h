@@ -1,21 +1,24 @@
 /* What a loop and its back end both deal in: links, and the events that befall them. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/blob.h"
 
 enum {
     LOOP_HEADROOM = 1984, /* free bytes before received data, where an earlier tail can go */
     LOOP_MOST_EVENTS = 256,
-    LOOP_MOST_VECTORS = 64,
+    LOOP_MOST_VECTORS = 256,
 };
 
 /* A connected, non-blocking socket, embedded in its owner. The rest belongs to the loop. */
 typedef struct Link {
     int fd;
+    bool greedy;  /* set by the owner: it may receive a megabyte in a turn, not just a buffer */
+    bool paused;  /* see loop_pause() */
     bool sending; /* a send is unfinished, and EVENT_SENT will follow */
     bool ended;   /* nothing more will be received */
     bool closing;
     bool throttled;
+    bool receiving;     /* the kernel has a request to */
     uint8_t operations; /* that the kernel has yet to complete */
     uint8_t burst;      /* buffers filled in a row */
     struct Link *next_released;
@@ -40,6 +43,7 @@ typedef struct Event {
 typedef struct EventBatch {
     size_t count;
     bool watches_ready;
-    char *arena; /* read buffers, for a back end that has none of its own */
+    char *arena;   /* read buffers, for a back end that has none of its own */
+    Blob *surplus; /* what a greedy link had beyond its buffer, or NULL */
     Event events[LOOP_MOST_EVENTS];
 } EventBatch;

@@ -51,6 +51,8 @@ void loop_submit(Loop *loop) {
 
 void loop_recycle(Loop *loop, EventBatch *batch) {
     if (loop->backend->recycle) loop->backend->recycle(loop, batch);
+    if (UNLIKELY(batch->surplus)) blob_release(batch->surplus);
+    batch->surplus = NULL;
     batch->count = 0;
 }
 
@@ -65,6 +67,12 @@ bool loop_attach(Loop *loop, Link *link, int fd) {
 
 ssize_t loop_send(Loop *loop, Link *link, const struct iovec *vectors, size_t count) {
     return loop->backend->send(loop, link, vectors, count);
+}
+
+void loop_pause(Loop *loop, Link *link, bool paused) {
+    if (link->paused == paused) return;
+    link->paused = paused;
+    if (!link->ended && !link->closing) loop->backend->pause(loop, link);
 }
 
 void loop_close(Loop *loop, Link *link) {

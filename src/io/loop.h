@@ -39,6 +39,9 @@ bool loop_attach(Loop *loop, Link *link, int fd);
  * afterwards, the bytes must stay where they are, and the link waits for EVENT_SENT. */
 ssize_t loop_send(Loop *loop, Link *link, const struct iovec *vectors, size_t count);
 
+/* Stops or resumes receiving, so that the peer has to wait. Bytes on their way still arrive. */
+void loop_pause(Loop *loop, Link *link, bool paused);
+
 /* Closes the socket. Of later polls, only an EVENT_RELEASED names the link. */
 void loop_close(Loop *loop, Link *link);
 

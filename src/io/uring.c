@@ -65,6 +65,7 @@ static void arm_receive(UringLoop *self, Link *link) {
     request->flags |= IOSQE_BUFFER_SELECT;
     request->buf_group = 0;
     label(request, link, RECEIVE);
+    link->receiving = true;
 }
 
 /* The eventfd's poll fires on every write, so it is never read. The watches' poll fires once and
@@ -154,7 +155,11 @@ static void complete_receive(UringLoop *self, EventBatch *batch, Link *link,
         EventKind kind = result == 0 ? EVENT_ENDED : EVENT_FAILED;
         if (link->ended) batch_add(batch, (Event){.kind = kind, .link = link});
     }
-    if (!still_armed && !link->ended) arm_receive(self, link);
+    if (still_armed) return;
+    link->receiving = false;
+    if (link->ended || link->paused) return;
+    if (link->greedy && result == BUFFER_BYTES) backend_receive_surplus(batch, link);
+    arm_receive(self, link);
 }
 
 /* Once a peer has stopped sending, the kernel's wait for room ends at once, again and again, until
@@ -213,9 +218,11 @@ static void uring_submit(Loop *loop) {
 
 static void uring_recycle(Loop *loop, EventBatch *batch) {
     UringLoop *self = (UringLoop *)loop;
+    const char *surplus = batch->surplus ? batch->surplus->data + LOOP_HEADROOM : NULL;
     for (size_t i = 0; i < batch->count; i++) {
         const char *data = batch->events[i].data;
-        if (data) offer_buffer(self, (size_t)(data - self->buffers) / BUFFER_STRIDE);
+        if (data && data != surplus)
+            offer_buffer(self, (size_t)(data - self->buffers) / BUFFER_STRIDE);
     }
 }
 
@@ -243,8 +250,13 @@ static ssize_t uring_send(Loop *loop, Link *link, const struct iovec *vectors, s
     return 0;
 }
 
+static void uring_pause(Loop *loop, Link *link) {
+    if (link->paused && link->receiving) cancel((UringLoop *)loop, link, RECEIVE);
+    if (!link->paused && !link->receiving) arm_receive((UringLoop *)loop, link);
+}
+
 static void uring_close(Loop *loop, Link *link) {
-    if (!link->ended) cancel((UringLoop *)loop, link, RECEIVE);
+    if (link->receiving) cancel((UringLoop *)loop, link, RECEIVE);
     if (link->sending) cancel((UringLoop *)loop, link, SEND);
     if (!link->operations) backend_release(loop, link);
 }
@@ -258,5 +270,6 @@ const Backend uring_backend = {
     .recycle = uring_recycle,
     .attach = uring_attach,
     .send = uring_send,
+    .pause = uring_pause,
     .close = uring_close,
 };

@@ -62,13 +62,17 @@ static size_t index_of(Audience audience) {
 
 /* Blocks and cursors. The lock is held. */
 
+static void count_index(const JournalBlock *block, int64_t sign) {
+    gauge_add(GAUGE_JOURNAL_BYTES, sign * (int64_t)(mem_size(block) + mem_size(block->runs)));
+}
+
 static JournalBlock *add_block(void) {
     JournalBlock *block = NEW(JournalBlock);
-    block->bytes = blob_new(BLOCK_BYTES);
+    block->bytes = blob_exempt(blob_new(BLOCK_BYTES));
     block->bytes->length = 0;
     block->number = journal.newest ? journal.newest->number + 1 : 0;
     *(journal.newest ? &journal.newest->next : &journal.oldest) = block;
-    gauge_add(GAUGE_JOURNAL_BYTES, BLOCK_BYTES);
+    count_index(block, 1);
     return journal.newest = block;
 }
 
@@ -77,9 +81,9 @@ static void free_passed_blocks(void) {
         JournalBlock *block = journal.oldest;
         journal.oldest = block->next;
         blob_release(block->bytes);
+        count_index(block, -1);
         mem_free(block->runs);
         mem_free(block);
-        gauge_add(GAUGE_JOURNAL_BYTES, -(int64_t)BLOCK_BYTES);
     }
     if (!journal.oldest) journal.newest = NULL;
 }
@@ -138,9 +142,10 @@ static NOINLINE void trim_backlog(void) {
     if (!journal.has_backlog) return;
     uint64_t end = journal_offset(FOR_REPLICAS);
     advance_to(&journal.backlog, end - MIN(end, journal.backlog_size));
-    uint64_t most_blocks = MOST_BACKLOG_DILUTION * (journal.backlog_size / BLOCK_BYTES + 1);
-    while (backlog_blocks() > most_blocks) advance(&journal.backlog, BLOCK_BYTES);
-    gauge_set(GAUGE_BACKLOG_BYTES, (int64_t)(backlog_blocks() * BLOCK_BYTES));
+    uint64_t own_blocks = journal.backlog_size / BLOCK_BYTES + 1;
+    while (backlog_blocks() > MOST_BACKLOG_DILUTION * own_blocks)
+        advance(&journal.backlog, BLOCK_BYTES);
+    gauge_set(GAUGE_BACKLOG_BYTES, (int64_t)(MIN(backlog_blocks(), own_blocks) * BLOCK_BYTES));
 }
 
 /* Writing. */
@@ -167,7 +172,9 @@ static ALWAYS_INLINE void extend_run(JournalBlock *block, Slice bytes) {
 static void add_run(JournalBlock *block, unsigned audience) {
     if (block->run_count == block->run_capacity) {
         block->run_capacity = MAX(2 * block->run_capacity, FIRST_RUNS);
+        count_index(block, -1);
         block->runs = mem_resize(block->runs, block->run_capacity * sizeof(Run));
+        count_index(block, 1);
     }
     block->runs[block->run_count++].audience = (uint16_t)audience;
 }
@@ -217,8 +224,8 @@ static void append_now(const Records *records) {
     lock_acquire(&journal.lock);
     unsigned audience = records->audience & journal_readers;
     if (audience) {
-        if (records->first_db != ANY_DB) select_db(records, audience);
         if (records->as_transaction) put(S("*1\r\n$5\r\nMULTI\r\n"), audience);
+        if (records->first_db != ANY_DB) select_db(records, audience);
         put(records->bytes, audience);
         if (records->as_transaction) put(S("*1\r\n$4\r\nEXEC\r\n"), audience);
     }
@@ -302,13 +309,6 @@ void journal_open(JournalCursor *cursor, Audience audience) {
     lock_release(&journal.lock);
 }
 
-void journal_open_copy(JournalCursor *cursor, const JournalCursor *original) {
-    lock_acquire(&journal.lock);
-    *cursor = *original;
-    enter(cursor);
-    lock_release(&journal.lock);
-}
-
 void journal_close(JournalCursor *cursor) {
     if (!cursor->block) return;
     lock_acquire(&journal.lock);
@@ -325,12 +325,6 @@ Slice journal_read(JournalCursor *cursor, size_t most, Blob **holder) {
     *holder = cursor->block->bytes;
     lock_release(&journal.lock);
     return bytes;
-}
-
-void journal_skip_to(JournalCursor *cursor, uint64_t offset) {
-    lock_acquire(&journal.lock);
-    advance_to(cursor, offset);
-    lock_release(&journal.lock);
 }
 
 /* The backlog. */

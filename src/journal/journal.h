@@ -58,15 +58,11 @@ typedef struct JournalCursor {
 
 /* Opens a cursor at the end, for one audience. */
 void journal_open(JournalCursor *cursor, Audience audience);
-void journal_open_copy(JournalCursor *cursor, const JournalCursor *original);
 void journal_close(JournalCursor *cursor);
 
 /* Moves past up to `most` contiguous bytes, which may end within a record, and returns them; none
  * at the end. They are valid until the cursor next moves, or while `*holder` is pinned. */
 Slice journal_read(JournalCursor *cursor, size_t most, Blob **holder);
-
-/* Moves up to an offset that has been written, unless it is beyond that already. */
-void journal_skip_to(JournalCursor *cursor, uint64_t offset);
 
 /* A replica's stream is its primary's, byte for byte: while it is relaying, only journal_relay()
  * reaches the replicas. It changes behind the exclusive gate. */

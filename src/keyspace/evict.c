@@ -54,7 +54,8 @@ typedef struct Run {
 
 size_t evict_uncounted_bytes(void) {
     int64_t journal = gauge_value(GAUGE_JOURNAL_BYTES) - gauge_value(GAUGE_BACKLOG_BYTES);
-    int64_t unwritten = MAX(journal, 0) + gauge_value(GAUGE_AOF_BUFFER_BYTES);
+    int64_t unwritten =
+        MAX(journal, 0) + gauge_value(GAUGE_LINK_BYTES) + gauge_value(GAUGE_AOF_BUFFER_BYTES);
     return (size_t)unwritten + atomic_load_explicit(&being_freed, memory_order_relaxed);
 }
 

@@ -10,16 +10,19 @@
 #include "config/memory.h"
 #include "keyspace/scope.h"
 
-/* Memory that the limit leaves out: the journal beyond the backlog and the append-only file's
- * buffer, which evicting would only make longer, and evicted values that the background thread is
- * about to free. */
+/* Memory that the limit leaves out: the journal beyond the backlog, and the buffers of replication
+ * and the append-only file, which evicting would only make longer, and evicted values that the
+ * background thread is about to free. */
 size_t evict_uncounted_bytes(void);
 
 /* While there is a limit: would `wanted` more bytes pass it? */
 static inline bool evict_is_needed(size_t wanted) {
     size_t used = mem_used() + wanted;
     size_t limit = (size_t)memory_settings.limit;
-    return used > limit && used - limit > evict_uncounted_bytes();
+    if (used <= limit) return false;
+    /* Another worker may free a replica's whole queue between two readings, so the lower counts. */
+    size_t uncounted = evict_uncounted_bytes();
+    return MIN(used, mem_used() + wanted) > limit + uncounted;
 }
 
 typedef enum EvictionResult {

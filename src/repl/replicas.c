@@ -55,8 +55,8 @@ void replica_nudge(const Replica *replica) {
 }
 
 static size_t output_limit(void) {
-    int64_t limit = network_settings.output_limits[CLASS_REPLICA].hard;
-    return limit ? (size_t)limit : SIZE_MAX;
+    size_t limit = client_class_limit(CLASS_REPLICA);
+    return limit ? limit : SIZE_MAX;
 }
 
 /* Coming and going. */
@@ -105,7 +105,6 @@ static void close_source(Replica *replica) {
 static void stop_feeding(Replica *replica) {
     POKE(replica->state, REPLICA_DISMISSED);
     journal_close(&replica->cursor);
-    journal_close(&replica->unsent);
     close_source(replica);
     buffer_free(&replica->words);
 }
@@ -239,7 +238,9 @@ static bool transfer_piece(Replica *replica, size_t most) {
     replica->heard_at = clock_monotonic_ms();
     if (length > 0) {
         if (replica->source_at >= 0) replica->source_at += length;
-        send_bytes(replica, piece, (Slice){piece->data, (size_t)length});
+        piece = blob_exempt(mem_resize(piece, sizeof *piece + (size_t)length));
+        piece->length = (size_t)length;
+        send_bytes(replica, piece, blob_slice(piece));
     } else if (length == 0) {
         end_transfer(replica);
     } else if (errno != EAGAIN && errno != EINTR) {
@@ -273,9 +274,6 @@ static void transfer(Replica *replica) {
 
 static void send_journal(Replica *replica) {
     JournalCursor *cursor = &replica->cursor;
-    if (!replica->unsent.block) journal_open_copy(&replica->unsent, cursor);
-    size_t unsent = reply_unsent(&replica->client->reply);
-    journal_skip_to(&replica->unsent, cursor->offset - MIN(cursor->offset, unsent));
     for (uint64_t end = journal_offset(FOR_REPLICAS); cursor->offset < end;) {
         Blob *holder;
         Slice bytes = journal_read(cursor, SIZE_MAX, &holder);

@@ -30,9 +30,7 @@ typedef struct Replica {
     bool uses_psync; /* otherwise it is told no offset, and acknowledges none */
 
     Buffer words;
-    /* The second stays at what its reply has yet to send, so that a lagging replica's blocks are
-     * counted as the journal's, and cause no eviction. */
-    JournalCursor cursor, unsent;
+    JournalCursor cursor;
     int source;      /* the pipe or file with its snapshot, or -1 */
     off_t source_at; /* the place in that file; -1 for a pipe */
     bool served_by_child;

@@ -11,7 +11,12 @@
 #include "session/session.h"
 #include "session/transaction.h"
 
-enum { UNAUTHENTICATED_INPUT_BYTES = 1024 * 1024, MOST_ENCRYPTED_AHEAD = 64 * 1024 };
+enum {
+    UNAUTHENTICATED_INPUT_BYTES = 1024 * 1024,
+    MOST_ENCRYPTED_AHEAD = 64 * 1024,
+    /* A turn may have only one send, and a replica must get all that the turn wrote. */
+    MOST_ENCRYPTED_FOR_REPLICA = LOOP_MOST_VECTORS * REPLY_BLOCK_BYTES,
+};
 
 /* Closed, and waiting for the kernel to let go of them. */
 static _Thread_local ListNode closed;
@@ -70,13 +75,33 @@ static const OutputLimit *output_limit_of(const Client *client) {
     return &network_settings.output_limits[client_class(client)];
 }
 
+static void set_exempt_bytes(Connection *connection, size_t bytes) {
+    if (bytes == connection->exempt_bytes) return;
+    gauge_add(GAUGE_LINK_BYTES, (int64_t)bytes - (int64_t)connection->exempt_bytes);
+    connection->exempt_bytes = bytes;
+}
+
+/* The memory limit is not charged for a replication link's buffers, so that lag evicts nothing.
+ * The blobs that its reply pins are exempt by themselves. */
+static NOINLINE void exempt_buffers(Client *client) {
+    Connection *connection = CONTAINER_OF(client, Connection, client);
+    size_t bytes =
+        client->input.kept.capacity + transaction_bytes(client) + mem_size(client->reply.parts);
+    if (connection->tls) {
+        const Reply *wire = tls_wire(connection->tls);
+        bytes += (wire->part_count - wire->first_part + 1) * mem_size(wire->block);
+    }
+    set_exempt_bytes(connection, bytes);
+}
+
 static void take_input(Client *client, char *data, size_t length, size_t headroom) {
-    counter_add(client_is(client, CLIENT_PRIMARY) ? COUNT_REPL_INPUT_BYTES : COUNT_INPUT_BYTES,
-                length);
+    bool from_primary = client_is(client, CLIENT_PRIMARY);
+    counter_add(from_primary ? COUNT_REPL_INPUT_BYTES : COUNT_INPUT_BYTES, length);
     BUMP(client->total_input, length);
     if (UNLIKELY(client_is(client, CLIENT_CLOSING))) return;
     client_renew_limit(client);
     input_add(&client->input, data, length, headroom);
+    if (UNLIKELY(from_primary)) exempt_buffers(client);
 }
 
 static void note_end(Connection *connection) {
@@ -157,6 +182,7 @@ void connection_handle(const Event *event, int64_t now_ms) {
         list_remove(&client->touched);
         reply_clear(&client->reply);
         tls_free(connection->tls);
+        set_exempt_bytes(connection, 0);
         mem_free(connection);
         break;
     }
@@ -175,7 +201,7 @@ static void enforce_limits(Client *client) {
     size_t input_limit = client_is(client, CLIENT_UNAUTHENTICATED)
                              ? UNAUTHENTICATED_INPUT_BYTES
                              : (size_t)PEEK(network_settings.query_buffer_limit);
-    size_t output_limit = (size_t)PEEK(output_limit_of(client)->hard);
+    size_t output_limit = client_class_limit(client_class(client));
     if (input + transaction_bytes(client) > input_limit && !client_is(client, CLIENT_PRIMARY)) {
         drop_for_limit(client, COUNT_INPUT_LIMIT_DISCONNECTIONS, "client-query-buffer-limit");
     } else if (client->reply.overflowed ||
@@ -191,8 +217,10 @@ static NOINLINE void encrypt(Connection *connection) {
         if (connection->ended) reply_clear(&client->reply);
         return;
     }
+    bool to_replica = client_is(client, CLIENT_REPLICA);
+    size_t most_ahead = to_replica ? MOST_ENCRYPTED_FOR_REPLICA : MOST_ENCRYPTED_AHEAD;
     struct iovec part;
-    while (reply_unsent(tls_wire(connection->tls)) < MOST_ENCRYPTED_AHEAD &&
+    while (reply_unsent(tls_wire(connection->tls)) < most_ahead &&
            reply_gather(&client->reply, &part, 1)) {
         Slice plaintext = slice_head((Slice){part.iov_base, part.iov_len}, MOST_ENCRYPTED_AHEAD);
         if (!tls_send(connection->tls, plaintext)) {
@@ -200,6 +228,7 @@ static NOINLINE void encrypt(Connection *connection) {
             connection->failed = true;
             return;
         }
+        if (to_replica) exempt_buffers(client);
         count_sent(client, plaintext.length);
     }
 }
@@ -231,6 +260,7 @@ static NOINLINE void close_connection(Connection *connection) {
 void connection_settle(Client *client) {
     Connection *connection = CONTAINER_OF(client, Connection, client);
     input_keep(&client->input);
+    if (UNLIKELY(client_is(client, CLIENT_PRIMARY | CLIENT_REPLICA))) exempt_buffers(client);
     if (!client_is(client, CLIENT_DROPPED)) enforce_limits(client);
     if (UNLIKELY(client_is(client, CLIENT_HELD))) return;
     /* A peer that has stopped sending still gets what it is owed, but nothing is waited for. */

@@ -12,6 +12,7 @@ typedef struct Connection {
     bool ended;      /* the peer sends no more */
     bool broken_tls; /* only the alert that says why is still sent */
     bool failed;
+    size_t exempt_bytes;           /* its part of GAUGE_LINK_BYTES */
     int64_t over_soft_limit_since; /* monotonic milliseconds, or zero */
 } Connection;
 

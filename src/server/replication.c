@@ -19,6 +19,7 @@ static Client *adopt(const Stream *stream) {
     Connection *connection = connection_open(stream->fd, client_next_id(), stream->tls);
     if (!connection) return NULL;
     Client *client = &connection->client;
+    connection->link.greedy = true;
     client_set(client, CLIENT_PRIMARY);
     access_trust(client);
     return client;
