@@ -54,7 +54,12 @@ endif()
 # An object library, not an archive: nothing refers to a family of commands or settings by name.
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "src/server/main.c$")
-add_library(brisk OBJECT ${SOURCES})
+set(REVISION ${CMAKE_BINARY_DIR}/revision.c)
+add_custom_target(revision BYPRODUCTS ${REVISION} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
+                  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${REVISION} -DFLAVOUR=${BRISK_FLAVOUR}
+                          -P tools/revision.cmake)
+add_library(brisk OBJECT ${SOURCES} ${REVISION})
+add_dependencies(brisk revision)
 target_link_libraries(brisk PUBLIC PkgConfig::LIBRARIES)
 include(bench/profile.cmake)
 

@@ -16,6 +16,10 @@ Pause pause_current(void) {
     return widest;
 }
 
+PauseReach pause_reach(PauseReason reason) {
+    return pauses[reason].reach;
+}
+
 void pause_start(PauseReason reason, PauseReach reach, int64_t duration_ms) {
     int64_t now = clock_monotonic_ms();
     int64_t until = now + MIN(duration_ms, INT64_MAX - now);

@@ -24,6 +24,9 @@ typedef struct Pause {
 /* The one that reaches furthest. */
 Pause pause_current(void);
 
+/* That of the pause for this reason. */
+PauseReach pause_reach(PauseReason reason);
+
 /* The flags of the commands that are held up now. */
 unsigned pause_concerns(void);
 

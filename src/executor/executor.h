@@ -96,8 +96,6 @@ void timers_fire(int64_t now_ms);
 typedef struct EngineHooks {
     /* One turn of this worker's loop without waiting, in an interlude. */
     void (*serve_while_busy)(void);
-    /* Appends the named INFO sections, or the default ones. Behind the exclusive gate. */
-    void (*write_info)(Buffer *out, const Slice *sections, size_t count);
     /* Answers SHUTDOWN, given its ShutdownOptions. */
     void (*shut_down)(struct Call *call, unsigned options);
 } EngineHooks;

@@ -27,32 +27,61 @@ ClientCensus clients_census(void) {
     return census;
 }
 
+DatabaseCensus *databases_census(void) {
+    Buffer list = {0};
+    for (int db = 0; db < database_count(); db++) {
+        DatabaseCensus one = {db, database_totals(db)};
+        if (!one.totals.keys && !one.totals.table_bytes) continue;
+        buffer_append(&list, (Slice){(const char *)&one, sizeof one});
+    }
+    DatabaseCensus end = {-1};
+    buffer_append(&list, (Slice){(const char *)&end, sizeof end});
+    return (DatabaseCensus *)list.data;
+}
+
 void memory_note_start(void) {
     used_at_start = mem_used();
 }
 
-MemoryCensus memory_census(void) {
-    ClientCensus clients = clients_census();
+/* Asking the kernel takes three system calls, so an answer serves for the rest of its millisecond.
+ */
+static size_t resident_bytes(void) {
+    static size_t bytes;
+    static int64_t asked_at;
+    int64_t now = clock_monotonic_ms();
+    if (now != asked_at) bytes = mem_resident();
+    asked_at = now;
+    return bytes;
+}
+
+MemoryCensus memory_census_given(const ClientCensus *clients, const DatabaseCensus *in_use) {
     MemoryCensus census = {
         .used = mem_used(),
         .peak = mem_sample_peak(),
-        .resident = mem_resident(),
+        .resident = resident_bytes(),
         .at_start = used_at_start,
-        .normal_clients = clients.normal_bytes,
-        .replica_clients = clients.replica_bytes,
+        .normal_clients = clients->normal_bytes,
+        .replica_clients = clients->replica_bytes,
         .journal = (size_t)gauge_value(GAUGE_JOURNAL_BYTES),
         .scripts = (size_t)gauge_value(GAUGE_EVAL_SCRIPT_BYTES),
         .functions = (size_t)gauge_value(GAUGE_FUNCTION_BYTES),
         .allocator = mem_allocator_use(),
     };
-    for (int db = 0; db < database_count(); db++) {
-        DatabaseTotals totals = database_totals(db);
-        census.tables += totals.table_bytes;
-        census.keys += totals.keys;
+    for (const DatabaseCensus *one = in_use; one->db >= 0; one++) {
+        census.tables += one->totals.table_bytes;
+        census.keys += one->totals.keys;
     }
     /* What replicas have yet to be sent lies in the journal, and is counted there. */
     size_t overhead = census.at_start + census.normal_clients + census.journal + census.scripts +
                       census.functions + census.tables;
     census.overhead = MIN(overhead, census.used);
+    return census;
+}
+
+MemoryCensus memory_census(void) {
+    ClientCensus clients = clients_census();
+    DatabaseCensus *in_use = databases_census();
+    MemoryCensus census = memory_census_given(&clients, in_use);
+    mem_free(in_use);
     return census;
 }

@@ -1,7 +1,8 @@
-/* Totals over all clients, and over the server's memory. Both need the exclusive gate. */
+/* Totals over the clients, the databases and the server's memory. All need the exclusive gate. */
 #pragma once
 
 #include "base/memory.h"
+#include "keyspace/database.h"
 
 typedef struct ClientCensus {
     int64_t connected; /* not counting replicas */
@@ -11,6 +12,14 @@ typedef struct ClientCensus {
 } ClientCensus;
 
 ClientCensus clients_census(void);
+
+typedef struct DatabaseCensus {
+    int db;
+    DatabaseTotals totals;
+} DatabaseCensus;
+
+/* Those that hold anything, in order, and then one whose `db` is -1. The caller frees the block. */
+DatabaseCensus *databases_census(void);
 
 typedef struct MemoryCensus {
     size_t used, peak, resident, at_start;
@@ -24,3 +33,6 @@ typedef struct MemoryCensus {
 void memory_note_start(void);
 
 MemoryCensus memory_census(void);
+
+/* The same, for a caller that has taken the other two. */
+MemoryCensus memory_census_given(const ClientCensus *clients, const DatabaseCensus *in_use);

@@ -10,16 +10,16 @@ static Slice take_until(Slice *rest, char mark) {
 
 HttpRequest http_parse(Slice input) {
     Slice head = slice_head(input, HTTP_LONGEST_REQUEST);
-    if (!head.length) return HTTP_INCOMPLETE;
+    if (!head.length) return (HttpRequest){HTTP_INCOMPLETE};
     if (!memmem(head.data, head.length, "\n\r\n", 3) &&
         !memmem(head.data, head.length, "\n\n", 2)) {
-        return head.length == HTTP_LONGEST_REQUEST ? HTTP_TOO_LONG : HTTP_INCOMPLETE;
+        return (HttpRequest){head.length == HTTP_LONGEST_REQUEST ? HTTP_TOO_LONG : HTTP_INCOMPLETE};
     }
     Slice line = take_until(&head, '\n');
     Slice method = take_until(&line, ' ');
     Slice target = take_until(&line, ' ');
-    if (!slice_has_prefix(line, S("HTTP/1."))) return HTTP_MALFORMED;
-    if (!slice_equal(take_until(&target, '?'), S("/metrics"))) return HTTP_OTHER_PATH;
-    if (slice_equal(method, S("GET"))) return HTTP_GET_METRICS;
-    return slice_equal(method, S("HEAD")) ? HTTP_HEAD_METRICS : HTTP_OTHER_METHOD;
+    if (!slice_has_prefix(line, S("HTTP/1."))) return (HttpRequest){HTTP_MALFORMED};
+    Slice path = take_until(&target, '?');
+    if (slice_equal(method, S("GET"))) return (HttpRequest){HTTP_GET, path};
+    return (HttpRequest){slice_equal(method, S("HEAD")) ? HTTP_HEAD : HTTP_OTHER_METHOD, path};
 }

@@ -5,14 +5,18 @@
 
 enum { HTTP_LONGEST_REQUEST = 16 * 1024 };
 
-typedef enum HttpRequest {
+typedef enum HttpKind {
     HTTP_INCOMPLETE,
-    HTTP_GET_METRICS,
-    HTTP_HEAD_METRICS,
-    HTTP_MALFORMED,
-    HTTP_OTHER_PATH,
+    HTTP_GET,
+    HTTP_HEAD,
     HTTP_OTHER_METHOD,
+    HTTP_MALFORMED,
     HTTP_TOO_LONG,
+} HttpKind;
+
+typedef struct HttpRequest {
+    HttpKind kind;
+    Slice path; /* in the input, without the query */
 } HttpRequest;
 
 HttpRequest http_parse(Slice input);

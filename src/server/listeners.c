@@ -14,6 +14,7 @@
 #include "config/setting.h"
 #include "config/tls.h"
 #include "io/socket.h"
+#include "report/instance.h"
 #include "server/connection.h"
 #include "server/tls.h"
 
@@ -155,6 +156,8 @@ static const char *open_ports(void) {
             mem_free(address);
         }
     }
+    instance.listens_on_tcp = kinds[LISTENER_TCP].count;
+    instance.listens_on_tls = kinds[LISTENER_TLS].count;
     return reason;
 }
 
@@ -164,6 +167,7 @@ static const char *open_unix(void) {
     int fd = socket_listen_unix(path, (mode_t)network_settings.unix_socket_permissions,
                                 (int)network_settings.tcp_backlog);
     if (!add_listener(LISTENER_UNIX, fd)) return cannot_listen(path, 0);
+    instance.listens_on_unix = true;
     if (!*network_settings.unix_socket_group) return NULL;
     const struct group *group = getgrnam(network_settings.unix_socket_group);
     if (!group) return "unixsocketgroup names no group";
@@ -219,17 +223,4 @@ bool listeners_open(void) {
 
 void listeners_clean_up(void) {
     if (kinds[LISTENER_UNIX].count) unlink(network_settings.unix_socket);
-}
-
-void listeners_describe(Buffer *out) {
-    for (ListenerKind kind = 0; kind < LISTENER_METRICS; kind++) {
-        if (!kinds[kind].count) continue;
-        buffer_printf(out, "listener%d:name=%s", kind, kinds[kind].name);
-        const char *rest = kinds[kind].port ? network_settings.bind : network_settings.unix_socket;
-        for (Slice word; setting_next_word(&rest, &word);) {
-            buffer_printf(out, ",bind=%.*s", SLICE_PRINT(word));
-        }
-        if (kinds[kind].port) buffer_printf(out, ",port=%" PRId64, *kinds[kind].port);
-        buffer_append(out, S("\r\n"));
-    }
 }

@@ -1,7 +1,7 @@
 /* The listening sockets. Worker 0 accepts, and deals the connections out to the workers in turn. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/compiler.h"
 
 /* On worker 0. Opens them as the settings say, and follows the settings from then on. False, after
  * logging why, on failure. */
@@ -9,6 +9,3 @@ bool listeners_open(void);
 
 /* Removes the Unix socket's file. */
 void listeners_clean_up(void);
-
-/* Their lines of INFO. */
-void listeners_describe(Buffer *out);

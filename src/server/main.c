@@ -20,8 +20,8 @@
 #include "persist/aof_check.h"
 #include "persist/snapshot.h"
 #include "report/census.h"
+#include "report/instance.h"
 #include "server/crash.h"
-#include "server/info.h"
 #include "server/listeners.h"
 #include "server/process.h"
 #include "server/service.h"
@@ -76,7 +76,8 @@ static int check_file(const char *path, bool fixing) {
     bool is_dump =
         snapshot_has_signature((Slice){start, length}) && !strstr(basename(path), ".aof");
     Buffer report = {0};
-    bool good = is_dump || !file ? snapshot_check(path, &report) : (fixing ? aof_fix : aof_check)(path, &report);
+    bool good = is_dump || !file ? snapshot_check(path, &report)
+                                 : (fixing ? aof_fix : aof_check)(path, &report);
     fputs(buffer_text(&report), good ? stdout : stderr);
     buffer_free(&report);
     return good ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -109,7 +110,7 @@ static bool start(void) {
     crash_init();
     shutdown_block_signals();
     engine_init((size_t)network_settings.workers);
-    info_init();
+    instance_init();
     pages_start_warming();
     background_start();
     if (!workers_start()) return false;

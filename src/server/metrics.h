@@ -1,4 +1,4 @@
-/* The metrics port: INFO's figures over HTTP, under the names that redis_exporter gives them. */
+/* The metrics port: the figures for Prometheus, and the probes of an orchestrator. */
 #pragma once
 
 #include "client/client.h"

@@ -15,6 +15,7 @@
 #include "server/housekeeping.h"
 #include "server/service.h"
 #include "stats/commands.h"
+#include "stats/latency.h"
 
 /* Between slices of a millisecond, so that expiry takes at most a third of the time. */
 enum { SWEEP_REST_MS = 2 };
@@ -38,8 +39,10 @@ static _Thread_local Worker *this_worker;
 static pthread_barrier_t all_started;
 
 static void sweep_keys(Timer *timer) {
+    int64_t started = clock_monotonic_ns();
     if (sweep(&this_worker->sweeper, this_executor->scope))
         timer_start(timer, SWEEP_REST_MS, sweep_keys);
+    latency_record("expire-cycle", (clock_monotonic_ns() - started) / NS_PER_MS);
     this_executor->stale_share = this_worker->sweeper.stale_share;
 }
 

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "call/call.h"
 #include "config/general.h"
+#include "config/network.h"
 
 enum {
     MEAN_STRIDE = 64,
@@ -92,6 +93,29 @@ void stats_histogram(const Command *command, Histogram *sum) {
         const Histogram *histogram = executor_at(i)->stats[command->id].histogram;
         if (histogram) histogram_merge(sum, histogram);
     }
+}
+
+size_t stats_next_used(size_t id) {
+    size_t next = command_count();
+    for (size_t i = 0; i < executor_count(); i++) {
+        const CommandStats *stats = executor_at(i)->stats;
+        size_t at = id;
+        while (at < next && !(stats[at].calls | stats[at].rejected | stats[at].failed)) at++;
+        next = at;
+    }
+    return next;
+}
+
+bool stats_percentiles(const Command *command, const double *wanted, size_t count, uint64_t *ns) {
+    const Histogram *parts[MOST_WORKERS];
+    size_t part_count = 0;
+    for (size_t i = 0; i < executor_count(); i++) {
+        const Histogram *histogram = executor_at(i)->stats[command->id].histogram;
+        if (histogram && histogram->total) parts[part_count++] = histogram;
+    }
+    if (!part_count) return false;
+    for (size_t i = 0; i < count; i++) ns[i] = histogram_percentile(parts, part_count, wanted[i]);
+    return true;
 }
 
 void stats_errors(Map *sum) {

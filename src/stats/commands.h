@@ -46,6 +46,12 @@ typedef struct CommandTotals {
 CommandTotals stats_totals(const Command *command);
 void stats_histogram(const Command *command, Histogram *sum);
 
+/* The first id from this one on whose totals are not all zero, or command_count(). */
+size_t stats_next_used(size_t id);
+
+/* Fills in a duration for each percentile. False if no call was measured. */
+bool stats_percentiles(const Command *command, const double *wanted, size_t count, uint64_t *ns);
+
 typedef struct ErrorCount {
     MapEntry code;
     uint64_t count;

@@ -1,14 +1,19 @@
 #include "stats/histogram.h"
 
+#include <math.h>
+
 void histogram_add(Histogram *histogram, uint64_t value, uint64_t weight) {
     size_t shift = (size_t)(63 - HISTOGRAM_STEP_BITS - __builtin_clzll(value | HISTOGRAM_STEPS));
     size_t bucket = shift * HISTOGRAM_STEPS + (value >> shift);
-    histogram->counts[MIN(bucket, HISTOGRAM_BUCKETS - 1)] += weight;
+    bucket = MIN(bucket, HISTOGRAM_BUCKETS - 1);
+    histogram->counts[bucket] += weight;
+    histogram->groups[bucket / HISTOGRAM_STEPS] += weight;
     histogram->total += weight;
 }
 
 void histogram_merge(Histogram *into, const Histogram *from) {
     for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) into->counts[i] += from->counts[i];
+    for (size_t i = 0; i < HISTOGRAM_GROUPS; i++) into->groups[i] += from->groups[i];
     into->total += from->total;
 }
 
@@ -17,12 +22,18 @@ uint64_t histogram_bucket_top(size_t bucket) {
     return ((bucket - shift * HISTOGRAM_STEPS + 1) << shift) - 1;
 }
 
-uint64_t histogram_percentile(const Histogram *histogram, double percentile) {
-    double wanted = (double)histogram->total * percentile / 100;
-    uint64_t seen = 0;
-    for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
-        seen += histogram->counts[i];
-        if (seen && (double)seen >= wanted) return histogram_bucket_top(i);
+uint64_t histogram_percentile(const Histogram *const *parts, size_t count, double percentile) {
+    uint64_t total = 0, seen = 0;
+    for (size_t i = 0; i < count; i++) total += parts[i]->total;
+    uint64_t rank = (uint64_t)ceil((double)total * percentile / 100);
+    rank = MIN(MAX(rank, 1), total);
+    size_t group = 0;
+    for (uint64_t through = 0;; group++, seen = through) {
+        for (size_t i = 0; i < count; i++) through += parts[i]->groups[group];
+        if (through >= rank) break;
     }
-    return 0;
+    for (size_t bucket = group * HISTOGRAM_STEPS;; bucket++) {
+        for (size_t i = 0; i < count; i++) seen += parts[i]->counts[bucket];
+        if (seen >= rank) return histogram_bucket_top(bucket);
+    }
 }

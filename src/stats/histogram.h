@@ -6,11 +6,13 @@
 enum {
     HISTOGRAM_STEP_BITS = 5,
     HISTOGRAM_STEPS = 1 << HISTOGRAM_STEP_BITS, /* buckets for each doubling */
-    HISTOGRAM_BUCKETS = 36 * HISTOGRAM_STEPS,   /* up to about 18 minutes */
+    HISTOGRAM_GROUPS = 36,                      /* up to about 18 minutes */
+    HISTOGRAM_BUCKETS = HISTOGRAM_GROUPS * HISTOGRAM_STEPS,
 };
 
 typedef struct Histogram {
     uint64_t total;
+    uint64_t groups[HISTOGRAM_GROUPS]; /* sums of the counts, that a search can skip by */
     uint64_t counts[HISTOGRAM_BUCKETS];
 } Histogram;
 
@@ -20,4 +22,5 @@ void histogram_merge(Histogram *into, const Histogram *from);
 /* The highest value that falls in the bucket. */
 uint64_t histogram_bucket_top(size_t bucket);
 
-uint64_t histogram_percentile(const Histogram *histogram, double percentile);
+/* Of what the parts would merge to, which must not be empty: the top of the bucket it falls in. */
+uint64_t histogram_percentile(const Histogram *const *parts, size_t count, double percentile);

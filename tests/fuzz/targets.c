@@ -185,7 +185,10 @@ static void fuzz_codecs(Slice input) {
 }
 
 static void fuzz_metrics(Slice input) {
-    CHECK(http_parse(input) != HTTP_GET_METRICS || slice_has_prefix(input, S("GET /metrics")));
+    HttpRequest request = http_parse(input);
+    if (request.kind != HTTP_GET) return;
+    CHECK(slice_has_prefix(input, S("GET ")));
+    CHECK(slice_has_prefix(slice_from(input, S("GET ").length), request.path));
 }
 
 static const struct {

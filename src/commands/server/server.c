@@ -4,10 +4,11 @@
 #include "client/parking.h"
 #include "commands/common/arguments.h"
 #include "notify/monitor.h"
+#include "report/info.h"
 
 static void info(Call *call) {
     Buffer text = {0};
-    engine_hooks.write_info(&text, call->argv + 1, call->argc - 1);
+    info_write(&text, call->argv + 1, call->argc - 1);
     reply_verbatim(call->reply, buffer_slice(&text));
     buffer_free(&text);
 }

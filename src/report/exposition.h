@@ -1,4 +1,4 @@
-/* INFO's figures in Prometheus's text format, under the names that redis_exporter gives them. */
+/* The figures in Prometheus's text format, under the names that redis_exporter gives them. */
 #pragma once
 
 #include "base/buffer.h"
