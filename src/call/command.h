@@ -20,28 +20,29 @@ enum CommandFlags {
     CMD_STALE = 1 << 8,
     CMD_SKIP_MONITOR = 1 << 9,
     CMD_SKIP_LOG = 1 << 10,
-    CMD_FAST = 1 << 11,
-    CMD_NO_AUTH = 1 << 12,
-    CMD_NO_MANDATORY_KEYS = 1 << 13,
-    CMD_NO_ASYNC_LOADING = 1 << 14,
-    CMD_NO_MULTI = 1 << 15,
-    CMD_MOVABLE_KEYS = 1 << 16, /* derived from the specs */
-    CMD_ALLOW_BUSY = 1 << 17,
+    CMD_ASKING = 1 << 11, /* as if ASKING came first, which matters only in a cluster */
+    CMD_FAST = 1 << 12,
+    CMD_NO_AUTH = 1 << 13,
+    CMD_NO_MANDATORY_KEYS = 1 << 14,
+    CMD_NO_ASYNC_LOADING = 1 << 15,
+    CMD_NO_MULTI = 1 << 16,
+    CMD_MOVABLE_KEYS = 1 << 17, /* derived from the specs */
+    CMD_ALLOW_BUSY = 1 << 18,
 
     /* How it runs. With neither of the first two, it locks the partitions of its keys. */
-    CMD_EXCLUSIVE = 1 << 18,    /* alone, behind the exclusive gate */
-    CMD_LOCKS_ITSELF = 1 << 19, /* one partition at a time */
-    CMD_MAY_REPLICATE = 1 << 20,
-    CMD_UNQUEUED = 1 << 21,         /* runs at once inside MULTI */
-    CMD_ALLOW_SUBSCRIBER = 1 << 22, /* of RESP2 */
-    CMD_DEBUGGING = 1 << 23,        /* needs enable-debug-command */
-    CMD_RUNS_TRANSACTION = 1 << 24, /* and is judged by the commands of that */
-    CMD_RUNS_SCRIPT = 1 << 25,
-    CMD_SELECTS_DATABASE = 1 << 26,
-    CMD_CHECKS_HEALTH = 1 << 27, /* so it fails while the disk does */
-    CMD_EVERY = 1 << 28,         /* derived for every row, so that a mask can meet them all */
-    CMD_MALFORMED = 1 << 29,     /* see malformed_command */
-    CMD_OPENS_TRANSACTION = 1 << 30,
+    CMD_EXCLUSIVE = 1 << 19,    /* alone, behind the exclusive gate */
+    CMD_LOCKS_ITSELF = 1 << 20, /* one partition at a time */
+    CMD_MAY_REPLICATE = 1 << 21,
+    CMD_UNQUEUED = 1 << 22,         /* runs at once inside MULTI */
+    CMD_ALLOW_SUBSCRIBER = 1 << 23, /* of RESP2 */
+    CMD_DEBUGGING = 1 << 24,        /* needs enable-debug-command */
+    CMD_RUNS_TRANSACTION = 1 << 25, /* and is judged by the commands of that */
+    CMD_RUNS_SCRIPT = 1 << 26,
+    CMD_SELECTS_DATABASE = 1 << 27,
+    CMD_CHECKS_HEALTH = 1 << 28, /* so it fails while the disk does */
+    CMD_EVERY = 1 << 29,         /* derived for every row, so that a mask can meet them all */
+    CMD_MALFORMED = 1 << 30,     /* see malformed_command */
+    CMD_OPENS_TRANSACTION = 1U << 31,
 
     CMD_ANYTIME = CMD_LOADING | CMD_STALE,
 };

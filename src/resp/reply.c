@@ -61,7 +61,10 @@ static void write_line(Reply *reply, char marker, Slice text) {
 
 void reply_double(Reply *reply, double value) {
     char storage[DOUBLE_TEXT_SIZE];
-    Slice text = double_text(storage, value);
+    reply_double_text(reply, double_text(storage, value));
+}
+
+void reply_double_text(Reply *reply, Slice text) {
     if (reply_is_resp3(reply)) {
         write_line(reply, ',', text);
     } else {

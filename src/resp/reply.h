@@ -42,6 +42,7 @@ void reply_null(Reply *reply);
 void reply_null_array(Reply *reply);
 void reply_boolean(Reply *reply, bool value);
 void reply_double(Reply *reply, double value);
+void reply_double_text(Reply *reply, Slice text);
 
 /* A bulk string of a C string, of an integer's digits, and of formatted text. */
 void reply_text(Reply *reply, const char *text);

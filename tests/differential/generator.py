@@ -73,8 +73,12 @@ class Recipe:
 
 @dataclass
 class Family:
-    """`settings` go to both servers; lower the layout limits, so that sequences cross them."""
+    """`settings` go to both servers; lower the layout limits, so that sequences cross them.
+
+    Replies are compared with those of `peer`: Redis, for commands that Valkey lacks.
+    """
     settings: dict = field(default_factory=dict)
+    peer: str = "valkey"
     recipes: list = field(default_factory=list)
 
     def add(self, names, make, weight=1, compare=exact, blocks=False, garble=True):

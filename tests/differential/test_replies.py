@@ -54,10 +54,12 @@ def describe(group):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_family_agrees_with_valkey(name, protocol, variant, start_brisk, start_peer):
     family = FAMILIES[name]
-    servers = start_brisk(**family.settings), start_peer("valkey", **family.settings)
+    servers = start_brisk(**family.settings), start_peer(family.peer, **family.settings)
     brisk, valkey = (Side(server, protocol) for server in servers)
     kinds = [kind for kind, seed in Generator.SEEDS.items()
              if "unknown command" not in brisk.client(seed[0])]
+    if family.peer == "redis":
+        kinds.remove("stream")  # it describes them with more fields
     sequence = groups(family, f"{SEED} {protocol} {variant}", COUNT, kinds)
     while batch := list(itertools.islice(sequence, GROUPS_A_PIPELINE)):
         for group, ours, theirs in zip(batch, brisk.run(batch), valkey.run(batch)):

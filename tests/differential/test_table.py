@@ -2,7 +2,7 @@
 from tests.differential.generator import groups
 from tests.differential.test_replies import COUNT, FAMILIES, SEED
 
-FROM_REDIS = {b"xdelex", b"xackdel", b"delex"}
+FROM_REDIS = {b"xdelex", b"xackdel", b"delex", b"digest", b"increx"}
 # Their replies are the server's own, or they need a second server; other tests compare them.
 NOT_GENERATED = {b"lolwut", b"memory|usage", b"migrate", b"dump", b"restore"}
 
@@ -21,6 +21,12 @@ def test_rows_agree_with_valkey(new_server, valkey):
     ours, theirs = rows(new_server().start().connect(3)), rows(valkey.connect(3))
     assert not [f"{row} != {theirs.get(name)}" for name, row in ours.items()
                 if name not in FROM_REDIS and row != theirs.get(name)]
+
+
+def test_rows_of_counters_and_digests_agree_with_redis(new_server, start_peer):
+    ours, theirs = rows(new_server().start().connect(3)), rows(start_peer("redis").connect(3))
+    for name in b"digest", b"increx":
+        assert ours[name] == theirs[name]
 
 
 def test_every_command_is_documented(new_server):

@@ -149,15 +149,26 @@ static void function_restore(Call *call) {
 }
 
 /* clang-format off */
+#define RESTORE_SYNTAX \
+    "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
+
 static Command generic_rows[] = {
     {.name = "dump", .run = dump, .arity = 2, .since = "2.6.0", .syntax = "key",
      .flags = CMD_READONLY, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, IS_READ)},
      .summary = "Gives a key's value as a payload for RESTORE.", .tips = TIP_VARIES},
     {.name = "restore", .run = restore, .arity = -4, .since = "2.6.0",
-     .syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
+     .syntax = RESTORE_SYNTAX,
      .flags = CMD_WRITE | CMD_DENYOOM, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
      .keys = {KEY_AT(1, IS_OVERWRITTEN)},
      .summary = "Makes a key from a payload of DUMP."},
+};
+
+static Command server_rows[] = {
+    {.name = "restore-asking", .run = restore, .arity = -4, .since = "3.0.0",
+     .syntax = RESTORE_SYNTAX,
+     .flags = CMD_WRITE | CMD_DENYOOM | CMD_ASKING, .categories = ACL_KEYSPACE | ACL_DANGEROUS,
+     .keys = {KEY_AT(1, IS_OVERWRITTEN)},
+     .summary = "RESTORE, as a node of a cluster sends it for MIGRATE."},
 };
 
 static Command scripting_rows[] = {
@@ -172,4 +183,5 @@ static Command scripting_rows[] = {
 };
 /* clang-format on */
 COMMAND_FAMILY("generic", generic_rows);
+COMMAND_FAMILY("server", server_rows);
 COMMAND_FAMILY("scripting", scripting_rows);

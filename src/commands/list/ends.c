@@ -18,6 +18,11 @@ static bool arg_end(Call *call, Slice word, ListEnd *end) {
 
 /* Pushing. */
 
+static const char *push_event(ListEnd end) {
+    return end == LIST_HEAD ? "lpush" : "rpush";
+}
+
+/* The caller reports the change. */
 static ALWAYS_INLINE void add_elements(Key *key, ListEnd end, const Slice *elements, size_t count) {
     if (key->object) {
         list_push(key_edit(key), end, elements, count);
@@ -26,7 +31,6 @@ static ALWAYS_INLINE void add_elements(Key *key, ListEnd end, const Slice *eleme
         list_push(&created, end, elements, count);
         key_store(key, created.object);
     }
-    key_changed_by(key, count, EVENT_LIST, end == LIST_HEAD ? "lpush" : "rpush");
 }
 
 /* LPUSH key element ... */
@@ -34,7 +38,10 @@ static void push(Call *call, ListEnd end, bool creates) {
     Key key;
     call_open_inline(call, &key, call->argv[1], KEY_WRITE);
     if (!call_expect_type(call, &key, TYPE_LIST)) return;
-    if (key.object || creates) add_elements(&key, end, call->argv + 2, call->argc - 2);
+    if (key.object || creates) {
+        add_elements(&key, end, call->argv + 2, call->argc - 2);
+        key_changed_by(&key, call->argc - 2, EVENT_LIST, push_event(end));
+    }
     reply_integer(call->reply, key.object ? (int64_t)list_length(key.object) : 0);
 }
 
@@ -193,12 +200,15 @@ static bool move(Call *call, ListEnd from, ListEnd to, int64_t timeout_ms) {
     if (!call_write(call, &destination, call->argv[2], TYPE_LIST)) return false;
     Slice element = list_peek(source.object, 0, from);
     reply_bulk(call->reply, element);
-    if (destination.object == source.object) {
+    bool rotates = destination.object == source.object;
+    if (rotates) {
         rotate(&source, element, from, to);
     } else {
         add_elements(&destination, to, &element, 1);
         erase_at_end(&source, from, 1);
     }
+    /* The move counts as one change. */
+    key_changed_by(rotates ? &source : &destination, 0, EVENT_LIST, push_event(to));
     finish_pop(&source, from, 1);
     return true;
 }

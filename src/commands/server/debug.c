@@ -1,6 +1,7 @@
 /* DEBUG: a few aids for testing the server and its clients. Off unless enable-debug-command. */
 #include <time.h>
 
+#include "commands/server/debug_data.h"
 #include "commands/string/strings.h"
 #include "keyspace/sweep.h"
 #include "persist/saving.h"
@@ -81,6 +82,10 @@ static const struct {
      "SET-ACTIVE-EXPIRE 0|1: stops or starts the search for expired keys."},
     {"populate", 1, 3, populate, "POPULATE count [prefix [size]]: adds string keys."},
     {"reload", 0, 0, reload, "RELOAD: saves the dump and loads it again."},
+    {"digest", 0, 0, debug_digest, "DIGEST: gives a sum of all the data."},
+    {"digest-value", 0, SIZE_MAX, debug_digest_value,
+     "DIGEST-VALUE [key ...]: gives a sum of each key's value."},
+    {"object", 1, 2, debug_object, "OBJECT key [FAST]: tells how a value is stored."},
     {"panic", 0, 0, debug_panic, "PANIC: crashes the server."},
     {"help", 0, 0, help, "HELP: lists these."},
 };

@@ -133,10 +133,26 @@ static void mget(Call *call) {
     }
 }
 
+static const char *digest_text(char storage[DIGEST_LENGTH + 1], Slice value) {
+    snprintf(storage, DIGEST_LENGTH + 1, "%016" PRIx64, XXH3_64bits(value.data, value.length));
+    return storage;
+}
+
+/* DIGEST key */
+static void digest(Call *call) {
+    Key key;
+    char storage[DIGEST_LENGTH + 1];
+    if (!call_read(call, &key, call->argv[1], TYPE_STRING)) return;
+    if (key.object) {
+        reply_text(call->reply, digest_text(storage, string_value(key.object)));
+    } else {
+        reply_null(call->reply);
+    }
+}
+
 static bool has_digest(Slice value, Slice expected) {
-    char digest[DIGEST_LENGTH + 1];
-    snprintf(digest, sizeof digest, "%016" PRIx64, XXH3_64bits(value.data, value.length));
-    return slice_is(expected, digest);
+    char storage[DIGEST_LENGTH + 1];
+    return slice_is(expected, digest_text(storage, value));
 }
 
 /* A digest is judged only if there is a value to compare it with. */
@@ -396,6 +412,10 @@ static Command rows[] = {
      .flags = CMD_WRITE | CMD_FAST, .categories = ACL_STRING,
      .keys = {KEY_AT(1, IS_REMOVED_FROM | USE_VARIABLE)},
      .summary = "Deletes a key, or a string that passes a comparison."},
+    {.name = "digest", .run = digest, .arity = 2, .since = "8.4.0", .syntax = "key",
+     .flags = CMD_READONLY | CMD_FAST, .categories = ACL_STRING, .keys = {KEY_AT(1, IS_READ)},
+     .timing = ALWAYS_TIMED,
+     .summary = "Gives the hash of a string that IFDEQ and IFDNE compare with."},
 };
 /* clang-format on */
 COMMAND_FAMILY("string", rows);

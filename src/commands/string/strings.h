@@ -5,10 +5,15 @@
 #include "config/network.h"
 #include "types/string.h"
 
-/* Some of a string's bytes as a bulk reply: by reference if they are many. */
+/* A reply pins all of a string, and a write then has to copy it, but the client is charged only for
+ * what it is sent. So a part that leaves out more than this share of the string is copied. */
+enum { UNSENT_ONE_IN = 16 };
+
+/* Some of a string's bytes as a bulk reply: by reference if they are many, and nearly all. */
 static ALWAYS_INLINE void reply_string_part(Reply *reply, const Object *object, Slice part) {
-    if (UNLIKELY(part.length >= STRING_BLOB_LENGTH)) {
-        reply_bulk_pinned(reply, string_blob(object), part);
+    Blob *blob = UNLIKELY(part.length >= STRING_BLOB_LENGTH) ? string_blob(object) : NULL;
+    if (blob && blob->length - part.length <= blob->length / UNSENT_ONE_IN) {
+        reply_bulk_pinned(reply, blob, part);
     } else {
         reply_bulk(reply, part);
     }

@@ -31,6 +31,7 @@ def restore(g):
 
 
 family.add("restore", restore, weight=6, garble=False)
+family.add("restore-asking", restore, garble=False)
 family.add("dump", lambda g: [g.key()], compare=shape)
 family.add("del", lambda g: [g.key()])
 family.add("function|restore", lambda g: [rdb.payload(245, rdb.string(LIBRARY)),
