@@ -23,7 +23,7 @@ static int api_log(lua_State *lua) {
         Slice word = to_slice(lua, i);
         if (!word.data) continue;
         if (i > 2) buffer_append_byte(message, ' ');
-        slice_copy(run_extend(lua, message, word.length), word);
+        run_append(lua, message, word);
     }
     log_at((LogLevel)level, "%s", buffer_text(message));
     return 0;

@@ -1,26 +1,17 @@
-/* lua-cjson, made safe to share: its settings last for one run, and its output is bounded. */
+/* lua-cjson, made safe to share: its settings last for one run, and its encoder is replaced. */
 #include <dlfcn.h>
 
 #include "script/context.h"
 #include "script/formats.h"
+#include "script/json_encode.h"
 
 #define SHARED_LIBRARY "brisk.cjson"
 
-enum {
-    DEEPEST_ENCODED = 1000,
-    LONGEST_ESCAPE = 6, /* \u0000 */
-    LONGEST_SCALAR = 32,
-    NULL_LENGTH = sizeof "null",
-    USUAL_SPARSENESS = 10,
-};
-
 /* Each function of cjson's keeps its settings as an upvalue. A stand-in has the same one, and so
- * can run the original, its second, in its own frame. */
-enum { UPVALUE_ORIGINAL = 2 };
+ * can run the original in its own frame. */
+enum { UPVALUE_ORIGINAL = 2, UPVALUE_SETTINGS, UPVALUES = UPVALUE_SETTINGS };
 
 static lua_CFunction open_cjson;
-/* Set for good, since a function may keep an instance: a few entries can make a long array. */
-static bool pads_freely;
 
 /* Distributions ship it as a module to be loaded, with nothing to link against. */
 const char *json_load(void) {
@@ -29,81 +20,87 @@ const char *json_load(void) {
     return open_cjson ? NULL : dlerror();
 }
 
-static int run_original(lua_State *lua) {
-    return lua_tocfunction(lua, lua_upvalueindex(UPVALUE_ORIGINAL))(lua);
-}
-
-static double longest_scalar(lua_State *lua, int index) {
-    bool is_string = lua_type(lua, index) == LUA_TSTRING;
-    return LONGEST_SCALAR + (is_string ? LONGEST_ESCAPE * (double)lua_objlen(lua, index) : 0);
-}
-
-/* Takes the most that the value on top could need out of `*room`. cjson counts its output in an
- * int, and stops the process if it can't have more; and tables that share tables can make any
- * amount from a few bytes. */
-static void reserve_output(lua_State *lua, double *room, int depth) {
-    *room -= longest_scalar(lua, -1);
-    if (*room < 0) luaL_error(lua, "Cannot serialise, the result could be too large");
-    if (!lua_istable(lua, -1)) return;
-    if (depth > DEEPEST_ENCODED || !lua_checkstack(lua, 3)) {
-        luaL_error(lua, "Cannot serialise, excessive nesting (%d)", depth);
-    }
-    double last_index = 0;
-    for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1)) {
-        if (lua_type(lua, -2) == LUA_TSTRING) {
-            *room -= longest_scalar(lua, -2);
-        } else if (pads_freely && lua_tonumber(lua, -2) > last_index) {
-            *room -= (lua_tonumber(lua, -2) - last_index) * NULL_LENGTH;
-            last_index = lua_tonumber(lua, -2);
-        }
-        reserve_output(lua, room, depth + 1);
-    }
+static JsonSettings *settings_of(lua_State *lua) {
+    return lua_touserdata(lua, lua_upvalueindex(UPVALUE_SETTINGS));
 }
 
 static int encode(lua_State *lua) {
-    double room = (double)MIN((size_t)scripting_settings.memory_limit, GIB / 2);
-    if (lua_gettop(lua) == 1) reserve_output(lua, &room, 1);
-    int results = run_original(lua);
-    /* An instance keeps its output buffer for as long as it lives. */
-    if (lua_objlen(lua, -1) > MIB) run_of(lua)->configured_json = true;
-    return results;
+    luaL_argcheck(lua, lua_gettop(lua) == 1, 1, "expected 1 argument");
+    json_encode(lua, settings_of(lua));
+    return 1;
 }
 
+/* The original checks the arguments, and returns the values that now hold. */
 static int configure(lua_State *lua) {
     run_of(lua)->configured_json = true;
-    return run_original(lua);
+    return lua_tocfunction(lua, lua_upvalueindex(UPVALUE_ORIGINAL))(lua);
 }
 
 static int configure_sparse_arrays(lua_State *lua) {
-    double ratio = luaL_optnumber(lua, 2, 1), safe_length = luaL_optnumber(lua, 3, 0);
-    pads_freely |= ratio < 1 || MAX(ratio, safe_length) > USUAL_SPARSENESS;
-    return configure(lua);
+    int results = configure(lua);
+    JsonSettings *settings = settings_of(lua);
+    settings->sparse_as_object = lua_toboolean(lua, -3);
+    settings->sparse_ratio = lua_tointeger(lua, -2);
+    settings->safe_length = lua_tointeger(lua, -1);
+    return results;
+}
+
+static int configure_depth(lua_State *lua) {
+    int results = configure(lua);
+    settings_of(lua)->deepest = lua_tointeger(lua, -1);
+    return results;
+}
+
+static int configure_precision(lua_State *lua) {
+    int results = configure(lua);
+    settings_of(lua)->digits = (int)lua_tointeger(lua, -1);
+    return results;
+}
+
+static int configure_invalid_numbers(lua_State *lua) {
+    int results = configure(lua);
+    settings_of(lua)->invalid_numbers = lua_isstring(lua, -1)    ? INVALID_AS_NULL
+                                        : lua_toboolean(lua, -1) ? INVALID_WRITTEN
+                                                                 : INVALID_REFUSED;
+    return results;
 }
 
 static int new_instance(lua_State *lua);
 
 static lua_CFunction stand_in_for(const char *name) {
-    if (strcmp(name, "decode") == 0) return NULL;
-    if (strcmp(name, "encode") == 0) return encode;
-    if (strcmp(name, "encode_sparse_array") == 0) return configure_sparse_arrays;
-    return strcmp(name, "new") == 0 ? new_instance : configure;
+    static const luaL_Reg stand_ins[] = {
+        {"decode", NULL},
+        {"encode", encode},
+        {"encode_sparse_array", configure_sparse_arrays},
+        {"encode_max_depth", configure_depth},
+        {"encode_number_precision", configure_precision},
+        {"encode_invalid_numbers", configure_invalid_numbers},
+        {"new", new_instance},
+    };
+    for (size_t i = 0; i < COUNT_OF(stand_ins); i++) {
+        if (strcmp(name, stand_ins[i].name) == 0) return stand_ins[i].func;
+    }
+    return configure;
 }
 
 /* Fills the table on top from a new instance of cjson. */
 static void fill_library(lua_State *lua) {
-    int library = lua_gettop(lua);
+    int library = lua_gettop(lua), settings = library + 1, original = library + 2;
+    *(JsonSettings *)lua_newuserdata(lua, sizeof(JsonSettings)) =
+        (JsonSettings){.sparse_ratio = 2, .safe_length = 10, .deepest = 1000, .digits = 14};
     lua_pushcfunction(lua, open_cjson);
     lua_call(lua, 0, 1);
-    for (lua_pushnil(lua); lua_next(lua, library + 1);) {
+    for (lua_pushnil(lua); lua_next(lua, original);) {
         const char *name = lua_tostring(lua, -2);
         if (lua_iscfunction(lua, -1) && stand_in_for(name)) {
             if (!lua_getupvalue(lua, -1, 1)) lua_pushnil(lua);
             lua_insert(lua, -2);
-            lua_pushcclosure(lua, stand_in_for(name), UPVALUE_ORIGINAL);
+            lua_pushvalue(lua, settings);
+            lua_pushcclosure(lua, stand_in_for(name), UPVALUES);
         }
         lua_setfield(lua, library, name);
     }
-    lua_pop(lua, 1);
+    lua_settop(lua, library);
 }
 
 static int new_instance(lua_State *lua) {

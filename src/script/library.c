@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "script/api.h"
+#include "script/dialect.h"
 #include "script/readonly.h"
 #include "script/sandbox.h"
 
@@ -113,6 +114,7 @@ static int register_function(lua_State *lua) {
 /* Loading code sees just one global, under both its names, and so can't depend on any data. */
 static void push_loading_globals(lua_State *lua) {
     lua_newtable(lua);
+    dialect_add_globals(lua);
     readonly_make_strict(lua);
     api_push_basics(lua);
     lua_pushcfunction(lua, register_function);

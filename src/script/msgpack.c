@@ -2,8 +2,9 @@
 #include <float.h>
 #include <math.h>
 
-#include "script/formats.h"
 #include "script/context.h"
+#include "script/entries.h"
+#include "script/formats.h"
 
 /* The first byte of a value. Each of the last five is followed by its wider forms. */
 enum Marker {
@@ -74,41 +75,64 @@ static void pack_string(lua_State *lua, Buffer *out, Slice text) {
     } else {
         put_fitting(lua, out, STRING_8, 1, text.length, text.length);
     }
-    slice_copy(run_extend(lua, out, text.length), text);
+    run_append(lua, out, text);
 }
 
-/* Counts the entries of the table on top, and says whether its keys are just 1 to that count. */
+/* Are the keys of the table on top just 1 to some count? */
 static bool is_array(lua_State *lua, size_t *count) {
     double highest = 0;
     *count = 0;
     for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1), ++*count) {
         double key = lua_type(lua, -2) == LUA_TNUMBER ? lua_tonumber(lua, -2) : 0;
-        highest = key >= 1 && key == floor(key) ? MAX(highest, key) : INFINITY;
+        if (key < 1 || key != floor(key)) {
+            lua_pop(lua, 2);
+            return false;
+        }
+        highest = MAX(highest, key);
     }
     return highest == (double)*count;
 }
 
+static void put_count(lua_State *lua, Buffer *out, unsigned small, unsigned wide, size_t count) {
+    if (count < SMALL_COLLECTIONS) {
+        put(lua, out, small + (unsigned)count, 0, 0);
+    } else {
+        put_fitting(lua, out, wide, 2, count, count);
+    }
+}
+
 static void pack_top(lua_State *lua, Buffer *out, int depth);
+
+/* The count is written last and moved to the front, which spares a walk to learn it. */
+static void pack_map(lua_State *lua, Buffer *out, int depth) {
+    Vm *vm = vm_of(lua);
+    size_t map = entries_open(vm), start = out->length, count = 0;
+    for (lua_pushnil(lua); lua_next(lua, -2); count++) {
+        entries_mark(vm);
+        lua_pushvalue(lua, -2);
+        pack_top(lua, out, depth + 1);
+        pack_top(lua, out, depth + 1);
+    }
+    entries_sort(vm, map);
+    size_t end = out->length;
+    put_count(lua, out, SMALL_MAP, MAP_16, count);
+    char header[1 + sizeof count];
+    size_t length = out->length - end;
+    memcpy(header, out->data + end, length);
+    memmove(out->data + start + length, out->data + start, end - start);
+    memcpy(out->data + start, header, length);
+}
 
 static void pack_table(lua_State *lua, Buffer *out, int depth) {
     luaL_checkstack(lua, 3, "too many values to pack");
     size_t count;
-    bool array = is_array(lua, &count);
-    if (count < SMALL_COLLECTIONS) {
-        put(lua, out, (array ? SMALL_ARRAY : SMALL_MAP) + (unsigned)count, 0, 0);
-    } else {
-        put_fitting(lua, out, array ? ARRAY_16 : MAP_16, 2, count, count);
-    }
-    if (array) {
-        for (int i = 1; i <= (int)count; i++) {
-            lua_rawgeti(lua, -1, i);
-            pack_top(lua, out, depth + 1);
-        }
+    if (!is_array(lua, &count)) {
+        pack_map(lua, out, depth);
         return;
     }
-    for (lua_pushnil(lua); lua_next(lua, -2);) {
-        lua_pushvalue(lua, -2);
-        pack_top(lua, out, depth + 1);
+    put_count(lua, out, SMALL_ARRAY, ARRAY_16, count);
+    for (int i = 1; i <= (int)count; i++) {
+        lua_rawgeti(lua, -1, i);
         pack_top(lua, out, depth + 1);
     }
 }
@@ -276,4 +300,8 @@ void msgpack_push_library(lua_State *lua) {
         {NULL, NULL},
     };
     luaL_newlib(lua, functions);
+    lua_pushliteral(lua, "cmsgpack");
+    lua_setfield(lua, -2, "_NAME");
+    lua_pushliteral(lua, "lua-cmsgpack 0.4.0"); /* whose interface this is */
+    lua_setfield(lua, -2, "_VERSION");
 }

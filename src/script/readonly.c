@@ -1,7 +1,5 @@
 #include "script/readonly.h"
 
-#include "base/check.h"
-
 /* A view's metatable has refuse_write() in this slot, which no script can put in one of its own. */
 enum { MARK_SLOT = 1 };
 
@@ -82,17 +80,18 @@ static int guarded_rawget(lua_State *lua) {
     return 1;
 }
 
-/* Stands before a function that writes to its first argument, which is its upvalue. */
-static int guarded_write(lua_State *lua) {
-    if (is_view(lua, 1)) return refuse_write(lua);
-    return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+void readonly_check_writable(lua_State *lua, int index) {
+    if (is_view(lua, index)) refuse_write(lua);
 }
 
-static void guard_writer(lua_State *lua, int table, const char *name) {
-    lua_getfield(lua, table, name);
-    CHECK(lua_tocfunction(lua, -1) && !lua_getupvalue(lua, -1, 1));
-    lua_pushcclosure(lua, guarded_write, 1);
-    lua_setfield(lua, table, name);
+static int guarded_rawset(lua_State *lua) {
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    readonly_check_writable(lua, 1);
+    luaL_checkany(lua, 2);
+    luaL_checkany(lua, 3);
+    lua_settop(lua, 3);
+    lua_rawset(lua, 1);
+    return 1;
 }
 
 void readonly_guard_raw_access(lua_State *lua, int globals) {
@@ -101,8 +100,6 @@ void readonly_guard_raw_access(lua_State *lua, int globals) {
     lua_setfield(lua, globals, "pairs");
     lua_pushcfunction(lua, guarded_rawget);
     lua_setfield(lua, globals, "rawget");
-    guard_writer(lua, globals, "rawset");
-    lua_getfield(lua, globals, "table");
-    guard_writer(lua, lua_gettop(lua), "insert");
-    lua_pop(lua, 1);
+    lua_pushcfunction(lua, guarded_rawset);
+    lua_setfield(lua, globals, "rawset");
 }

@@ -13,6 +13,9 @@ void readonly_make_strict(lua_State *lua);
 /* Pops a table, and has the view at this index show it from now on. */
 void readonly_retarget(lua_State *lua, int view);
 
-/* Raw access would see through no view and could fill one, so the functions that offer it are
+/* Raises an error if the value is a view. For a function that writes to a table raw. */
+void readonly_check_writable(lua_State *lua, int index);
+
+/* Raw access would see through no view and could fill one, so pairs, rawget and rawset are
  * replaced in the table of globals at this absolute index. */
 void readonly_guard_raw_access(lua_State *lua, int globals);

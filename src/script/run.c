@@ -189,7 +189,7 @@ static void clean_up(lua_State *lua, const ScriptRun *run, size_t bytes_before) 
     Vm *vm = run->routine->vm;
     lua_settop(lua, FIXED_SLOTS);
     if (UNLIKELY(run->abort_reason)) lua_sethook(lua, watch, LUA_MASKCOUNT, WATCH_INTERVAL);
-    if (vm->scratch.data) buffer_reset(&vm->scratch);
+    vm_trim_scratch(vm);
     if (UNLIKELY(run->configured_json)) json_forget_settings(lua);
     if (UNLIKELY(vm->bytes > 2 * bytes_before + GARBAGE_LEFT_ALONE || run->abort_reason)) {
         for (int name = SLOT_KEYS_NAME; name <= SLOT_ARGV_NAME; name++) {

@@ -9,8 +9,11 @@
 #include "config/setting.h"
 #include "script/api.h"
 #include "script/context.h"
+#include "script/dialect.h"
 #include "script/formats.h"
+#include "script/printing.h"
 #include "script/readonly.h"
+#include "script/standard.h"
 
 /* Replacements for standard functions. Those that wrap the original have it as their upvalue. */
 
@@ -50,7 +53,7 @@ static int handle_unless_aborted(lua_State *lua) {
 }
 
 static int sandbox_xpcall(lua_State *lua) {
-    luaL_checktype(lua, 2, LUA_TFUNCTION);
+    luaL_checkany(lua, 2);
     lua_settop(lua, 2);
     lua_pushcclosure(lua, handle_unless_aborted, 1);
     lua_insert(lua, 1);
@@ -62,13 +65,6 @@ static int sandbox_xpcall(lua_State *lua) {
 static int sandbox_coroutine(lua_State *lua) {
     luaL_argcheck(lua, lua_isfunction(lua, 1) && !lua_iscfunction(lua, 1), 1,
                   "Lua function expected");
-    return call_original(lua);
-}
-
-/* Text only, and no environment of the caller's choosing. */
-static int sandbox_load(lua_State *lua) {
-    lua_settop(lua, 2);
-    lua_pushliteral(lua, "t");
     return call_original(lua);
 }
 
@@ -122,19 +118,18 @@ typedef struct StandardLibrary {
 } StandardLibrary;
 
 static const char base_members[] =
-    "_VERSION assert collectgarbage error gcinfo getmetatable ipairs load loadstring next "
-    "rawequal rawset select setmetatable tonumber tostring type unpack";
+    "_VERSION assert collectgarbage error gcinfo getmetatable ipairs next rawequal select "
+    "setmetatable tonumber type unpack";
 
 static const StandardLibrary standard_libraries[] = {
     {"coroutine", NULL, "create resume running status wrap yield"},
-    {"string", luaopen_string,
-     "byte char find format gmatch gsub len lower match rep reverse sub upper"},
+    {"string", luaopen_string, "char find gmatch gsub len lower match rep reverse upper"},
     {"table", luaopen_table, "concat foreach foreachi getn insert maxn remove sort"},
     {"math", luaopen_math,
-     "abs acos asin atan atan2 ceil cos cosh deg exp floor fmod frexp huge ldexp log log10 max min "
+     "abs acos asin atan atan2 ceil cos cosh exp floor fmod frexp huge ldexp log log10 max min "
      "modf pi pow rad sin sinh sqrt tan tanh"},
     {"os", luaopen_os, "clock"},
-    {"bit", luaopen_bit, "arshift band bnot bor bswap bxor lshift rol ror rshift tobit tohex"},
+    {"bit", luaopen_bit, "arshift band bnot bor bswap bxor lshift rol ror rshift tobit"},
 };
 
 /* `library` is NULL for a global. The function gets the member named `original` as its upvalue;
@@ -146,15 +141,27 @@ static const struct {
 } replacements[] = {
     {NULL, "pcall", sandbox_pcall},
     {NULL, "xpcall", sandbox_xpcall},
-    {NULL, "load", sandbox_load, "load"},
-    {NULL, "loadstring", sandbox_load, "loadstring"},
+    {NULL, "load", standard_load},
+    {NULL, "loadstring", standard_load},
+    {NULL, "tostring", printing_tostring},
     {NULL, "collectgarbage", sandbox_collectgarbage, "collectgarbage"},
     {"coroutine", "create", sandbox_coroutine, "create"},
     {"coroutine", "wrap", sandbox_coroutine, "wrap"},
     {"math", "random", sandbox_random},
     {"math", "randomseed", sandbox_randomseed},
     {"math", "mod", NULL, "fmod"},
+    {"math", "deg", standard_deg},
     {"string", "gfind", NULL, "gmatch"},
+    {"string", "format", printing_format},
+    {"string", "sub", standard_sub},
+    {"string", "byte", standard_byte},
+    {"string", "find", standard_search, "find"},
+    {"string", "match", standard_search, "match"},
+    {"string", "gsub", standard_gsub, "gsub"},
+    {"table", "insert", standard_insert, "insert"},
+    {"table", "sort", standard_sort, "sort"},
+    {"table", "setn", standard_setn},
+    {"bit", "tohex", standard_tohex},
 };
 
 /* The sandbox's table of globals lies here on the stack while it is built. */
@@ -232,6 +239,7 @@ static void disarm_foreign_values(lua_State *lua) {
 }
 
 static void add_extensions(lua_State *lua) {
+    dialect_add_globals(lua);
     json_push_library(lua);
     lua_setfield(lua, GLOBALS, "cjson");
     msgpack_push_library(lua);

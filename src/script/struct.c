@@ -8,8 +8,8 @@
 #include <ctype.h>
 #include <limits.h>
 
-#include "script/formats.h"
 #include "script/context.h"
+#include "script/formats.h"
 
 enum { WIDEST_INTEGER = 32, NATIVE_ALIGNMENT = 8 };
 
@@ -117,7 +117,7 @@ static void pack_text(const Layout *layout, Buffer *out, int argument) {
     Slice text = check_slice(lua, argument);
     luaL_argcheck(lua, text.length >= layout->size, argument + 1, "string too short");
     if (layout->size) text.length = layout->size;
-    slice_copy(run_extend(lua, out, text.length), text);
+    run_append(lua, out, text);
     if (layout->kind == 's') buffer_append_byte(out, '\0');
 }
 

@@ -1,6 +1,7 @@
 #include "script/vm.h"
 
 #include "base/check.h"
+#include "script/dialect.h"
 
 /* Smaller allocations never fail: LuaJIT recovers reliably only from a string or table that could
  * not grow. The watchdog in script/run.c ends a script that piles up small ones. */
@@ -40,6 +41,7 @@ void vm_close(Vm *vm) {
         lua_close(vm->lua);
     }
     buffer_free(&vm->scratch);
+    slice_list_free(&vm->entries);
     slice_list_free(&vm->arguments);
     buffer_free(&vm->number_texts);
     reply_clear(&vm->answer);
@@ -47,14 +49,26 @@ void vm_close(Vm *vm) {
     vm_publish_size(vm);
 }
 
+void vm_trim_scratch(Vm *vm) {
+    buffer_reset(&vm->scratch);
+    if (!vm->scratch.data) slice_list_free(&vm->entries);
+}
+
+bool vm_load(lua_State *lua, Slice source, const char *chunk_name) {
+    Buffer *text = vm_scratch(vm_of(lua));
+    dialect_translate(source, text);
+    return luaL_loadbufferx(lua, buffer_text(text), text->length, chunk_name, "t") == 0;
+}
+
 int vm_compile(Vm *vm, Slice source, const char *failure, Buffer *error) {
     int function = LUA_NOREF;
-    if (luaL_loadbufferx(vm->lua, source.data, source.length, vm->chunk_name, "t") == 0) {
+    if (vm_load(vm->lua, source, vm->chunk_name)) {
         function = luaL_ref(vm->lua, LUA_REGISTRYINDEX);
     } else {
         buffer_printf(error, "%s: %s", failure, lua_tostring(vm->lua, -1));
         lua_pop(vm->lua, 1);
     }
+    vm_trim_scratch(vm);
     vm_publish_size(vm);
     return function;
 }

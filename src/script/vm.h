@@ -28,6 +28,7 @@ typedef struct Vm {
 
     struct ScriptRun *run; /* NULL between runs */
     Buffer scratch;
+    SliceList entries; /* see script/entries.h */
     /* Scripts don't nest, so one of each serves every command, and a command allocates nothing. */
     SliceList arguments;
     Buffer number_texts;
@@ -45,13 +46,20 @@ static inline Vm *vm_of(lua_State *lua) {
 }
 
 static inline Buffer *vm_scratch(Vm *vm) {
-    vm->scratch.length = 0;
+    vm->scratch.length = vm->entries.count = 0;
     return &vm->scratch;
 }
 
-/* Compiles source text, never bytecode, into a function, and returns its registry reference. On
+/* Compiles Lua 5.1's source text, never bytecode, and pushes the function. Otherwise it pushes the
+ * reason and returns false. It uses the scratch buffer. */
+bool vm_load(lua_State *lua, Slice source, const char *chunk_name);
+
+/* The same between runs. It returns the function's registry reference. On
  * failure it appends `failure` and the reason to `error`, and returns LUA_NOREF. */
 int vm_compile(Vm *vm, Slice source, const char *failure, Buffer *error);
+
+/* Gives back the scratch buffers, if they have grown large. */
+void vm_trim_scratch(Vm *vm);
 
 /* Frees all garbage now. */
 void vm_collect(Vm *vm);
