@@ -48,7 +48,7 @@ static void feed(Player *player, char *requests, size_t length) {
     Client *client = &player->client;
     input_add(&client->input, requests, length, 0);
     client_schedule(client);
-    feeder_run(&player->feeder);
+    while (!list_is_empty(&this_executor->runnable)) feeder_run(&player->feeder);
     if (input_pending(&client->input).length) fail("a command was left unanswered");
     if (thread_counters[COUNT_ERROR_REPLIES]) {
         fail("an error among: %.*s", SLICE_PRINT(reply_flatten(&client->reply, &(Buffer){0})));

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Iterator
 
 LAYERS = ["base", "ds", "resp", "io", "config", "types", "journal", "keyspace", "call",
-          "executor", "client", "stats", "notify", "acl", "session", "dispatch", "persist", "repl",
+          "executor", "stats", "client", "notify", "acl", "session", "dispatch", "persist", "repl",
           "script", "report", "commands", "server"]
 
 

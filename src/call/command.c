@@ -66,7 +66,8 @@ static void derive(Command *command) {
     }
     command->flags |= CMD_EVERY;
     if (command->timing == SAMPLED_IF_FAST)
-        command->timing = command->flags & CMD_FAST ? SAMPLED : ALWAYS_TIMED;
+        command->timing =
+            (command->flags & (CMD_FAST | CMD_BLOCKING)) == CMD_FAST ? SAMPLED : ALWAYS_TIMED;
     if (!command->syntax) command->syntax = "";
     command->categories |= implied_categories(command);
     if (!command->reach &&

@@ -9,6 +9,7 @@
 #include "executor/executor.h"
 #include "resp/input.h"
 #include "resp/reply.h"
+#include "stats/commandlog.h"
 
 /* What sets a client apart. Any of these but CLIENT_RESTRICTED has its commands judged in full. */
 enum ClientStates {
@@ -30,10 +31,12 @@ enum ClientStates {
     CLIENT_REPLICA = 1 << 15,    /* it gets the journal, and no replies */
     CLIENT_PRIMARY = 1 << 16,    /* its writes are replayed unquestioned, and get no replies */
     CLIENT_RESUMING = 1 << 17,   /* answered, but what it sent next must be parsed afresh */
+    CLIENT_YIELDING = 1 << 18,   /* it has used up its share of this turn */
+    CLIENT_THROTTLED = 1 << 19,  /* it waits for another worker to deliver what it has published */
 
     CLIENT_CLOSING = CLIENT_LEAVING | CLIENT_DROPPED,
-    CLIENT_STALLED =
-        CLIENT_PARKED | CLIENT_POSTPONED | CLIENT_RESUMING | CLIENT_HELD | CLIENT_CLOSING,
+    CLIENT_STALLED = CLIENT_PARKED | CLIENT_POSTPONED | CLIENT_RESUMING | CLIENT_YIELDING |
+                     CLIENT_THROTTLED | CLIENT_HELD | CLIENT_CLOSING,
 };
 
 /* What sets it apart at no cost to its commands. */
@@ -62,6 +65,7 @@ struct Client {
     uint64_t wrote_to_stream, wrote_to_file; /* the journal's offsets after its last write */
 
     ClientAddress address;
+    int64_t share_ns; /* what is left of its share of this turn; see client/share.h */
     unsigned traits;
     int fd;
     bool doomed;       /* another client has killed it, and the letter is on its way */
@@ -115,6 +119,10 @@ static inline bool client_is(const Client *client, unsigned states) {
 /* Is it from a primary, rather than from a file? */
 static inline bool call_is_replicated(const Call *call) {
     return client_is(call->client, CLIENT_PRIMARY) && replication_hooks.consumed;
+}
+
+static inline Caller client_as_caller(const Client *client) {
+    return (Caller){client->peer_name, client->name};
 }
 
 static inline ClientClass client_class(const Client *client) {

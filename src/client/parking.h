@@ -27,6 +27,12 @@ struct Parking {
     const ParkingKind *kind;
     Client *client;
     Timer timer;
+    /* The command, which is counted and logged when it is answered. */
+    const Command *command;
+    Slice *argv;
+    size_t argc, request_bytes;
+    int64_t spent_ns; /* in its handler; whoever retries it adds to this */
+    bool unheard;     /* after CLIENT REPLY OFF or SKIP */
 };
 
 /* A timeout of zero is none. The handler then returns without a reply. */
@@ -39,6 +45,9 @@ void parking_answer(Parking *parking, Slice answer);
 /* Behind the exclusive gate: ends a client's wait with an error, or as a timeout if that is NULL.
  * Returns false if it was not waiting. */
 bool parking_interrupt(Client *client, const char *error);
+
+/* The bytes of the arguments of the command that it waits in. */
+size_t parking_argument_bytes(const Client *client);
 
 /* The client is closing. */
 void parking_abandon(Client *client);

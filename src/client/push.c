@@ -2,7 +2,7 @@
 
 #include "call/call.h"
 
-enum { SHARED_FROM_BYTES = 4096 };
+enum { SHARED_FROM_BYTES = 4096, MOST_IN_THE_MAIL = 1024 * 1024, MAIL_SHARE_OF_LIMIT = 4 };
 
 static CACHE_ALIGNED Lock order;
 
@@ -62,12 +62,38 @@ static void read_overflow(uint64_t id, Slice content) {
     if (client) client->reply.overflowed = true;
 }
 
+/* It goes on in the next turn, when its own worker has sent what it holds. */
+static void read_release(uint64_t id, Slice content) {
+    Client *client = client_of_this_worker(id);
+    if (!client) return;
+    client_clear(client, CLIENT_THROTTLED);
+    client_set(client, CLIENT_YIELDING);
+    client_schedule(client);
+}
+
+static void read_receipt(uint64_t id, Slice sender) {
+    executor_post_letter(*(Executor *const *)sender.data, read_release, id, S(""));
+}
+
+/* Mail that piles up is its worker's delay, not the recipient's: a long command may be running
+ * there. So the sender waits, as it would on one thread, until that worker reads its mail. */
+static COLD void throttle_sender(const Client *to) {
+    const Call *call = this_executor->call;
+    if (!call || (call->flags & CALL_RETRY) || client_is(call->client, CLIENT_THROTTLED)) return;
+    client_set(call->client, CLIENT_THROTTLED);
+    executor_post_letter(to->address.executor, read_receipt, call->client->address.id,
+                         (Slice){(const char *)&this_executor, sizeof(void *)});
+}
+
 /* Mail counts toward the hard output limit. The message that passes it, and all after it, are
  * replaced by one letter that closes the client. */
 static bool has_room(Client *to, size_t length) {
     size_t limit = (size_t)network_settings.output_limits[client_class(to)].hard;
     if (to->flooded) return false;
     size_t posted = atomic_fetch_add(&to->posted_bytes, length) + length;
+    if (UNLIKELY(posted > MOST_IN_THE_MAIL || (limit && posted > limit / MAIL_SHARE_OF_LIMIT))) {
+        throttle_sender(to);
+    }
     to->flooded = limit && posted > limit;
     if (to->flooded)
         executor_post_letter(to->address.executor, read_overflow, to->address.id, S(""));

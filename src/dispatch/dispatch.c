@@ -119,8 +119,7 @@ static ALWAYS_INLINE bool run(Call *call, Scope *scope, unsigned steps) {
     bool timed = false;
     audit_begin(scope);
     if (steps & COUNTS) {
-        timed = invoke(call, command);
-        client->command_count++;
+        timed = invoke(call, command, client);
     } else {
         command->run(call);
     }
@@ -188,7 +187,8 @@ static bool run_judged(Call *call) {
     uint64_t count = client->command_count;
     bool done = run(call, call->scope, JUDGED);
     /* CLIENT CACHING marks the next command that runs, or the next transaction. */
-    if (was_caching && client->command_count != count && client->tracker && !client->transaction) {
+    if (was_caching && (client->command_count != count || client->parking) && client->tracker &&
+        !client->transaction) {
         client->tracker->caching = false;
     }
     return done;

@@ -1,5 +1,7 @@
 #include "notify/tracking.h"
 
+#include <stdlib.h>
+
 #include "base/random.h"
 #include "client/push.h"
 #include "config/general.h"
@@ -137,6 +139,78 @@ static void read_target_lost(uint64_t id, Slice target) {
     reply_integer(&client->reply, (int64_t)load64(target.data));
 }
 
+/* Broadcasts. A worker gathers those for its clients through a turn, and then sends one message for
+ * each tracker and prefix. */
+
+/* In a letter, its key follows. */
+typedef struct Broadcast {
+    uint64_t recipient, tracker;
+    size_t prefix_length, key_length;
+} Broadcast;
+
+static _Thread_local SliceList gathered; /* each a Broadcast in a block of its own */
+
+static Slice key_of_broadcast(const Broadcast *broadcast) {
+    return (Slice){(const char *)(broadcast + 1), broadcast->key_length};
+}
+
+static void read_broadcast(uint64_t id, Slice content) {
+    Broadcast *copy = memcpy(mem_alloc(content.length), content.data, content.length);
+    copy->recipient = id;
+    slice_list_append(&gathered, (Slice){(const char *)copy, content.length});
+}
+
+static const Broadcast *gathered_at(size_t index) {
+    return (const Broadcast *)gathered.items[index].data;
+}
+
+static bool share_a_message(const Broadcast *a, const Broadcast *b) {
+    return a->recipient == b->recipient && a->tracker == b->tracker &&
+           slice_equal(slice_head(key_of_broadcast(a), a->prefix_length),
+                       slice_head(key_of_broadcast(b), b->prefix_length));
+}
+
+/* A tracker's prefixes don't overlap, so the order of the keys keeps each one's together. */
+static int by_message_and_key(const void *first, const void *second) {
+    const Broadcast *a = (const Broadcast *)((const Slice *)first)->data;
+    const Broadcast *b = (const Broadcast *)((const Slice *)second)->data;
+    if (a->recipient != b->recipient) return a->recipient < b->recipient ? -1 : 1;
+    if (a->tracker != b->tracker) return a->tracker < b->tracker ? -1 : 1;
+    return slice_compare(key_of_broadcast(a), key_of_broadcast(b));
+}
+
+static void send_message(size_t first, size_t end) {
+    Client *client = NULL;
+    /* A client that is in the middle of a reply has each one posted to it again. */
+    for (size_t i = first; i < end && !client; i++) {
+        client = push_recipient(read_broadcast, gathered_at(i)->recipient, gathered.items[i]);
+    }
+    Reply *reply = start_invalidation(client);
+    if (!reply) return;
+    ReplyGap gap = reply_leave_gap(reply);
+    size_t count = 0;
+    for (size_t i = first; i < end; i++) {
+        Slice key = key_of_broadcast(gathered_at(i));
+        if (i > first && slice_equal(key, key_of_broadcast(gathered_at(i - 1)))) continue;
+        reply_bulk(reply, key);
+        count++;
+    }
+    reply_fill_gap(reply, gap, '*', count);
+}
+
+void tracking_send_broadcasts(void) {
+    if (LIKELY(!gathered.count)) return;
+    qsort(gathered.items, gathered.count, sizeof(Slice), by_message_and_key);
+    for (size_t first = 0, end = 1; first < gathered.count; first = end++) {
+        while (end < gathered.count && share_a_message(gathered_at(first), gathered_at(end))) end++;
+        send_message(first, end);
+    }
+    for (size_t i = 0; i < gathered.count; i++) mem_free((char *)gathered.items[i].data);
+    slice_list_free(&gathered);
+}
+
+/* Telling. */
+
 static void tell(const Tracker *tracker, LetterReader reader, Slice key) {
     const ClientAddress *redirect = &tracker->options.redirect;
     ClientAddress to = redirect->id && !tracker->target_lost ? *redirect : tracker->owner;
@@ -148,18 +222,31 @@ static void tell(const Tracker *tracker, LetterReader reader, Slice key) {
 }
 
 /* `writer` is the id of the client that made the change, or zero. */
-static void invalidate(const Interest *interest, Slice key, uint64_t writer) {
-    TableWalk walk = {.table = &interest->trackers};
+static bool wants_to_hear(const Tracker *tracker, uint64_t writer) {
+    return list_is_linked(&tracker->node) &&
+           (!tracker->options.no_loop || tracker->owner.id != writer);
+}
+
+static void broadcast(const Interest *prefix, Slice key, uint64_t writer) {
+    size_t size = sizeof(Broadcast) + key.length;
+    Broadcast *letter = mem_alloc(size);
+    slice_copy((char *)(letter + 1), key);
+    TableWalk walk = {.table = &prefix->trackers};
     for (const Tracker *tracker; (tracker = table_next(&walk));) {
-        if (!list_is_linked(&tracker->node)) continue;
-        if (!tracker->options.no_loop || tracker->owner.id != writer) {
-            tell(tracker, read_invalidation, key);
-        }
+        if (!wants_to_hear(tracker, writer)) continue;
+        *letter = (Broadcast){.tracker = tracker->owner.id,
+                              .prefix_length = prefix->entry.name.length,
+                              .key_length = key.length};
+        tell(tracker, read_broadcast, (Slice){(const char *)letter, size});
     }
+    mem_free(letter);
 }
 
 static void invalidate_and_forget(Map *keys, Interest *interest, uint64_t writer) {
-    invalidate(interest, interest->entry.name, writer);
+    TableWalk walk = {.table = &interest->trackers};
+    for (const Tracker *tracker; (tracker = table_next(&walk));) {
+        if (wants_to_hear(tracker, writer)) tell(tracker, read_invalidation, interest->entry.name);
+    }
     free_interest(interest);
     map_delete(keys, interest);
 }
@@ -174,7 +261,7 @@ void tracking_key_changed(const Key *key) {
     for (const Interest *prefix; (prefix = table_next(&walk));) {
         if (!slice_has_prefix(key->name, prefix->entry.name)) continue;
         push_lock_order(key->scope);
-        invalidate(prefix, key->name, writer);
+        broadcast(prefix, key->name, writer);
     }
     Map *keys = &read_keys[partition_of(key->hash)];
     Interest *interest = map_find(keys, key->name);

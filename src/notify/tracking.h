@@ -37,6 +37,10 @@ void tracking_remember(const Call *call);
 
 void tracking_key_changed(const Key *key);
 
+/* On each worker, after a turn's commands: writes out what its broadcast trackers have been told.
+ */
+void tracking_send_broadcasts(void);
+
 /* Behind the exclusive gate: tells every tracker to forget everything. */
 void tracking_flush(void);
 

@@ -23,8 +23,7 @@ typedef struct Place {
 
 struct Waiter {
     Parking parking;
-    const Command *command;
-    Slice *argv;
+    Slice *argv; /* to retry with, or NULL for its own */
     size_t argc;
     int db;
     ObjectType type;
@@ -122,14 +121,13 @@ void call_wait(Call *call, const Wait *wait) {
     command_visit_keys(call->command, call->argv, call->argc, count_key, &declared);
     Waiter *waiter = mem_alloc(sizeof *waiter + wait->key_count * sizeof(Place));
     *waiter = (Waiter){
-        .command = call->command,
-        .argc = wait->argv ? wait->argc : call->argc,
+        .argv = wait->argv ? mem_copy_slices(wait->argv, wait->argc) : NULL,
+        .argc = wait->argc,
         .db = call->scope->db,
         .type = wait->type,
         .wakes_on_loss = wait->wakes_on_loss,
         .wide = declared != 1,
     };
-    waiter->argv = mem_copy_slices(wait->argv ? wait->argv : call->argv, waiter->argc);
     for (size_t i = 0; i < wait->key_count; i++) join_queue(waiter, wait->keys[i]);
     parking_start(call, &waiter->parking, &waiting_for_keys, wait->timeout_ms);
 }
@@ -159,20 +157,23 @@ void waiters_database_replaced(Scope *scope, int db) {
 }
 
 static void retry(Scope *scope, Waiter *waiter, WaiterRun run) {
-    Client *client = waiter->parking.client;
+    Parking *parking = &waiter->parking;
+    Client *client = parking->client;
     Reply answer = {.protocol = client->reply.protocol};
-    Call call = {.argv = waiter->argv,
-                 .argc = waiter->argc,
+    Call call = {.argv = waiter->argv ? waiter->argv : parking->argv,
+                 .argc = waiter->argv ? waiter->argc : parking->argc,
                  .reply = &answer,
                  .scope = scope,
                  .client = client,
-                 .command = waiter->command,
+                 .command = parking->command,
                  .flags = CALL_RETRY};
+    int64_t started = clock_monotonic_ns();
     run(&call);
+    parking->spent_ns += clock_monotonic_ns() - started;
     if (!(call.flags & CALL_WAITING)) {
         Buffer spill = {0};
         claim(waiter);
-        parking_answer(&waiter->parking, reply_flatten(&answer, &spill));
+        parking_answer(parking, reply_flatten(&answer, &spill));
         buffer_free(&spill);
     }
     reply_clear(&answer);

@@ -13,6 +13,7 @@
 
 enum {
     UNAUTHENTICATED_INPUT_BYTES = 1024 * 1024,
+    MOST_READ_AHEAD = 256 * 1024,
     MOST_ENCRYPTED_AHEAD = 64 * 1024,
     /* A turn may have only one send, and a replica must get all that the turn wrote. */
     MOST_ENCRYPTED_FOR_REPLICA = LOOP_MOST_VECTORS * REPLY_BLOCK_BYTES,
@@ -257,6 +258,20 @@ static NOINLINE void close_connection(Connection *connection) {
     loop_close(this_executor->loop, &connection->link);
 }
 
+/* Has it commands that wait only for the server? */
+static bool is_behind(const Client *client) {
+    return list_is_linked(&client->runnable) || client_is(client, CLIENT_THROTTLED);
+}
+
+/* What a client sends faster than it is served waits in its socket, not in the server's memory. */
+static void pace_input(Connection *connection) {
+    const Client *client = &connection->client;
+    bool pauses = input_pending(&client->input).length > MOST_READ_AHEAD && is_behind(client);
+    if (UNLIKELY(pauses != connection->link.paused)) {
+        loop_pause(this_executor->loop, &connection->link, pauses);
+    }
+}
+
 void connection_settle(Client *client) {
     Connection *connection = CONTAINER_OF(client, Connection, client);
     input_keep(&client->input);
@@ -264,10 +279,11 @@ void connection_settle(Client *client) {
     if (!client_is(client, CLIENT_DROPPED)) enforce_limits(client);
     if (UNLIKELY(client_is(client, CLIENT_HELD))) return;
     /* A peer that has stopped sending still gets what it is owed, but nothing is waited for. */
-    if (UNLIKELY(connection->ended) && !list_is_linked(&client->runnable)) {
+    if (UNLIKELY(connection->ended) && !is_behind(client)) {
         bool waiting = client_is(client, CLIENT_PARKED | CLIENT_POSTPONED);
         client_set(client, waiting ? CLIENT_DROPPED : CLIENT_LEAVING);
     }
+    pace_input(connection);
     if (!client_is(client, CLIENT_DROPPED)) send_replies(connection);
     if (UNLIKELY(connection->failed || client_is(client, CLIENT_DROPPED) ||
                  (client_is(client, CLIENT_LEAVING) && !reply_unsent(&client->reply) &&

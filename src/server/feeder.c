@@ -1,14 +1,23 @@
 #include "server/feeder.h"
 
 #include "base/log.h"
+#include "client/share.h"
 #include "dispatch/dispatch.h"
+#include "notify/tracking.h"
 
 /* The window is run once it has less room than this, so that most commands fit what is left. */
 enum { ARGUMENT_RESERVE = WINDOW_ARGUMENTS / 4 };
 
+static void recall_yielded(Feeder *feeder) {
+    for (ListNode *node; (node = list_pop(&feeder->yielded));) {
+        list_append(&this_executor->runnable, node);
+    }
+}
+
 void feeder_interrupt(Feeder *feeder) {
     if (feeder->interrupted) return;
     feeder->interrupted = true;
+    recall_yielded(feeder);
     if (feeder->window.count) {
         feeder->held = this_executor->call->client;
         feeder->held_bytes = input_detach(&feeder->held->input);
@@ -111,13 +120,23 @@ static void feed(Feeder *feeder, Client *client) {
     }
 }
 
+static void take_up(Feeder *feeder, Client *client) {
+    bool yields = client_is(client, CLIENT_YIELDING);
+    client_clear(client, CLIENT_RESUMING | CLIENT_YIELDING);
+    if (UNLIKELY(yields)) {
+        if (input_pending(&client->input).length) list_append(&feeder->yielded, &client->runnable);
+    } else if (!client_is(client, CLIENT_STALLED)) {
+        client_touch(client); /* it may be left from the turn before */
+        share_renew(client);
+        feed(feeder, client);
+    }
+}
+
 void feeder_run(Feeder *feeder) {
     Executor *executor = this_executor;
     do {
         for (ListNode *node; (node = list_pop(&executor->runnable));) {
-            Client *client = CONTAINER_OF(node, Client, runnable);
-            client_clear(client, CLIENT_RESUMING);
-            if (!client_is(client, CLIENT_STALLED)) feed(feeder, client);
+            take_up(feeder, CONTAINER_OF(node, Client, runnable));
         }
         run_window(feeder);
         if (mailbox_has_letters(&executor->letters)) {
@@ -126,4 +145,6 @@ void feeder_run(Feeder *feeder) {
             executor_leave();
         }
     } while (!list_is_empty(&executor->runnable));
+    tracking_send_broadcasts();
+    recall_yielded(feeder);
 }

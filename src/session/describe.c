@@ -4,6 +4,7 @@
 
 #include "acl/access.h"
 #include "base/clock.h"
+#include "client/parking.h"
 #include "notify/pubsub.h"
 #include "notify/tracking.h"
 #include "notify/watch.h"
@@ -48,17 +49,17 @@ static const char *or_empty(const char *text) {
     return text ? text : "";
 }
 
-/* A client owns no reply buffer and no copy of its arguments, so those fields are truly zero. */
+/* A client owns no reply buffer, so those fields are truly zero. */
 static void describe_buffers(const Client *client, Buffer *out) {
     size_t input = PEEK(client->input_bytes);
     size_t capacity = MAX(PEEK(client->input_capacity), input);
     size_t output = PEEK(client->output_bytes);
     buffer_printf(out,
-                  " qbuf=%zu qbuf-free=%zu argv-mem=0 multi-mem=%zu rbs=0 rbp=0 obl=0 oll=%zu"
+                  " qbuf=%zu qbuf-free=%zu argv-mem=%zu multi-mem=%zu rbs=0 rbp=0 obl=0 oll=%zu"
                   " omem=%zu tot-mem=%zu events=%s",
-                  input, capacity - input, transaction_bytes(client),
-                  (output + REPLY_BLOCK_BYTES - 1) / REPLY_BLOCK_BYTES, output,
-                  client_memory(client), output ? "rw" : "r");
+                  input, capacity - input, parking_argument_bytes(client),
+                  transaction_bytes(client), (output + REPLY_BLOCK_BYTES - 1) / REPLY_BLOCK_BYTES,
+                  output, client_memory(client), output ? "rw" : "r");
 }
 
 void client_describe(const Client *client, Buffer *out) {

@@ -1,6 +1,5 @@
 #include "stats/commandlog.h"
 
-#include "client/client.h"
 #include "config/setting.h"
 #include "stats/commands.h"
 #include "stats/latency.h"
@@ -38,7 +37,7 @@ void commandlog_trim(CommandLogKind kind, size_t keep) {
     }
 }
 
-static void abridge(const Call *call, CommandLogEntry *entry) {
+static void abridge(const Call *call, Caller caller, CommandLogEntry *entry) {
     Buffer texts[MOST_ARGUMENTS] = {0};
     Slice shown[MOST_ARGUMENTS + 2];
     size_t count = entry->argc = MIN(call->argc, MOST_ARGUMENTS);
@@ -52,19 +51,18 @@ static void abridge(const Call *call, CommandLogEntry *entry) {
         }
         shown[i] = texts[i].length ? buffer_slice(&texts[i]) : argument;
     }
-    const Client *client = call->client;
-    shown[count] = slice_of(client->peer_name ? client->peer_name : "");
-    shown[count + 1] = slice_of(client->name ? client->name : "");
+    shown[count] = slice_of(caller.address ? caller.address : "");
+    shown[count + 1] = slice_of(caller.name ? caller.name : "");
     entry->argv = mem_copy_slices(shown, count + 2);
     for (size_t i = 0; i < count; i++) buffer_free(&texts[i]);
 }
 
-static COLD void add_entry(const Call *call, CommandLogKind kind, size_t measure) {
-    if ((call->command->flags & CMD_SKIP_LOG) || (call->flags & CALL_IN_SCRIPT)) return;
+static COLD void add_entry(const Call *call, Caller caller, CommandLogKind kind, size_t measure) {
+    if (call->command->flags & CMD_SKIP_LOG) return;
     CommandLogEntry *entry = NEW(CommandLogEntry);
     entry->unix_seconds = clock_now() / MS_PER_SECOND;
     entry->measure = (int64_t)measure;
-    abridge(call, entry);
+    abridge(call, caller, entry);
     CommandLog *log = &command_logs[kind];
     lock_acquire(&lock);
     entry->id = log->next_id++;
@@ -74,13 +72,13 @@ static COLD void add_entry(const Call *call, CommandLogKind kind, size_t measure
     lock_release(&lock);
 }
 
-void commandlog_consider(const Call *call, int64_t duration_ns, size_t reply_size) {
+void commandlog_consider(const Call *call, Caller caller, int64_t duration_ns, size_t reply_size) {
     size_t measures[COMMAND_LOG_KINDS] = {(size_t)duration_ns / NS_PER_US, call->raw.length,
                                           reply_size};
     for (CommandLogKind kind = 0; kind < COMMAND_LOG_KINDS; kind++) {
         /* Unsigned, a threshold of -1 is never reached. */
         if (UNLIKELY(measures[kind] >= (size_t)general_settings.log_threshold[kind])) {
-            add_entry(call, kind, measures[kind]);
+            add_entry(call, caller, kind, measures[kind]);
         }
     }
     if (UNLIKELY(duration_ns >= NS_PER_MS)) {

@@ -32,8 +32,13 @@ extern HeavySizes heavy_sizes;
 /* Takes up the settings, and follows them from then on. */
 void commandlog_init(void);
 
+/* Either may be NULL. */
+typedef struct Caller {
+    const char *address, *name;
+} Caller;
+
 /* Logs the call wherever it reaches a threshold. */
-void commandlog_consider(const Call *call, int64_t duration_ns, size_t reply_size);
+void commandlog_consider(const Call *call, Caller caller, int64_t duration_ns, size_t reply_size);
 
 /* Behind the exclusive gate: keeps only the newest entries. */
 void commandlog_trim(CommandLogKind kind, size_t keep);
