@@ -27,8 +27,7 @@ static bool is_watching(const Client *client, const WatchedKey *key, int db) {
 }
 
 void watch_add(Client *client, const Key *key) {
-    WatchedKey *record =
-        map_obtain(&watched[partition_of(key->hash)], key->name, sizeof *record);
+    WatchedKey *record = map_obtain(&watched[partition_of(key->hash)], key->name, sizeof *record);
     if (client->watchers && is_watching(client, record, key->db)) return;
     if (list_is_empty(&record->watchers)) {
         gauge_add(GAUGE_WATCHED_KEYS, 1);

@@ -119,7 +119,8 @@ void hash_remove(ObjectRef *ref, Field *field) {
 
 size_t hash_remove_due(ObjectRef *ref, int64_t now, Buffer *names) {
     if (field_pack_is_timed(ref->object)) return field_pack_remove_due(ref, now, names);
-    return hash_table(ref->object) ? field_table_remove_due(object_body(ref->object), now, names) : 0;
+    return hash_table(ref->object) ? field_table_remove_due(object_body(ref->object), now, names)
+                                   : 0;
 }
 
 void hash_random(const Object *object, Field *field) {

@@ -106,7 +106,8 @@ static void hsetnx(Call *call) {
 }
 
 /* Stores an increment's result. `field` is NULL if there was no live one. */
-static void store_sum(Call *call, Key *key, Field *field, Slice sum, const char *event, bool replicates_sum) {
+static void store_sum(Call *call, Key *key, Field *field, Slice sum, const char *event,
+                      bool replicates_sum) {
     Slice name = call->argv[2];
     int64_t deadline = field ? field->deadline : NO_DEADLINE;
     if (field) {

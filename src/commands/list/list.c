@@ -109,7 +109,8 @@ static void lrem(Call *call) {
     if (!arg_directed(call, call->argv[2], &most, &from)) return;
     if (!call_write(call, &key, call->argv[1], TYPE_LIST)) return;
     size_t removed =
-        key.object ? list_erase_equal(key_edit(&key), call->argv[3], most ? most : SIZE_MAX, from) : 0;
+        key.object ? list_erase_equal(key_edit(&key), call->argv[3], most ? most : SIZE_MAX, from)
+                   : 0;
     if (removed) key_list_shrank(&key, removed, "lrem");
     reply_integer(call->reply, (int64_t)removed);
 }

@@ -65,13 +65,16 @@ static bool parse_claim_options(Call *call, size_t first, Claim *claim) {
         } else if (slice_is(word, "justid")) {
             claim->just_id = true;
         } else if (has_value && slice_is(word, "idle")) {
-            if (!arg_number(call, call->argv[++i], "IDLE option argument for XCLAIM", &time)) return false;
+            if (!arg_number(call, call->argv[++i], "IDLE option argument for XCLAIM", &time))
+                return false;
             claim->delivered_at = time < 0 || time > now ? now : now - time;
         } else if (has_value && slice_is(word, "time")) {
-            if (!arg_number(call, call->argv[++i], "TIME option argument for XCLAIM", &time)) return false;
+            if (!arg_number(call, call->argv[++i], "TIME option argument for XCLAIM", &time))
+                return false;
             claim->delivered_at = time < 0 || time > now ? now : time;
         } else if (has_value && slice_is(word, "retrycount")) {
-            if (!arg_number(call, call->argv[++i], "RETRYCOUNT option argument for XCLAIM", &claim->deliveries))
+            if (!arg_number(call, call->argv[++i], "RETRYCOUNT option argument for XCLAIM",
+                            &claim->deliveries))
                 return false;
         } else if (has_value && slice_is(word, "lastid")) {
             if (!arg_id(call, call->argv[++i], &claim->last_id)) return false;
@@ -131,7 +134,9 @@ static void xclaim(Call *call) {
 }
 
 static bool parse_autoclaim(Call *call, Claim *claim, StreamId *start, int64_t *count) {
-    if (!start_claim(call, "min-idle-time argument for XAUTOCLAIM", claim) || !arg_range_start(call, call->argv[5], start)) return false;
+    if (!start_claim(call, "min-idle-time argument for XAUTOCLAIM", claim) ||
+        !arg_range_start(call, call->argv[5], start))
+        return false;
     *count = AUTOCLAIM_COUNT;
     for (size_t i = 6; i < call->argc; i++) {
         if (slice_is(call->argv[i], "justid")) {
