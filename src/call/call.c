@@ -51,13 +51,24 @@ bool call_open(Call *call, Key *key, Slice name, ObjectType type, KeyIntent inte
     return call_expect_type(call, key, type);
 }
 
+/* Those of `audience` that a script lets hear of its command. */
+static Audience narrow(Scope *scope, Audience audience) {
+    if (LIKELY(!scope->withheld)) return audience;
+    batch_split(&scope->batch);
+    return audience & ~(unsigned)scope->withheld;
+}
+
 void call_replicate_as(Call *call, const Slice *argv, size_t argc) {
+    Scope *scope = call->scope;
     call->flags |= CALL_REWRITTEN;
-    scope_record(call->scope, call->scope->db, argv, argc);
+    if (!journal_is_read()) return;
+    batch_add_command(&scope->batch, scope->db, narrow(scope, FOR_ALL), argv, argc);
+    scope->effects |= EFFECT_RECORDED;
 }
 
 void call_record(Call *call, int db, Audience audience) {
     Scope *scope = call->scope;
+    audience = narrow(scope, audience);
     if (call->raw.length && !(call->flags & CALL_INLINE)) {
         batch_add_encoded(&scope->batch, db, audience, call->raw);
     } else {

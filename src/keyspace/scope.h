@@ -29,8 +29,9 @@ typedef struct Scope {
     unsigned effects;
     uint32_t usage_clock; /* of `now`, as is the next */
     uint16_t usage_minute;
-    bool exclusive;  /* no other worker is running, so it needs no lock */
-    bool began_full; /* there was no room at its start, by which its commands are judged */
+    bool exclusive;   /* no other worker is running, so it needs no lock */
+    bool began_full;  /* there was no room at its start, by which its commands are judged */
+    uint8_t withheld; /* the audiences that a script keeps the current command from */
     JournalBatch batch;
 } Scope;
 
@@ -40,7 +41,8 @@ static inline void scope_set_time(Scope *scope, int64_t now) {
     scope->usage_minute = usage_minute(now);
 }
 
-/* Records a write that is no client's command, such as the deletion of an expired key. */
+/* Records a write that is no client's command, such as the deletion of an expired key. No script
+ * can withhold it. */
 static inline void scope_record(Scope *scope, int db, const Slice *argv, size_t argc) {
     if (!journal_is_read()) return;
     batch_add_command(&scope->batch, db, FOR_ALL, argv, argc);

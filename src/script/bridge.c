@@ -7,8 +7,8 @@
 #include "config/scripting.h"
 #include "dispatch/admission.h"
 #include "dispatch/dispatch.h"
-#include "script/convert.h"
 #include "script/context.h"
+#include "script/convert.h"
 
 /* Exactly, where Lua's own conversion would keep 14 digits. */
 static Slice number_text(char storage[DOUBLE_TEXT_SIZE], double number) {
@@ -90,19 +90,11 @@ static ALWAYS_INLINE bool admit(Call *call, const ScriptRun *run) {
     return ask_guards(call, run);
 }
 
-/* After server.set_repl(). A batch has one audience, so a write for only some of the journal's
- * readers ends the script's batch and goes out on its own. */
+/* After server.set_repl(). */
 static COLD void dispatch_for_audience(Call *call, unsigned audience) {
-    Scope *scope = call->scope;
-    JournalBatch earlier = scope->batch;
-    scope->batch = (JournalBatch){0};
+    call->scope->withheld = (uint8_t)(FOR_ALL & ~audience);
     dispatch_nested(call);
-    if (scope->batch.count && audience) {
-        batch_commit(&earlier, FOR_ALL);
-        batch_commit(&scope->batch, audience);
-    }
-    buffer_free(&scope->batch.bytes);
-    scope->batch = earlier;
+    call->scope->withheld = 0;
 }
 
 static ALWAYS_INLINE void dispatch(Call *call, ScriptRun *run) {
