@@ -7,11 +7,13 @@ the ports to use, as in "12000-31999".
 import contextlib
 import itertools
 import os
+import subprocess
 import zlib
 
 import pytest
 
-from tests.support.servers import BRISK, Server, peer_program
+from tests.support.replication import AT_ONCE
+from tests.support.servers import BRISK, ROOT, Server, peer_program
 
 VARIANTS = os.environ.get("BRISK_VARIANTS", "1-io_uring,1-epoll,4-io_uring,4-epoll").split(",")
 
@@ -74,3 +76,33 @@ def client(server):
 @pytest.fixture
 def valkey(start_peer):
     return start_peer("valkey")
+
+
+@pytest.fixture
+def start(new_server, start_peer):
+    """For replication that depends on the other end rather than on the variant."""
+    def start_one(kind="brisk", **settings):
+        settings = {**AT_ONCE, "hz": 100, **settings}
+        if kind == "brisk":
+            return new_server(io_threads=2, **settings).start()
+        return start_peer(kind, **settings)
+    return start_one
+
+
+@pytest.fixture(scope="session")
+def fault_library(tmp_path_factory):
+    library = tmp_path_factory.mktemp("faults") / "faults.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/support/faults.c"],
+                   check=True)
+    return library
+
+
+@pytest.fixture
+def start_faulty(new_server, variant, fault_library):
+    def start(**settings):
+        server = new_server(**{"appendonly": "yes", "hz": 100, **variant, **settings})
+        server.environment = {
+            "LD_PRELOAD": str(fault_library),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
+        return server.start()
+    return start

@@ -1,48 +1,18 @@
 """No acknowledged write is lost from the append-only file, by a kill or by a failing disk."""
 import contextlib
 import itertools
-import os
 import random
 import select
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.append_only import (crash_and_restart, has_only_listed_files, parts,
                                        wait_for_rewrite)
-from tests.support.servers import ROOT, wait_until
+from tests.support.faults import fault
+from tests.support.servers import wait_until
 
 WRITERS = 4
-
-
-@pytest.fixture(scope="session")
-def fault_library(tmp_path_factory):
-    library = tmp_path_factory.mktemp("faults") / "faults.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/support/faults.c"],
-                   check=True)
-    return library
-
-
-@pytest.fixture
-def start_faulty(new_server, variant, fault_library):
-    def start(**settings):
-        server = new_server(**{"appendonly": "yes", "hz": 100, **variant, **settings})
-        server.environment = {
-            "LD_PRELOAD": str(fault_library),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
-        return server.start()
-    return start
-
-
-@contextlib.contextmanager
-def fault(server, name):
-    """The names are in support/faults.c."""
-    (server.folder / name).touch()
-    try:
-        yield
-    finally:
-        (server.folder / name).unlink()
 
 
 def syncs(server):

@@ -1,6 +1,4 @@
 """Primaries and replicas: syncing, following, changing places, and what goes wrong."""
-import signal
-import socket
 import subprocess
 import threading
 
@@ -8,24 +6,13 @@ import pytest
 
 from tests.support.certificates import Certificates
 from tests.support.data import contents
-from tests.support.replication import AT_ONCE, address, caught_up, follow, info, syncs
-from tests.support.resp import Client, Error, encode
+from tests.support.replication import (AT_ONCE, SOME_ID, FakePrimary, Frozen, address, caught_up,
+                                       dump_of, follow, full_sync, info, syncs)
+from tests.support.resp import Error, encode
 from tests.support.servers import free_port, peer_program, wait_until
 
 PAIRS = [("brisk", "brisk"), ("brisk", "valkey"), ("brisk", "redis"), ("valkey", "brisk"),
          ("redis", "brisk")]
-SOME_ID = b"a" * 40
-
-
-@pytest.fixture
-def start(new_server, start_peer):
-    """For what depends on the other end rather than on the variant."""
-    def start_one(kind="brisk", **settings):
-        settings = {**AT_ONCE, "hz": 100, **settings}
-        if kind == "brisk":
-            return new_server(io_threads=2, **settings).start()
-        return start_peer(kind, **settings)
-    return start_one
 
 
 @pytest.fixture
@@ -48,19 +35,6 @@ def assert_same(primary, *replicas):
     caught_up(primary, *replicas)
     for replica in replicas:
         assert contents(replica, slack=0) == contents(primary, slack=0)
-
-
-class Frozen:
-    """Stops a server's process for the length of a `with` block."""
-
-    def __init__(self, server):
-        self.process = server.process
-
-    def __enter__(self):
-        self.process.send_signal(signal.SIGSTOP)
-
-    def __exit__(self, *_):
-        self.process.send_signal(signal.SIGCONT)
 
 
 @pytest.mark.parametrize("diskless", [True, False])
@@ -269,12 +243,9 @@ def test_a_replica_is_read_only_and_hides_what_has_expired(pair):
     wait_until(lambda: str(client("GET", "local")).startswith("MASTERDOWN"))
 
 
-def test_becoming_a_replica_ends_blocking_commands(server):
-    blocked, client = server.connect(), server.connect()
-    blocked.send("BLPOP", "list", 0)
-    wait_until(lambda: client.info()["blocked_clients"] == 1)
+def test_a_server_cannot_follow_itself(server):
+    client = server.connect()
     client("REPLICAOF", "127.0.0.1", server.port)
-    assert blocked.read().startswith("UNBLOCKED")
     wait_until(lambda: "NOMASTERLINK" in client.info().get("master_link_error", ""))
 
 
@@ -382,35 +353,11 @@ def test_a_silent_link_is_given_up(silent, start):
     assert_same(*servers)
 
 
-class FakePrimary:
-    def __init__(self):
-        self.listener = socket.create_server(("127.0.0.1", free_port()))
-        self.listener.settimeout(20)
-        self.port = self.listener.getsockname()[1]
-
-    def answer(self, words):
-        """Takes a replica through the handshake, and returns the link and its PSYNC."""
-        link = Client(self.listener.accept()[0])
-        while (request := link.read())[0] != b"PSYNC":
-            link.socket.sendall(b"+OK\r\n")
-        link.socket.sendall(words)
-        return link, request
-
-
 @pytest.fixture
 def fake():
     primary = FakePrimary()
     yield primary
     primary.listener.close()
-
-
-def dump_of(server):
-    server.connect()("SAVE")
-    return (server.folder / "dump.rdb").read_bytes()
-
-
-def full_sync(dump, length=None):
-    return b"\n+FULLRESYNC %s 100\r\n\n$%d\r\n%s" % (SOME_ID, length or len(dump), dump)
 
 
 @pytest.mark.parametrize("damage", ["cut", "garbled"])

@@ -1,7 +1,12 @@
 """Joins servers into primaries and replicas."""
-from tests.support.servers import wait_until
+import signal
+import socket
+
+from tests.support.resp import Client
+from tests.support.servers import free_port, wait_until
 
 AT_ONCE = {"repl_diskless_sync_delay": 0}
+SOME_ID = b"a" * 40
 
 
 def info(server, *sections):
@@ -38,3 +43,40 @@ def syncs(server):
     """How many (full, partial) syncs it has served."""
     stats = info(server, "stats")
     return stats["sync_full"], stats["sync_partial_ok"]
+
+
+class Frozen:
+    """Stops a server's process for the length of a `with` block."""
+
+    def __init__(self, server):
+        self.process = server.process
+
+    def __enter__(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def __exit__(self, *_):
+        self.process.send_signal(signal.SIGCONT)
+
+
+class FakePrimary:
+    def __init__(self):
+        self.listener = socket.create_server(("127.0.0.1", free_port()))
+        self.listener.settimeout(20)
+        self.port = self.listener.getsockname()[1]
+
+    def answer(self, words):
+        """Takes a replica through the handshake, and returns the link and its PSYNC."""
+        link = Client(self.listener.accept()[0])
+        while (request := link.read())[0] != b"PSYNC":
+            link.socket.sendall(b"+OK\r\n")
+        link.socket.sendall(words)
+        return link, request
+
+
+def dump_of(server):
+    server.connect()("SAVE")
+    return (server.folder / "dump.rdb").read_bytes()
+
+
+def full_sync(dump, length=None):
+    return b"\n+FULLRESYNC %s 100\r\n\n$%d\r\n%s" % (SOME_ID, length or len(dump), dump)
