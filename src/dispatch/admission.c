@@ -138,6 +138,11 @@ static bool check_server(Call *call, unsigned flags) {
     return true;
 }
 
+static bool is_deferred(const Call *call, unsigned flags) {
+    return server_states == SERVER_PAUSED && (call->client->traits & CLIENT_REDIRECTABLE) &&
+           guards[GUARD_REDIRECT] && guards[GUARD_REDIRECT]->defers(call, flags);
+}
+
 Verdict admission_judge(Call *call) {
     Client *client = call->client;
     if (call->command == &malformed_command) {
@@ -149,8 +154,8 @@ Verdict admission_judge(Call *call) {
         flags = transaction_flags(client, flags);
     /* The primary's commands are not lost to a busy server: they wait. */
     if (server_is_busy() && client_is(client, CLIENT_PRIMARY)) return VERDICT_POSTPONE;
-    if (!rights_check(call) || !check_context(call) || !check_server(call, flags)) {
-        return VERDICT_REJECTED;
-    }
+    if (!rights_check(call) || !check_context(call)) return VERDICT_REJECTED;
+    if (is_deferred(call, flags)) return VERDICT_POSTPONE;
+    if (!check_server(call, flags)) return VERDICT_REJECTED;
     return pause_holds(client, flags) ? VERDICT_POSTPONE : VERDICT_RUN;
 }

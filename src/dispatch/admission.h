@@ -17,13 +17,15 @@ typedef enum GuardStage {
     GUARD_STAGES,
 } GuardStage;
 
-/* Both members are called inside the gate, and not about a primary's commands. */
+/* The members are called inside the gate, and not about a primary's commands. */
 typedef struct Guard {
     /* The flags of the commands that it may refuse. Only an exclusive command may add to them. */
     unsigned (*concerns)(void);
     /* Returns true, or the result of call_reject(). `flags` are the command's, or those that a
      * transaction or script stands for. */
     bool (*admit)(Call *call, unsigned flags);
+    /* For GUARD_REDIRECT, during a pause: is the call to wait for its end, unjudged? */
+    bool (*defers)(const Call *call, unsigned flags);
 } Guard;
 
 /* Behind the exclusive gate. NULL disarms it. */

@@ -13,11 +13,11 @@
 #include "base/thread.h"
 #include "config/aof.h"
 #include "journal/journal.h"
+#include "persist/hooks.h"
 
 enum { SLOW_SYNC_MS = 2000 };
 
 _Atomic bool tail_is_watched;
-void (*aof_on_synced)(void);
 
 /* Offsets are the journal's. The mutex is held while writing, but not while syncing. */
 static struct {
@@ -70,7 +70,7 @@ static void publish(void) {
     known.synced = tail.synced;
     if (!known.complete || known.durable == tail.synced) return;
     known.durable = tail.synced;
-    if (aof_on_synced) aof_on_synced();
+    if (persistence_hooks.synced) persistence_hooks.synced();
 }
 
 /* Writing. */
@@ -86,6 +86,8 @@ static void gather(void) {
     Blob *holder;
     for (Slice bytes; (bytes = journal_read(&tail.cursor, SIZE_MAX, &holder)).length;) {
         buffer_append(&tail.unwritten, bytes);
+        /* At once: the write may take long, and the memory limit must not be charged meanwhile. */
+        gauge_set(GAUGE_AOF_BUFFER_BYTES, (int64_t)tail.unwritten.capacity);
     }
 }
 
@@ -263,7 +265,7 @@ void tail_set_complete(void) {
     known.complete = true;
     publish();
     unlock();
-    if (aof_on_synced) aof_on_synced();
+    if (persistence_hooks.synced) persistence_hooks.synced();
 }
 
 void tail_spoil(int error) {
@@ -285,7 +287,7 @@ void tail_close(void) {
     tail_is_watched = tail.earlier_error != 0;
     bool was_complete = atomic_exchange(&known.complete, false);
     unlock();
-    if (was_complete && aof_on_synced) aof_on_synced();
+    if (was_complete && persistence_hooks.synced) persistence_hooks.synced();
 }
 
 void tail_forget_error(void) {

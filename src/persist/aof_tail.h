@@ -19,10 +19,6 @@ uint64_t aof_synced_offset(void);
  * first base. */
 bool aof_is_complete(void);
 
-/* Set before the workers serve. It is called after either of the last two has changed, on any
- * thread, perhaps no worker, and perhaps under a lock: it should only post a task. */
-extern void (*aof_on_synced)(void);
-
 /* False while replies have nothing to wait for. */
 extern _Atomic bool tail_is_watched;
 

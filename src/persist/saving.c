@@ -13,6 +13,7 @@
 #include "keyspace/key.h"
 #include "persist/child.h"
 #include "persist/disk_guard.h"
+#include "persist/hooks.h"
 #include "persist/loading.h"
 
 #define ERROR_CANNOT_SAVE                                                                          \
@@ -22,8 +23,6 @@
     "has the reason."
 
 enum { RETRY_SECONDS = 5 };
-
-void (*saving_locate)(ReplicationPoint *point);
 
 static struct {
     SnapshotLabels labels;
@@ -63,7 +62,7 @@ static const char *update_guard(void) {
 
 static void begin_save(void) {
     dump.labels = (SnapshotLabels){0};
-    if (saving_locate) saving_locate(&dump.labels.replication);
+    if (persistence_hooks.locate) dump.labels.replication = persistence_hooks.locate();
     dump.changes_being_saved = counter_total(COUNT_CHANGES);
     dump.last_attempt = unix_seconds();
     dump.attempts++;

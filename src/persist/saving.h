@@ -4,10 +4,6 @@
 
 #include "persist/snapshot.h"
 
-/* Set by replication, so that a dump says where in the stream it stands. It is called behind the
- * exclusive gate just before each save, with a zeroed point, which it may leave so. */
-extern void (*saving_locate)(ReplicationPoint *point);
-
 /* Defined by the append-only file, and asked once, before its service has started: will it load
  * the data instead of the dump? */
 bool aof_replaces_dump(void);

@@ -14,10 +14,17 @@ typedef struct ReplicationPoint {
     int db; /* the one that the stream has selected */
 } ReplicationPoint;
 
+typedef enum SnapshotExtent {
+    SNAPSHOT_OF_ALL,
+    SNAPSHOT_OF_FUNCTIONS,
+    SNAPSHOT_OF_NOTHING
+} SnapshotExtent;
+
 /* What a snapshot says of itself, in auxiliary fields. */
 typedef struct SnapshotLabels {
     ReplicationPoint replication;
     bool aof_base;
+    SnapshotExtent extent; /* for writing; only a whole one is labelled with its point */
 } SnapshotLabels;
 
 /* Writing is for behind the exclusive gate, or the child of a fork. */

@@ -28,7 +28,8 @@ static void write_aux(RdbWriter *writer, const char *name, Slice value) {
 }
 
 static void write_header(RdbWriter *writer, const SnapshotLabels *labels) {
-    if (snapshot_needs_valkey_format()) {
+    bool whole = labels->extent == SNAPSHOT_OF_ALL;
+    if (whole && snapshot_needs_valkey_format()) {
         buffer_printf(&writer->bytes, "VALKEY%03d", RDB_VALKEY);
         write_aux(writer, "valkey-ver", S(VALKEY_COMPATIBLE_VERSION));
     } else {
@@ -40,7 +41,7 @@ static void write_header(RdbWriter *writer, const SnapshotLabels *labels) {
     write_aux(writer, "ctime", INTEGER_TEXT(clock_now() / MS_PER_SECOND));
     write_aux(writer, "used-mem", INTEGER_TEXT((int64_t)mem_used()));
     const ReplicationPoint *point = &labels->replication;
-    if (*point->id) {
+    if (whole && *point->id) {
         write_aux(writer, "repl-stream-db", INTEGER_TEXT(point->db));
         write_aux(writer, "repl-id", slice_of(point->id));
         write_aux(writer, "repl-offset", INTEGER_TEXT((int64_t)point->offset));
@@ -95,9 +96,11 @@ static void write_database(RdbWriter *writer, int db, size_t *keys_done) {
 bool snapshot_write(Sink sink, const SnapshotLabels *labels) {
     RdbWriter writer = {.sink = sink};
     write_header(&writer, labels);
-    rdb_write_libraries(&writer);
+    if (labels->extent != SNAPSHOT_OF_NOTHING) rdb_write_libraries(&writer);
     size_t keys_done = 0;
-    for (int db = 0; db < database_count(); db++) write_database(&writer, db, &keys_done);
+    if (labels->extent == SNAPSHOT_OF_ALL) {
+        for (int db = 0; db < database_count(); db++) write_database(&writer, db, &keys_done);
+    }
     rdb_write_byte(&writer, RDB_END);
     uint64_t crc = persistence_settings.checksum ? rdb_written_crc(&writer) : 0;
     rdb_write_fixed(&writer, crc, sizeof crc);

@@ -4,15 +4,14 @@
 #include "base/log.h"
 #include "client/pause.h"
 #include "repl/history.h"
-#include "repl/role.h"
-#include "repl/upstream.h"
+#include "repl/waiting.h"
 
 typedef struct Failover {
     FailoverState state;
     char *host; /* NULL for any */
     int64_t port;
     int64_t deadline; /* monotonic milliseconds */
-    bool forced;
+    bool forced, refused;
 } Failover;
 
 static Failover failover;
@@ -21,7 +20,7 @@ FailoverState failover_state(void) {
     return failover.state;
 }
 
-void failover_start(const Replica *target, int64_t timeout_ms, bool forced) {
+void failover_begin(const Replica *target, int64_t timeout_ms, bool forced) {
     int64_t now = clock_monotonic_ms();
     failover = (Failover){
         FAILOVER_CATCHING_UP,
@@ -35,54 +34,37 @@ void failover_start(const Replica *target, int64_t timeout_ms, bool forced) {
     replicas_ask_for_offsets();
 }
 
-static void end(void) {
-    mem_free(failover.host);
-    failover = (Failover){0};
-    pause_end(PAUSE_FAILOVER);
-}
-
-void failover_abort(const char *reason) {
-    log_notice("Failover aborted: %s", reason);
-    if (failover.state == FAILOVER_HANDING_OVER) role_become_primary();
-    end();
-}
-
-static void hand_over(const char *host, int64_t port) {
-    failover.state = FAILOVER_HANDING_OVER;
-    role_become_replica(slice_of(host), (int)port, true);
-}
-
 static bool may_take_over(const Replica *replica) {
-    return replica_is_online(replica) && replica->applied == history_offset() &&
+    return replica_is_online(replica) && PEEK(replica->applied) == history_offset() &&
            (!failover.host ||
             (replica->port == failover.port && strcmp(replica->ip, failover.host) == 0));
 }
 
-void failover_review(int64_t now_ms) {
-    if (failover.state == FAILOVER_HANDING_OVER) {
-        /* A forced failover may need a full sync, and is over as soon as that is granted. */
-        if (upstream.handshake && upstream.handshake->stage == STAGE_RECEIVING) end();
-        return;
-    }
-    if (failover.state != FAILOVER_CATCHING_UP) return;
+FailoverStep failover_next_step(void) {
+    if (failover.refused) return (FailoverStep){.failure = "the replica did not take over"};
+    if (failover.state != FAILOVER_CATCHING_UP) return (FailoverStep){0};
     FOR_EACH_REPLICA (replica) {
-        if (!may_take_over(replica)) continue;
-        hand_over(replica->ip, replica->port);
-        return;
+        if (may_take_over(replica)) return (FailoverStep){replica->ip, (int)replica->port};
     }
-    if (now_ms < failover.deadline) return;
-    if (failover.forced) {
-        hand_over(failover.host, failover.port);
-    } else {
-        failover_abort("no replica caught up in time");
-    }
+    if (clock_monotonic_ms() < failover.deadline) return (FailoverStep){0};
+    if (failover.forced) return (FailoverStep){failover.host, (int)failover.port};
+    return (FailoverStep){.failure = "no replica caught up in time"};
 }
 
-void failover_hear_answer(bool accepted) {
+void failover_hand_over(void) {
+    failover.state = FAILOVER_HANDING_OVER;
+}
+
+void failover_hear_answer(bool granted) {
     if (failover.state != FAILOVER_HANDING_OVER) return;
-    if (accepted) {
-        end();
-    } else {
-        failover_abort("the replica did not take over");
-    }
+    failover.refused = !granted;
+    if (!granted) return;
+    waiting_turn_all_away();
+    failover_end();
+}
+
+void failover_end(void) {
+    mem_free(failover.host);
+    failover = (Failover){0};
+    pause_end(PAUSE_FAILOVER);
 }

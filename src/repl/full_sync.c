@@ -26,7 +26,8 @@ static struct {
 } snapshot;
 
 bool full_sync_suits(const Replica *replica) {
-    return replica->reads_valkey_format || !replica->uses_psync || !snapshot_needs_valkey_format();
+    return replica->reads_valkey_format || !replica->uses_psync ||
+           replica->wants != SNAPSHOT_OF_ALL || !snapshot_needs_valkey_format();
 }
 
 /* In the child. A replica that has gone takes only its own pipe out. */
@@ -115,13 +116,13 @@ static void enrol(Replica *replica) {
     replica_nudge(replica);
 }
 
-static void start(size_t waiting, bool diskless) {
-    snapshot.labels = (SnapshotLabels){history_locate(upstream_db())};
+static void start(size_t waiting, SnapshotExtent extent, bool diskless) {
+    snapshot.labels = (SnapshotLabels){history_locate(upstream_db()), .extent = extent};
     snapshot.diskless = diskless;
     snapshot.outlets = mem_alloc(waiting * sizeof(int));
     random_secure_hex(snapshot.mark, REPLICATION_ID_LENGTH);
     FOR_EACH_REPLICA (replica) {
-        if (replica->state == REPLICA_WAITING) enrol(replica);
+        if (replica->state == REPLICA_WAITING && replica->wants == extent) enrol(replica);
     }
     if (!snapshot.outlet_count || !child_start(&job, snapshot.outlets, snapshot.outlet_count)) {
         conclude(&(ChildEnd){CHILD_FAILED});
@@ -134,9 +135,13 @@ void full_sync_review(void) {
     size_t waiting = 0, served = 0;
     int64_t now = clock_monotonic_ms(), longest_wait = 0;
     bool diskless = replication_settings.diskless_sync;
+    SnapshotExtent extent = SNAPSHOT_OF_ALL;
     FOR_EACH_REPLICA (replica) {
         served += replica->served_by_child;
         if (replica->state != REPLICA_WAITING) continue;
+        /* Those that want another extent than the first wait for the next snapshot. */
+        if (!waiting) extent = replica->wants;
+        if (replica->wants != extent) continue;
         waiting++;
         diskless &= replica->reads_marks;
         longest_wait = MAX(longest_wait, now - replica->attached_at);
@@ -147,6 +152,6 @@ void full_sync_review(void) {
     size_t enough = (size_t)replication_settings.diskless_most_replicas;
     if (!diskless || (enough && waiting >= enough) ||
         longest_wait >= replication_settings.diskless_delay * MS_PER_SECOND) {
-        start(waiting, diskless);
+        start(waiting, extent, diskless);
     }
 }

@@ -9,10 +9,14 @@ static void open_backlog(void) {
     journal_keep_backlog((uint64_t)replication_settings.backlog_size);
 }
 
-void history_abandon(void) {
-    journal_drop_backlog();
+void history_rename(void) {
     history = (History){"", NO_HISTORY_ID, -1};
     random_secure_hex(history.id, REPLICATION_ID_LENGTH);
+}
+
+void history_abandon(void) {
+    journal_drop_backlog();
+    history_rename();
 }
 
 void history_keep(void) {

@@ -39,6 +39,9 @@ void history_adopt(const ReplicationPoint *point);
 /* Goes on under another id, or under a new one if that is NULL. */
 void history_branch(const char *id);
 
+/* Takes a new id, and forgets both former ones, so that every replica's next sync is a full one. */
+void history_rename(void);
+
 /* Was the data ever in this state? The backlog may no longer reach that far. */
 bool history_includes(Slice id, int64_t offset);
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "client/client.h"
+#include "persist/snapshot.h"
 
 typedef enum ReplicaState {
     REPLICA_INTRODUCED,   /* it has sent REPLCONF, and is an ordinary client so far */
@@ -27,6 +28,7 @@ typedef struct Replica {
     int64_t port;
     bool reads_marks, follows_branches, reads_valkey_format;
     bool snapshot_only;
+    SnapshotExtent wants;
     bool uses_psync; /* otherwise it is told no offset, and acknowledges none */
 
     Buffer words;

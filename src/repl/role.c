@@ -1,12 +1,16 @@
 #include "repl/role.h"
 
 #include "base/log.h"
-#include "client/parking.h"
 #include "dispatch/admission.h"
 #include "persist/aof.h"
+#include "repl/failover.h"
 #include "repl/history.h"
-#include "repl/replicas.h"
 #include "repl/upstream.h"
+#include "repl/waiting.h"
+#include "session/transaction.h"
+#include "stats/commands.h"
+
+enum { FAILOVER_REVIEW_MS = 5 };
 
 static bool lacks_replicas(void) {
     return replication_settings.fewest_replicas && replication_settings.most_lag &&
@@ -23,7 +27,7 @@ static bool admit_on_primary(Call *call, unsigned flags) {
 }
 
 static bool is_too_stale(void) {
-    return !replication_settings.serve_stale_data && !upstream_is_up();
+    return !replication_settings.serve_stale_data && (!upstream_is_up() || upstream.paused);
 }
 
 static unsigned concerns_of_replica(void) {
@@ -43,31 +47,47 @@ static unsigned concerns_of_redirect(void) {
     return CMD_WRITE | CMD_READONLY;
 }
 
+static bool belongs_on_primary(const Call *call, unsigned flags) {
+    return flags &
+           (call->client->traits & CLIENT_READS_REPLICA ? CMD_WRITE : concerns_of_redirect());
+}
+
+/* Until the successor has been promoted, it would only send the client back. */
+static bool defers_redirect(const Call *call, unsigned flags) {
+    return failover_state() == FAILOVER_HANDING_OVER && belongs_on_primary(call, flags);
+}
+
 static bool admit_or_redirect(Call *call, unsigned flags) {
-    unsigned redirected =
-        call->client->traits & CLIENT_READS_REPLICA ? CMD_WRITE : concerns_of_redirect();
-    return !(flags & redirected) ||
-           call_reject(call, "REDIRECT %s:%d", replication_settings.primary_host,
-                       replication_settings.primary_port);
+    if (!belongs_on_primary(call, flags)) return true;
+    const char *host = replication_settings.primary_host;
+    int port = replication_settings.primary_port;
+    if (!(call->command->flags & CMD_RUNS_TRANSACTION)) {
+        return call_reject(call, "REDIRECT %s:%d", host, port);
+    }
+    /* Not inside an EXECABORT, where clients would not look for it. */
+    transaction_discard(call->client);
+    stats_of(call->command)->rejected++;
+    reply_errorf(call->reply, "REDIRECT %s:%d", host, port);
+    return false;
 }
 
 const char *role_review_guard(void) {
     static const Guard primary = {concerns_of_primary, admit_on_primary};
     static const Guard replica = {concerns_of_replica, admit_on_replica};
-    static const Guard redirect = {concerns_of_redirect, admit_or_redirect};
+    static const Guard redirect = {concerns_of_redirect, admit_or_redirect, defers_redirect};
     const Guard *as_primary = lacks_replicas() ? &primary : NULL;
     admission_set_guard(GUARD_REPLICATION, role_is_replica() ? &replica : as_primary);
     admission_set_guard(GUARD_REDIRECT, role_is_replica() ? &redirect : NULL);
     return NULL;
 }
 
-static void assume_role(bool take_over) {
+static void assume_role(void) {
     bool replica = role_is_replica();
     expiry_holds = replica ? expiry_holds | HOLD_REPLICA : expiry_holds & ~(unsigned)HOLD_REPLICA;
     log_set_role(replica ? 'S' : 'M');
     journal_set_relaying(replica);
     role_review_guard();
-    upstream_restart(take_over);
+    upstream_restart();
 }
 
 void role_start(void) {
@@ -81,20 +101,18 @@ void role_start(void) {
     } else {
         history_abandon();
     }
-    assume_role(false);
+    assume_role();
 }
 
-static void unblock(Client *client, void *unused) {
-    if (!client->parking || !(client->last_command->flags & CMD_BLOCKING)) return;
-    parking_interrupt(client, "UNBLOCKED force unblock from blocking operation, instance state "
-                              "changed (master -> replica?)");
-}
-
-void role_become_replica(Slice host, int port, bool take_over) {
-    if (!role_is_replica()) clients_visit(unblock, NULL);
+static void follow(Slice host, int port) {
     replication_settings_name_primary(host, port);
     log_notice("Now a replica of %s:%d", replication_settings.primary_host, port);
-    assume_role(take_over);
+    assume_role();
+}
+
+void role_become_replica(Slice host, int port) {
+    follow(host, port);
+    waiting_turn_all_away();
 }
 
 void role_become_primary(void) {
@@ -103,5 +121,34 @@ void role_become_primary(void) {
     log_notice("Now a primary");
     if (history_is_kept()) history_branch(NULL);
     replicas_dismiss_all("the history has a new id");
-    assume_role(false);
+    assume_role();
+}
+
+/* Failing over. */
+
+void role_abort_failover(const char *reason) {
+    log_notice("Failover aborted: %s", reason);
+    role_become_primary();
+    failover_end();
+}
+
+static void review_failover(Timer *timer) {
+    FailoverStep step = failover_next_step();
+    if (step.successor || step.failure) {
+        executor_enter_exclusive();
+        step = failover_next_step();
+    }
+    if (step.failure) {
+        role_abort_failover(step.failure);
+    } else if (step.successor) {
+        failover_hand_over();
+        follow(slice_of(step.successor), step.port);
+    }
+    if (failover_state() != FAILOVER_NONE) timer_start(timer, FAILOVER_REVIEW_MS, review_failover);
+}
+
+void role_start_failover(const Replica *target, int64_t timeout_ms, bool forced) {
+    static _Thread_local Timer timer;
+    failover_begin(target, timeout_ms, forced);
+    timer_start(&timer, 0, review_failover);
 }

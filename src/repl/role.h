@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/replication.h"
+#include "repl/replicas.h"
 
 /* Inside the gate. */
 static inline bool role_is_replica(void) {
@@ -13,9 +14,12 @@ static inline bool role_is_replica(void) {
 /* At the start, once the data is loaded: carries on from where the dump stood, if it says. */
 void role_start(void);
 
-/* With `take_over`, the other end is a replica of this server, and is asked to change places. */
-void role_become_replica(Slice host, int port, bool take_over);
+void role_become_replica(Slice host, int port);
 void role_become_primary(void);
+
+/* Changes places with a replica; see failover_begin(). */
+void role_start_failover(const Replica *target, int64_t timeout_ms, bool forced);
+void role_abort_failover(const char *reason);
 
 /* Arms the guard only while it may refuse something, as that costs every command the fast path.
  * For after a change of the settings or of the replicas, and now and then. Returns NULL. */

@@ -8,21 +8,24 @@
 #include "base/log.h"
 #include "config/replication.h"
 #include "persist/aof.h"
+#include "persist/aof_tail.h"
 #include "persist/child.h"
 #include "persist/loading.h"
 #include "persist/saving.h"
 #include "repl/failover.h"
 #include "repl/history.h"
 #include "repl/replicas.h"
+#include "session/transaction.h"
 
 enum { RETRY_MS = 1000, ACKNOWLEDGING_MS = 1000, LONGEST_QUOTE = 200 };
 
 Upstream upstream;
-Client *(*upstream_adopt)(const Stream *stream);
+UpstreamHooks upstream_hooks;
 
 /* Worker 0's own. */
 static struct {
-    Buffer transaction; /* the bytes since MULTI */
+    Buffer transaction;  /* the bytes since MULTI */
+    size_t exempt_bytes; /* of those and of the queued commands, in GAUGE_LINK_BYTES */
     Buffer failure;
     bool owes_acknowledgement;
     int64_t spoke_at;
@@ -33,6 +36,27 @@ static struct {
 
 int upstream_db(void) {
     return upstream.client ? upstream.client->db : upstream.db;
+}
+
+ReplicationPoint upstream_locate(void) {
+    /* A command has just failed, and the link is about to halt. */
+    if (upstream_is_up() && own.failure.length) return (ReplicationPoint){0};
+    ReplicationPoint point = history_locate(upstream_db());
+    /* The primary's FLUSHALL saves once it has been applied, and before it is counted. */
+    const Call *call = this_executor->call;
+    if (call && call->client == upstream.client) point.offset += call->raw.length;
+    return point;
+}
+
+static void exempt_transaction(const Transaction *queued) {
+    size_t bytes = own.transaction.capacity + (queued ? queued->queue.capacity : 0);
+    gauge_add(GAUGE_LINK_BYTES, (int64_t)bytes - (int64_t)own.exempt_bytes);
+    own.exempt_bytes = bytes;
+}
+
+static void drop_transaction(void) {
+    buffer_free(&own.transaction);
+    exempt_transaction(NULL);
 }
 
 static void disconnect(void) {
@@ -57,20 +81,20 @@ static void go_down(const char *error) {
 
 static void take_over_from_handshake(uint64_t unused, Slice content);
 
-static void attempt(void) {
+static void attempt(bool take_over) {
     upstream.next_attempt = clock_monotonic_ms() + RETRY_MS;
-    upstream.handshake = handshake_start(upstream.taking_over, take_over_from_handshake);
-    upstream.taking_over = false;
+    upstream.handshake = handshake_start(take_over, take_over_from_handshake);
 }
 
-void upstream_restart(bool take_over) {
+void upstream_restart(void) {
     disconnect();
     mem_free(upstream.error);
-    upstream = (Upstream){.db = upstream.db, .taking_over = take_over};
-    if (replication_settings.primary_host) attempt();
+    upstream = (Upstream){.db = upstream.db};
+    if (replication_settings.primary_host) attempt(failover_state() == FAILOVER_HANDING_OVER);
 }
 
 void upstream_forget(const Client *client) {
+    if (client == upstream.client || !upstream.client) drop_transaction();
     if (client != upstream.client) return;
     if (upstream.handshake) {
         upstream.client = NULL; /* the load goes on: the next link can continue from it */
@@ -120,13 +144,28 @@ void upstream_report_sync(void) {
     if (upstream_is_up() && advance_synced()) acknowledge();
 }
 
+/* What the file can't take would pile up in memory. The primary has a limit for that. */
+static void review_pause(void) {
+    bool paused = tail_status().error != 0;
+    if (paused == upstream.paused) return;
+    upstream.paused = paused;
+    log_warning("%s the link to the primary", paused ? "Pausing" : "Resuming");
+    client_set_label(&upstream.error,
+                     slice_of(paused ? "paused until the append-only file can be written" : ""));
+}
+
 void upstream_review(int64_t now_ms) {
+    /* A forced failover may need a full sync, and is over as soon as that is granted. */
+    if (upstream.handshake && upstream.handshake->stage == STAGE_RECEIVING)
+        failover_hear_answer(true);
     if (upstream.handshake || upstream.halted) return;
+    review_pause();
     if (!upstream.client) {
-        if (now_ms >= upstream.next_attempt) attempt();
+        if (now_ms >= upstream.next_attempt && !upstream.paused) attempt(false);
         return;
     }
-    if (upstream.client->total_input != upstream.heard_bytes) upstream.heard_at = now_ms;
+    if (upstream.paused || upstream.client->total_input != upstream.heard_bytes)
+        upstream.heard_at = now_ms;
     upstream.heard_bytes = upstream.client->total_input;
     if (now_ms - upstream.heard_at > replication_settings.timeout * MS_PER_SECOND) {
         go_down("it was silent for longer than repl-timeout");
@@ -164,9 +203,11 @@ void upstream_pass_on(Client *client, Slice requests) {
     }
     if (client->transaction || own.transaction.length) {
         buffer_append(&own.transaction, requests);
+        exempt_transaction(client->transaction);
         if (client->transaction) return;
         journal_relay(buffer_slice(&own.transaction));
         buffer_reset(&own.transaction);
+        exempt_transaction(NULL);
     } else {
         journal_relay(requests);
     }
@@ -224,7 +265,7 @@ static void come_up(Handshake *handshake) {
     client->db = upstream.db;
     client_set_label(&upstream.error, S(""));
     upstream.heard_at = clock_monotonic_ms();
-    buffer_free(&own.transaction);
+    drop_transaction();
     buffer_free(&own.failure);
     own.synced = -1;
     set_mark();
@@ -234,7 +275,7 @@ static void come_up(Handshake *handshake) {
 
 /* Takes the socket and the bytes that came after the handshake. */
 static Client *adopt(Stream *stream) {
-    Client *client = upstream_adopt(stream);
+    Client *client = upstream_hooks.adopt(stream);
     stream->open = false;
     Slice unread = stream_unread(stream);
     if (client && unread.length) {
@@ -246,7 +287,7 @@ static Client *adopt(Stream *stream) {
 }
 
 static void conclude(Handshake *handshake, Client *client) {
-    bool accepted = !handshake->error.length || handshake->stage == STAGE_RECEIVING;
+    failover_hear_answer(!handshake->error.length || handshake->stage == STAGE_RECEIVING);
     if (!client && !handshake->error.length) {
         buffer_printf(&handshake->error, "the connection could not be served");
     }
@@ -256,7 +297,6 @@ static void conclude(Handshake *handshake, Client *client) {
     } else {
         come_up(handshake);
     }
-    failover_hear_answer(accepted);
 }
 
 static void take_over_from_handshake(uint64_t unused, Slice content) {

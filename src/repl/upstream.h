@@ -9,10 +9,10 @@
 typedef struct Upstream {
     Handshake *handshake; /* the attempt that is under way, or whose snapshot is being loaded */
     Client *client;
-    int db;           /* the one that the stream had selected when there last was a client */
-    char *error;      /* why the link is down, or NULL */
-    bool halted;      /* a command could not be applied, so only REPLICAOF tries again */
-    bool taking_over; /* the next handshake asks the other end to become the primary */
+    int db;      /* the one that the stream had selected when there last was a client */
+    char *error; /* why the link is down, or NULL */
+    bool halted; /* a command could not be applied, so only REPLICAOF tries again */
+    bool paused; /* the append-only file can't be written, so the server reads no more */
     /* Monotonic milliseconds. The first is zero if the link has never been up. */
     int64_t down_since, heard_at, next_attempt;
     uint64_t heard_bytes;
@@ -20,9 +20,14 @@ typedef struct Upstream {
 
 extern Upstream upstream;
 
-/* Set by the server. On worker 0, inside the gate: makes a trusted client of the stream's socket,
- * or closes it and returns NULL. */
-extern Client *(*upstream_adopt)(const Stream *stream);
+/* How the link calls up into the server. */
+typedef struct UpstreamHooks {
+    /* On worker 0, inside the gate: makes a trusted client of the stream's socket, or closes it and
+     * returns NULL. */
+    Client *(*adopt)(const Stream *stream);
+} UpstreamHooks;
+
+extern UpstreamHooks upstream_hooks;
 
 /* Inside the gate: */
 
@@ -45,10 +50,14 @@ void upstream_pass_on(Client *client, Slice requests);
 
 /* Behind the exclusive gate: */
 
-/* Starts afresh with the primary that the settings name, if any. */
-void upstream_restart(bool take_over);
+/* Starts afresh with the primary that the settings name, if any. While a failover is handing over,
+ * the first handshake asks the other end to become the primary. */
+void upstream_restart(void);
+
+/* Where a dump that starts now stands, on a primary too. */
+ReplicationPoint upstream_locate(void);
 
 void upstream_forget(const Client *client);
 
-/* On worker 0, on every tick: reconnects, acknowledges, and ends a silent link. */
+/* On worker 0, on every tick: reconnects, acknowledges, pauses, and ends a silent link. */
 void upstream_review(int64_t now_ms);

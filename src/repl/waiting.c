@@ -1,7 +1,8 @@
 #include "repl/waiting.h"
 
 #include "client/parking.h"
-#include "persist/aof.h"
+#include "config/replication.h"
+#include "persist/aof_tail.h"
 #include "repl/history.h"
 #include "repl/replicas.h"
 
@@ -104,6 +105,33 @@ void waiting_review(void) {
         reply_clear(&answer);
     }
     lock_release(&waiters.lock);
+}
+
+static void hang_up(uint64_t id, Slice unused) {
+    Client *client = client_of_this_worker(id);
+    if (!client) return;
+    client_set(client, CLIENT_LEAVING);
+    client_touch(client);
+}
+
+static void turn_away(Client *client, void *redirect) {
+    if (!client->parking || !(client->last_command->flags & CMD_BLOCKING)) return;
+    if ((client->traits & CLIENT_REDIRECTABLE) && client->parking->kind != &kind) {
+        bool reads_here =
+            (client->traits & CLIENT_READS_REPLICA) && !(client->last_command->flags & CMD_WRITE);
+        if (!reads_here) parking_interrupt(client, buffer_text(redirect));
+    } else if (parking_interrupt(client, "UNBLOCKED force unblock from blocking operation, "
+                                         "instance state changed (master -> replica?)")) {
+        executor_post_letter(client->address.executor, hang_up, client->address.id, S(""));
+    }
+}
+
+void waiting_turn_all_away(void) {
+    Buffer redirect = {0};
+    buffer_printf(&redirect, "REDIRECT %s:%d", replication_settings.primary_host,
+                  replication_settings.primary_port);
+    clients_visit(turn_away, &redirect);
+    buffer_free(&redirect);
 }
 
 bool waiting_has_clients(void) {

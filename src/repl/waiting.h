@@ -14,5 +14,10 @@ void waiting_start(Call *call, Demand demand, int64_t timeout_ms);
 /* Inside the gate, after a replica or the file has moved on: answers those who are satisfied. */
 void waiting_review(void);
 
+/* Behind the exclusive gate, when the server has a new primary: ends the wait of these clients and
+ * of those that wait for keys. One that takes redirects is sent there, and any other is
+ * disconnected. */
+void waiting_turn_all_away(void);
+
 /* For any thread. */
 bool waiting_has_clients(void);

@@ -3,9 +3,7 @@
 
 #include "acl/access.h"
 #include "config/setting.h"
-#include "persist/aof.h"
-#include "persist/saving.h"
-#include "repl/failover.h"
+#include "persist/hooks.h"
 #include "repl/full_sync.h"
 #include "repl/history.h"
 #include "repl/role.h"
@@ -31,10 +29,6 @@ static void forget_client(Client *client) {
     if (client_is(client, CLIENT_REPLICA)) role_review_guard();
 }
 
-static void locate(ReplicationPoint *point) {
-    *point = history_locate(upstream_db());
-}
-
 static void hear_of_sync(uint64_t unused, Slice content) {
     executor_enter();
     waiting_review();
@@ -50,9 +44,8 @@ static void file_was_synced(void) {
 
 static bool start(void) {
     replication_hooks = (ReplicationHooks){forget_client, upstream_note_error, upstream_pass_on};
-    upstream_adopt = adopt;
-    saving_locate = locate;
-    aof_on_synced = file_was_synced;
+    upstream_hooks = (UpstreamHooks){adopt};
+    persistence_hooks = (PersistenceHooks){upstream_locate, file_was_synced};
     setting_on_change(&replication_settings.backlog_size, history_resize);
     setting_on_change(&replication_settings.fewest_replicas, role_review_guard);
     setting_on_change(&replication_settings.most_lag, role_review_guard);
@@ -78,8 +71,11 @@ static void review(void) {
         review_each_second();
     }
     if (role_is_replica()) upstream_review(now);
+    if (upstream.client) {
+        Connection *connection = CONTAINER_OF(upstream.client, Connection, client);
+        loop_pause(this_executor->loop, &connection->link, upstream.paused);
+    }
     full_sync_review();
-    failover_review(now);
     waiting_review();
     role_review_guard();
 }

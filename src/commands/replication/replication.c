@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "base/words.h"
 #include "commands/common/arguments.h"
 #include "persist/aof.h"
 #include "repl/failover.h"
@@ -42,7 +43,7 @@ static void replicaof(Call *call) {
         reply_status(call->reply, "OK Already connected to specified master");
     } else {
         close_records(call);
-        role_become_replica(host, (int)port, false);
+        role_become_replica(host, (int)port);
         reply_ok(call->reply);
     }
 }
@@ -83,6 +84,10 @@ static void role(Call *call) {
 /* SYNC and PSYNC. */
 
 static bool may_feed(Call *call) {
+    const Replica *replica = call->client->replica;
+    if (replica && replica->wants != SNAPSHOT_OF_ALL && !replica->reads_marks) {
+        return call_fail(call, "ERR Filtered replica requires EOF capability");
+    }
     if (failover_state() != FAILOVER_NONE) {
         return call_fail(call, "NOMASTERLINK Can't SYNC while failing over");
     }
@@ -182,6 +187,22 @@ static bool note_address(Call *call, Replica *replica, Slice address) {
     return true;
 }
 
+/* The words name all that its snapshot is to hold. */
+static bool note_filter(Call *call, Replica *replica, Slice filter) {
+    SliceList words = {0};
+    char *storage = mem_alloc(filter.length + 1);
+    bool good = words_split(filter, storage, &words) ||
+                call_fail(call, "ERR Missing rdb-filter-only values");
+    for (size_t i = 0; good && i < words.count; i++) {
+        good = slice_is(words.items[i], "functions") ||
+               refuse_value(call, "Unsupported rdb-filter-only option", words.items[i]);
+    }
+    if (good) replica->wants = words.count ? SNAPSHOT_OF_FUNCTIONS : SNAPSHOT_OF_NOTHING;
+    slice_list_free(&words);
+    mem_free(storage);
+    return good;
+}
+
 static bool note_option(Call *call, Replica *replica, Slice option, Slice value) {
     int64_t flag;
     if (slice_is(option, "listening-port")) return arg_integer(call, value, &replica->port);
@@ -197,9 +218,7 @@ static bool note_option(Call *call, Replica *replica, Slice option, Slice value)
         replica->snapshot_only = flag;
         return true;
     }
-    if (slice_is(option, "rdb-filter-only")) {
-        return refuse_value(call, "Unsupported rdb-filter-only option", value);
-    }
+    if (slice_is(option, "rdb-filter-only")) return note_filter(call, replica, value);
     return refuse_value(call, "Unrecognized REPLCONF option", option);
 }
 
@@ -314,7 +333,7 @@ static void abort_failover(Call *call) {
         reply_error(call->reply, "ERR No failover in progress.");
         return;
     }
-    failover_abort("a client asked");
+    role_abort_failover("a client asked");
     reply_ok(call->reply);
 }
 
@@ -331,7 +350,7 @@ static void failover(Call *call) {
         reply_error(call->reply, objection);
         return;
     }
-    failover_start(target, options.timeout, options.forced);
+    role_start_failover(target, options.timeout, options.forced);
     reply_ok(call->reply);
 }
 

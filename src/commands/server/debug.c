@@ -5,6 +5,7 @@
 #include "commands/string/strings.h"
 #include "keyspace/sweep.h"
 #include "persist/saving.h"
+#include "repl/history.h"
 
 enum { LONGEST_SLEEP_SECONDS = 3600 };
 
@@ -65,6 +66,11 @@ static void reload(Call *call) {
     buffer_free(&error);
 }
 
+static void change_history_id(Call *call) {
+    history_rename();
+    reply_ok(call->reply);
+}
+
 static void debug_panic(Call *call) {
     panic("DEBUG PANIC was called");
 }
@@ -86,6 +92,8 @@ static const struct {
     {"digest-value", 0, SIZE_MAX, debug_digest_value,
      "DIGEST-VALUE [key ...]: gives a sum of each key's value."},
     {"object", 1, 2, debug_object, "OBJECT key [FAST]: tells how a value is stored."},
+    {"change-repl-id", 0, 0, change_history_id,
+     "CHANGE-REPL-ID: takes a new replication id, so that the next sync is a full one."},
     {"panic", 0, 0, debug_panic, "PANIC: crashes the server."},
     {"help", 0, 0, help, "HELP: lists these."},
 };

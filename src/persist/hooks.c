@@ -1,0 +1,3 @@
+#include "persist/hooks.h"
+
+PersistenceHooks persistence_hooks;
