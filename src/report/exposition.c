@@ -45,7 +45,8 @@ static double metric_value(const Figure *figure) {
     const Value *value = &figure->value;
     if (value->kind == VALUE_STATE) return value->good;
     double number = value->kind == VALUE_NUMBER ? (double)value->number : value->real;
-    return figure->metric.kind == METRIC_QUANTILE ? number : number / MAX(figure->metric.divisor, 1);
+    return figure->metric.kind == METRIC_QUANTILE ? number
+                                                  : number / MAX(figure->metric.divisor, 1);
 }
 
 /* It leaves a comma at the end. */
