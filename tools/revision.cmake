@@ -1,4 +1,4 @@
-# Writes to OUTPUT the C file that says what is being built, and leaves it alone if that is the same.
+# Writes to OUTPUT the C file that says what is being built, unless it says so already.
 # Only the tree's own repository counts: an unpacked archive may lie inside another.
 set(GIT git --no-optional-locks --git-dir=.git)
 execute_process(COMMAND ${GIT} rev-parse HEAD OUTPUT_VARIABLE COMMIT ERROR_QUIET)

@@ -63,7 +63,8 @@ static void join_queue(Waiter *waiter, Slice key) {
     Place *place = &waiter->places[waiter->place_count++];
     *place = (Place){.waiter = waiter, .queue = queue, .partition = partition};
     list_append(&queue->places, &place->node);
-    queue->waking_on_loss += waiter->wakes_on_loss;
+    if (waiter->wakes_on_loss && !queue->waking_on_loss++)
+        gauge_add(GAUGE_BLOCKING_KEYS_ON_LOSS, 1);
     wide_waiters[partition] += waiter->wide;
 }
 
@@ -73,7 +74,9 @@ static bool claim(Waiter *waiter) {
     waiter->claimed = true;
     for (Place *place = waiter->places; place < waiter->places + waiter->place_count; place++) {
         list_remove(&place->node);
-        place->queue->waking_on_loss -= waiter->wakes_on_loss;
+        if (waiter->wakes_on_loss && !--place->queue->waking_on_loss) {
+            gauge_add(GAUGE_BLOCKING_KEYS_ON_LOSS, -1);
+        }
         wide_waiters[place->partition] -= waiter->wide;
         drop_if_unused(place->queue);
     }

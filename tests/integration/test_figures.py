@@ -14,7 +14,7 @@ from tests.support.servers import ROOT, free_port, wait_until
 LEFT_OUT = {"valkey_release_stage", "mem_overhead_db_hashtable_rehashing", "reply_buffer_shrinks",
             "reply_buffer_expands", "expired_keys_with_volatile_items_stale_perc", "module",
             "engines_count", "engines_total_used_memory", "engines_total_memory_overhead",
-            "engine_0", "total_blocking_keys_on_nokey"}
+            "engine_0"}
 ADDED = {"brisk_version", "redis_mode"}
 SAMPLE = re.compile(r'(redis_\w+)(\{(?:\w+="(?:[^"\\]|\\["\\])*",?)+\})? (\S+)')
 
@@ -175,3 +175,18 @@ def test_a_long_round_of_expiry_is_a_latency_event(start):
         return client("LATENCY", "HISTORY", "expire-cycle")
 
     assert wait_until(expire_many)[0][1] >= 1
+
+
+def test_keys_whose_loss_would_wake_a_client_are_counted_once(start):
+    server = start()
+    client = server.connect()
+    client("XGROUP", "CREATE", "s", "g", 0, "MKSTREAM")
+    in_group = ["XREADGROUP", "GROUP", "g", "c", "BLOCK", 0, "STREAMS", "s", ">"]
+    for command in (in_group, in_group, ["XREAD", "BLOCK", 0, "STREAMS", "s", "t", "$", "$"]):
+        server.connect().send(*command)
+    wait_until(lambda: client.info("clients")["blocked_clients"] == 3)
+    assert client.info("clients")["total_blocking_keys_on_nokey"] == 1
+    client("DEL", "s")
+    wait_until(lambda: client.info("clients")["blocked_clients"] == 1)
+    info = client.info("clients")
+    assert (info["total_blocking_keys"], info["total_blocking_keys_on_nokey"]) == (2, 0)

@@ -24,6 +24,7 @@ void report_clients(Report *report) {
         {"clients_in_timeout_table", NUMBER(census->with_timeout), AS_GAUGE(SAME_NAME)},
         {"total_watched_keys", GAUGED(GAUGE_WATCHED_KEYS)},
         {"total_blocking_keys", GAUGED(GAUGE_BLOCKING_KEYS)},
+        {"total_blocking_keys_on_nokey", GAUGED(GAUGE_BLOCKING_KEYS_ON_LOSS)},
         {"paused_reason", STRING(pause.reach ? reasons[pause.reason] : "none")},
         {"paused_actions", STRING(reaches[pause.reach])},
         {"paused_timeout_milliseconds", NUMBER(MAX(pause.until - clock_monotonic_ms(), 0))},
