@@ -5,13 +5,13 @@ import re
 import sys
 from typing import Iterator
 
-from bench import (eviction, instructions, jobs, latency, memory, persistence, report, scale, stock,
-                   throughput, workers)
+from bench import (eviction, instructions, jobs, latency, memory, persistence, pressure, report,
+                   scale, stock, throughput, workers)
 from bench.servers import BUILD, CORES, LOAD_CORE
 from tools.peers import PeerUnavailable
 
 PARTS = (throughput, latency, stock, jobs, workers, memory, eviction, persistence, scale,
-         instructions)
+         pressure, instructions)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -160,7 +160,7 @@ class Server:
 
     def follow(self, primary: "Server") -> None:
         primary.run("CONFIG SET repl-diskless-sync-delay 0")
-        self.run(f"REPLICAOF 127.0.0.1 {primary.port}")
+        self.run(f"REPLICAOF 127.0.0.1 {primary.load_port}")
         self.catch_up(primary)
 
     def catch_up(self, primary: "Server") -> None:

@@ -11,6 +11,7 @@ from statistics import median
 from tests.differential.generator import all_families, commands_of, groups
 from tests.differential.test_replicas import replicated
 from tests.support.replication import address, caught_up
+from tests.support.resp import Error
 from tests.support.servers import SANITIZED, wait_until
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 3))
@@ -41,6 +42,32 @@ def work(server, deadline, seed):
         finally:
             client.close()
     return done
+
+
+def press(server, deadline):
+    """The loads of tests/integration/test_fairness.py and their kin, in turn, beside a subscriber
+    that reads promptly. Returns how many laps it made."""
+    client, subscriber = server.connect(track=False), server.connect(track=False)
+    assert subscriber("SUBSCRIBE", "flood") == [b"subscribe", b"flood", 1]
+    message = b"x" * 200_000
+    for lap in itertools.count(1):
+        loads = [
+            [("SETRANGE", "large", 900_000, "x"), *[("BITCOUNT", "large")] * 100],
+            [("GETRANGE", "large", -16384, -1), ("SETRANGE", "large", 0, lap)] * 10,
+            [command for db in range(1, 16) for command in (
+                ("SELECT", db), *[("SET", f"brief{lap}:{n}", n, "PX", 50) for n in range(10)])],
+            [("HSETEX", "brief", "PX", 50, "FIELDS", 1, f"{lap}:{n}", n) for n in range(200)],
+        ]
+        for load in loads:
+            replies = client.pipeline([*load, ("SELECT", 0)])
+            assert not any(isinstance(reply, Error) for reply in replies), replies
+        assert client.pipeline([("PUBLISH", "flood", message)] * 8) == [1] * 8
+        assert [subscriber.read()[2] for _ in range(8)] == [message] * 8
+        time.sleep(LONGEST_REST)
+        if time.monotonic() >= deadline:
+            client.close()
+            subscriber.close()
+            return lap
 
 
 def meddle(primary, replica, deadline):
@@ -74,12 +101,16 @@ def soak(primary, replica, seconds, seed):
     """Returns how many commands and transactions were answered, and meddle()'s figures."""
     client, deadline = primary.connect(), time.monotonic() + seconds
     assert client("CONFIG", "SET", "maxmemory", LIMIT) == "OK"
-    with ThreadPoolExecutor(WRITERS) as pool:
+    with ThreadPoolExecutor(WRITERS + 1) as pool:
         writers = [pool.submit(work, primary, deadline, seed + n) for n in range(WRITERS)]
+        pressure = pool.submit(press, primary, deadline)
         resident = meddle(primary, replica, deadline)
-    assert all(writer.result() for writer in writers)
+    assert all(writer.result() for writer in writers) and pressure.result()
     assert client("CONFIG", "SET", "maxmemory", 0) == "OK"
     assert client("CLIENT", "KILL", "NAME", "worker") in range(WRITERS + 1)
+    wait_until(lambda: not any(client.pipeline(
+        [command for db in range(15, -1, -1) for command in (("SELECT", db), ("KEYS", "brief*"))]
+    )[1::2]))
     caught_up(primary, replica)
     assert replicated(replica, "brisk") == replicated(primary, "brisk")
     return sum(writer.result() for writer in writers), resident
