@@ -26,6 +26,7 @@
 #include "stats/histogram.h"
 
 enum { READ_BYTES = 256 * 1024, MOST_READY = 64, PATIENCE_MS = 120000, LINE_BYTES = 120 };
+enum { SPIN_NS = 100 * NS_PER_US, NS_PER_SECOND = MS_PER_SECOND * NS_PER_MS };
 
 typedef struct Connection {
     Stream stream;
@@ -154,10 +155,14 @@ static bool has_more(const Offer *offer, int64_t now) {
     return now < offer->deadline && offer->commands < offer->most_commands;
 }
 
+static int64_t next_due(const Offer *offer) {
+    return offer->started + (int64_t)(offer->ns_apart * (double)offer->commands);
+}
+
 /* At a set rate, latency counts from when a batch was due, so a wait for a connection shows. */
 static void send_what_is_due(Offer *offer, int64_t now) {
     while (!list_is_empty(&offer->idle) && has_more(offer, now)) {
-        int64_t due = offer->started + (int64_t)(offer->ns_apart * (double)offer->commands);
+        int64_t due = next_due(offer);
         if (due > now) return;
         Connection *connection = CONTAINER_OF(list_pop(&offer->idle), Connection, idle);
         offer->commands += send_batch(connection);
@@ -169,13 +174,18 @@ static void send_what_is_due(Offer *offer, int64_t now) {
 static void drive(Offer *offer, int poller) {
     for (int64_t now; has_more(offer, now = clock_monotonic_ns()) || offer->waiting;) {
         send_what_is_due(offer, now);
-        bool may_sleep = offer->waiting && (list_is_empty(&offer->idle) || !has_more(offer, now));
+        bool only_waits = offer->waiting && (list_is_empty(&offer->idle) || !has_more(offer, now));
+        /* It spins for the last stretch before a batch is due, to be on time. */
+        int64_t rest =
+            only_waits ? (int64_t)PATIENCE_MS * NS_PER_MS : MAX(next_due(offer) - now - SPIN_NS, 0);
+        struct timespec timeout = {rest / NS_PER_SECOND, rest % NS_PER_SECOND};
         struct epoll_event ready[MOST_READY];
-        int ready_count = epoll_wait(poller, ready, MOST_READY, may_sleep ? PATIENCE_MS : 0);
-        if (may_sleep && ready_count == 0) fail("the server stopped answering");
+        int ready_count = epoll_pwait2(poller, ready, MOST_READY, &timeout, NULL);
+        if (only_waits && ready_count == 0) fail("the server stopped answering");
         for (int i = 0; i < ready_count; i++) {
             Connection *connection = ready[i].data.ptr;
-            if (!check_replies(connection, receive(&connection->stream))) continue;
+            Slice bytes = receive(&connection->stream); /* none if it was only a TLS ticket */
+            if (!bytes.length || !check_replies(connection, bytes)) continue;
             now = clock_monotonic_ns();
             histogram_add(&latencies, (uint64_t)(now - connection->sent_at), 1);
             list_append(&offer->idle, &connection->idle);
@@ -183,6 +193,11 @@ static void drive(Offer *offer, int poller) {
             send_what_is_due(offer, now);
         }
     }
+}
+
+static uint64_t latency_at(double percentile) {
+    return latencies.total ? histogram_percentile(&(const Histogram *){&latencies}, 1, percentile)
+                           : 0;
 }
 
 static void run(char **argv) {
@@ -207,9 +222,8 @@ static void run(char **argv) {
     double seconds = (double)(clock_monotonic_ns() - offer.started) / 1e9;
     printf("{\"commands\": %zu, \"seconds\": %f, \"cpu\": %f, \"p50\": %zu, \"p99\": %zu, "
            "\"p999\": %zu, \"longest\": %zu}\n",
-           offer.commands, seconds, cpu_seconds(server) - cpu_before,
-           histogram_percentile(&latencies, 50), histogram_percentile(&latencies, 99),
-           histogram_percentile(&latencies, 99.9), histogram_percentile(&latencies, 100));
+           offer.commands, seconds, cpu_seconds(server) - cpu_before, latency_at(50),
+           latency_at(99), latency_at(99.9), latency_at(100));
 }
 
 static void drain(const char *port) {
