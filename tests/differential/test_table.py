@@ -4,7 +4,8 @@ from tests.differential.test_replies import COUNT, FAMILIES, SEED
 
 FROM_REDIS = {b"xdelex", b"xackdel", b"delex", b"digest", b"increx"}
 # Their replies are the server's own, or they need a second server; other tests compare them.
-NOT_GENERATED = {b"lolwut", b"memory|usage", b"migrate", b"dump", b"restore"}
+NOT_GENERATED = {b"lolwut", b"memory|usage", b"migrate", b"dump", b"restore", b"clusterscan",
+                 b"cluster|flushslot"}
 
 
 def rows(client):
