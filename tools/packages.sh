@@ -7,7 +7,7 @@ packages_of() {
     build) echo gcc libc6-dev cmake ninja-build pkg-config python3 liburing-dev libxxhash-dev \
         libjemalloc-dev liblzf-dev libssl-dev libluajit-5.1-dev lua-cjson ;;
     test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-hypothesis python3-redis \
-        openssl iproute2 nutcracker prometheus-redis-exporter ;;
+        openssl iproute2 locales nutcracker prometheus-redis-exporter ;;
     apps) command -v npm >/dev/null || echo npm; echo python3-celery ;;
     fuzz) echo clang libclang-rt-dev ;;
     package) echo dpkg-dev file ;;

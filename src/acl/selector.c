@@ -177,17 +177,25 @@ static const char *set_category(Selector *selector, Slice name, bool allowed) {
     for (size_t id = 0; id < command_count(); id++) {
         if (command_at(id)->categories & category) set_command(selector, command_at(id), allowed);
     }
-    return category ? NULL : UNKNOWN_NAME;
+    return category || slice_is(name, "array") ? NULL : UNKNOWN_NAME; /* one of Redis's */
 }
 
-/* Users that were written for Valkey name these, and must load although Brisk may lack them. */
+/* Users that were written for Valkey or Redis name these, and must load although Brisk may lack
+ * them. A command stands for its subcommands too. */
 static bool is_foreign(Slice name) {
-    static const char *const families[] = {"asking",   "cluster",   "clusterscan",   "module",
-                                           "readonly", "readwrite", "restore-asking"};
+    static const char *const names[] = {
+        "arcount",     "ardel",     "ardelrange",  "arget",         "argetrange", "argrep",
+        "arinfo",      "arinsert",  "arlastitems", "arlen",         "armget",     "armset",
+        "arnext",      "arop",      "arring",      "arscan",        "arseek",     "arset",
+        "cluster",     "hotkeys",   "module",      "pfdebug",       "pfselftest", "script|debug",
+        "trimslots",   "vadd",      "vcard",       "vdim",          "vemb",       "vgetattr",
+        "vinfo",       "vismember", "vlinks",      "vrandmember",   "vrange",     "vrem",
+        "vsetattr",    "vsim",      "xcfgset",     "xidmprecord",   "xnack",      "asking",
+        "clusterscan", "digest",    "increx",      "restore-asking"};
     const char *bar = memchr(name.data, '|', name.length);
-    if (bar) name.length = (size_t)(bar - name.data);
-    for (size_t i = 0; i < COUNT_OF(families); i++) {
-        if (slice_is(name, families[i])) return true;
+    Slice command = bar ? slice_head(name, (size_t)(bar - name.data)) : name;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (slice_is(name, names[i]) || slice_is(command, names[i])) return true;
     }
     return false;
 }

@@ -11,6 +11,10 @@ void hashing_init(void) {
     random_secure_bytes(secret, sizeof secret);
 }
 
+void hashing_seed(Slice seed) {
+    XXH3_generateSecret(secret, sizeof secret, seed.data, seed.length);
+}
+
 static NOINLINE uint64_t hash_long(Slice bytes) {
     return XXH3_64bits_withSecret(bytes.data, bytes.length, secret, sizeof secret);
 }

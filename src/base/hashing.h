@@ -4,4 +4,7 @@
 #include "base/slice.h"
 
 void hashing_init(void);
+
+/* Makes the hashes follow from the seed instead, before any is kept. */
+void hashing_seed(Slice seed);
 uint64_t hash_bytes(Slice bytes);

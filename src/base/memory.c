@@ -44,6 +44,12 @@ void mem_init(void) {
     slab_init();
 }
 
+void mem_resume_after_fork(void) {
+#ifdef BRISK_JEMALLOC
+    mallctl("background_thread", NULL, NULL, &(bool){true}, sizeof(bool));
+#endif
+}
+
 static void publish_count(void) {
     if (!unpublished) return;
     atomic_fetch_add_explicit(&published, unpublished, memory_order_relaxed);

@@ -8,6 +8,10 @@
 /* Before anything else. */
 void mem_init(void);
 
+/* For the child of a fork that goes on as the server: restarts the thread that gives memory back.
+ */
+void mem_resume_after_fork(void);
+
 /* Aligned to only four bytes, for byte strings that exist by the million. */
 void *mem_alloc_packed(size_t size);
 void *mem_resize_packed(void *block, size_t size);

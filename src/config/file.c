@@ -25,14 +25,20 @@ typedef struct Place {
 } Place;
 
 static char loaded_path[PATH_MAX];
-static Map origins;
+static Origin *origins; /* not hashed, since hash-seed is among the settings */
 
 const char *config_file_path(void) {
     return loaded_path;
 }
 
 Origin *config_origin(const char *name) {
-    return map_obtain(&origins, slice_of(name), sizeof(Origin));
+    Origin **link = &origins;
+    while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
+    if (!*link) {
+        *link = NEW(Origin);
+        (*link)->name = name;
+    }
+    return *link;
 }
 
 void config_mark_filed(void) {
@@ -167,7 +173,10 @@ static bool complain_of_typo(const Place *place, Slice name) {
         if (setting_at(i)->alias) consider(&guess, setting_at(i)->alias);
     }
     complain(place, name, "there is no such setting");
-    buffer_printf(place->error, "; the nearest name is '%s'", guess.name);
+    /* One that is far off means something else, and taking the hint could do harm. */
+    if (guess.distance <= MAX(guess.typed.length / 4, 2)) {
+        buffer_printf(place->error, "; the nearest name is '%s'", guess.name);
+    }
     return false;
 }
 
@@ -253,19 +262,66 @@ static bool is_option(const char *argument) {
     return strncmp(argument, "--", 2) == 0;
 }
 
+/* Is it a name alone that can't do without a value? Then the next argument is that, however it
+ * looks. */
+static bool awaits_value(const char *argument) {
+    if (!is_option(argument)) return false;
+    const Setting *setting = setting_find(slice_of(argument + 2));
+    return setting && !(setting->traits & SETTING_WORDS);
+}
+
+static bool has_secrets(Slice name) {
+    const Setting *setting = setting_find(name);
+    return setting ? setting->traits & SETTING_SECRET
+                   : slice_is(name, "user") || slice_is(name, "rename-command");
+}
+
+/* Leaves only the option's name. */
+static void hide_values(char *const *arguments, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        char *value = arguments[i];
+        if (i == 0) value += strcspn(value, " \t");
+        if (i == 0 && *value) value++;
+        memset(value, '*', strlen(value));
+    }
+}
+
+/* Several words may come as one argument, with a file's quoting, as in --save '""'. */
+static bool apply_option(const Place *place, const SliceList *words) {
+    const Setting *setting = setting_find(words->items[0]);
+    if (!setting || !(setting->traits & SETTING_WORDS) || words->count != 2) {
+        return apply(place, words);
+    }
+    char *storage = mem_alloc(words->items[1].length + 1);
+    SliceList values = {0}, whole = {0};
+    bool good = words_split(words->items[1], storage, &values);
+    slice_list_append(&whole, words->items[0]);
+    for (size_t i = 0; i < values.count; i++) slice_list_append(&whole, values.items[i]);
+    good = good ? apply(place, &whole) : complain(place, words->items[0], "a quote is left open");
+    slice_list_free(&whole);
+    slice_list_free(&values);
+    mem_free(storage);
+    return good;
+}
+
 /* Applies the option at `arguments[*at]`, and moves past its values. */
 static bool load_option(const Place *place, char *const *arguments, size_t count, size_t *at) {
-    const char *option = arguments[(*at)++];
+    size_t first = (*at)++;
+    const char *option = arguments[first];
     SliceList words = {0};
     char *storage = mem_alloc(strlen(option) + 1);
     /* The name may share its argument with values, as in "--port 6380". */
     bool good =
         is_option(option) && words_split(slice_of(option + 2), storage, &words) && words.count;
     if (good) {
+        if (*at < count && awaits_value(option)) {
+            slice_list_append(&words, slice_of(arguments[(*at)++]));
+        }
         for (; *at < count && !is_option(arguments[*at]); ++*at) {
             slice_list_append(&words, slice_of(arguments[*at]));
         }
-        good = apply(place, &words);
+        good = apply_option(place, &words);
+        if (has_secrets(words.items[0])) hide_values(arguments + first, *at - first);
     } else {
         buffer_printf(place->error, "'%.*s': expected an option, such as --port",
                       (int)strcspn(option, " "), option);
@@ -276,6 +332,9 @@ static bool load_option(const Place *place, char *const *arguments, size_t count
 }
 
 bool config_load(char *const *arguments, size_t count, Buffer *error) {
+    bool ends_with_input =
+        count > 1 && strcmp(arguments[count - 1], "-") == 0 && !awaits_value(arguments[count - 2]);
+    count -= ends_with_input;
     size_t at = 0;
     if (count && !is_option(arguments[0])) {
         const char *path = arguments[at++];
@@ -284,6 +343,7 @@ bool config_load(char *const *arguments, size_t count, Buffer *error) {
     }
     config_mark_filed();
     const Place place = {.source = FROM_COMMAND_LINE, .error = error};
+    if (ends_with_input && !load_file("-", place)) return false;
     while (at < count) {
         if (!load_option(&place, arguments, count, &at)) return false;
     }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "ds/map.h"
 
-/* Applies `[file] [--name value ...]`, the file first; a file named "-" is standard input.
- * On failure, `error` says where and why. */
+/* Applies `[file] [--name value ...] [-]`: the file, then standard input for a "-" in either place,
+ * then the options. It overwrites the secrets among the arguments, which any user of the host can
+ * read. On failure, `error` says where and why. */
 bool config_load(char *const *arguments, size_t count, Buffer *error);
 
 /* The absolute path of the file that was loaded, or "". */
@@ -20,13 +20,14 @@ enum Sources {
 
 /* Where a setting has been given. */
 typedef struct Origin {
-    MapEntry entry;
+    struct Origin *next;
+    const char *name;
     unsigned sources;
     bool reported; /* as having no effect */
     Buffer filed;  /* the value that the file and its includes give it */
 } Origin;
 
-/* By a row's own name, or "user". At start-up or behind the exclusive gate. */
+/* By a row's own name, or "user"; the text must last. At start-up or behind the exclusive gate. */
 Origin *config_origin(const char *name);
 
 /* Takes the present values as those that the file gives. */

@@ -13,7 +13,8 @@ typedef struct OutputLimit {
 
 typedef struct NetworkSettings {
     int64_t port, metrics_port;
-    char *bind;
+    char *bind, *source_address;
+    int64_t socket_mark;
     char *unix_socket;
     int64_t unix_socket_permissions;
     char *unix_socket_group;

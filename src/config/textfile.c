@@ -10,7 +10,29 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CHUNK_BYTES = 16 * KIB };
+#include "base/glob.h"
+
+enum { CHUNK_BYTES = 16 * KIB, TELLING_BYTES = 512 };
+
+/* Whoever gives the wrong file must not be led to edit it. NULL if it may be the right one. */
+static const char *recognise(Slice start) {
+#define HOLDS_DATA ", which holds data. Don't edit it: the server finds it by the settings dir and "
+    static const struct {
+        const char *pattern, *reason;
+    } kinds[] = {
+        {"REDIS[0-9][0-9][0-9]*", "it is a dump" HOLDS_DATA "dbfilename"},
+        {"VALKEY[0-9][0-9][0-9]*", "it is a dump" HOLDS_DATA "dbfilename"},
+        {"\\*[0-9]*\r\n$*", "it is an append-only file" HOLDS_DATA "appendonly"},
+        {"#TS:[0-9]*\r\n\\**", "it is an append-only file" HOLDS_DATA "appendonly"},
+        {"file * seq [0-9]*", "it lists an append-only file" HOLDS_DATA "appendonly"},
+        {"\xff\xfe*", "it is UTF-16 text; save it as UTF-8"},
+        {"\xfe\xff*", "it is UTF-16 text; save it as UTF-8"},
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (glob_match(slice_of(kinds[i].pattern), start)) return kinds[i].reason;
+    }
+    return NULL;
+}
 
 static const char *read_all(FILE *file, Buffer *text) {
     const Slice order_mark = S("\xef\xbb\xbf");
@@ -18,7 +40,9 @@ static const char *read_all(FILE *file, Buffer *text) {
     for (bool first = true; !feof(file); first = false) {
         Slice bytes = {chunk, fread(chunk, 1, sizeof chunk, file)};
         if (ferror(file)) return strerror(errno);
-        if (slice_contains(bytes, '\0')) return "it has a NUL byte; save it as UTF-8 text";
+        const char *reason = first ? recognise(slice_head(bytes, TELLING_BYTES)) : NULL;
+        if (reason) return reason;
+        if (slice_contains(bytes, '\0')) return "it has a NUL byte, so it is not UTF-8 text";
         bool marked = first && slice_has_prefix(bytes, order_mark);
         buffer_append(text, slice_from(bytes, marked ? order_mark.length : 0));
     }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -71,6 +72,27 @@ int socket_listen_unix(const char *path, mode_t permissions, int backlog) {
     struct stat existing;
     if (lstat(path, &existing) == 0 && S_ISSOCK(existing.st_mode)) unlink(path);
     return listen_at(&address.any, sizeof address.local, permissions, backlog);
+}
+
+bool socket_mark(int fd, uint32_t mark) {
+    return set_option(fd, SOL_SOCKET, SO_MARK, (int)mark);
+}
+
+static pthread_mutex_t source_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct addrinfo *source;
+
+void socket_choose_source(const char *address) {
+    const struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST};
+    pthread_mutex_lock(&source_mutex);
+    if (source) freeaddrinfo(source);
+    if (!*address || getaddrinfo(address, NULL, &wanted, &source) != 0) source = NULL;
+    pthread_mutex_unlock(&source_mutex);
+}
+
+void socket_bind_source(int fd, int family) {
+    pthread_mutex_lock(&source_mutex);
+    if (source && source->ai_family == family) (void)bind(fd, source->ai_addr, source->ai_addrlen);
+    pthread_mutex_unlock(&source_mutex);
 }
 
 bool socket_tune_tcp(int fd, int keepalive) {

@@ -12,6 +12,14 @@ enum { SOCKET_NAME_SIZE = 128 };
 int socket_listen_tcp(const char *address, int port, int backlog);
 int socket_listen_unix(const char *path, mode_t permissions, int backlog);
 
+/* Sets the firewall mark, which takes a privilege. False with errno set. */
+bool socket_mark(int fd, uint32_t mark);
+
+/* For any thread. The first names the IP address that the second binds a socket to before it
+ * connects. One that is empty, of another family or not this host's leaves that to the kernel. */
+void socket_choose_source(const char *address);
+void socket_bind_source(int fd, int family);
+
 /* Turns off Nagle's delay, and probes a silent peer after `keepalive` seconds unless zero.
  * Returns false for a socket that is not TCP. */
 bool socket_tune_tcp(int fd, int keepalive);

@@ -3,9 +3,10 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "config/process.h"
 #include "dispatch/admission.h"
 
-#define ERROR_LOADING "LOADING Brisk is loading the dataset in memory"
+#define ERROR_LOADING WITH_SERVER_NAME("LOADING ", " is loading the dataset in memory")
 
 enum { SERVING_INTERVAL_MS = 4, LOGGING_INTERVAL_MS = 2000 };
 
@@ -21,7 +22,7 @@ static unsigned concerns(void) {
 }
 
 static bool admit(Call *call, unsigned flags) {
-    return (flags & CMD_LOADING) || call_reject(call, ERROR_LOADING);
+    return (flags & CMD_LOADING) || call_reject(call, "%s", ERROR_LOADING);
 }
 
 static const Guard guard = {concerns, admit};

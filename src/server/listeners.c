@@ -16,6 +16,7 @@
 #include "io/socket.h"
 #include "report/instance.h"
 #include "server/connection.h"
+#include "server/retitle.h"
 #include "server/tls.h"
 
 enum { MOST_ADDRESSES = 16, ACCEPTS_A_TURN = 64, FILES_FOR_SERVER = 32, FILES_PER_WORKER = 3 };
@@ -127,14 +128,29 @@ static bool add_listener(ListenerKind kind, int fd) {
     return true;
 }
 
+static void mark(int fd) {
+    if (network_settings.socket_mark && !socket_mark(fd, (uint32_t)network_settings.socket_mark)) {
+        log_warning("Can't apply socket-mark-id: %s", strerror(errno));
+    }
+}
+
 static const char *listen_on(ListenerKind kind, const char *address) {
     bool optional = address[0] == '-';
     int64_t port = *kinds[kind].port;
     if (kinds[kind].count == MOST_ADDRESSES) return "Too many bind addresses specified.";
     int fd = socket_listen_tcp(address + optional, (int)port, (int)network_settings.tcp_backlog);
+    if (fd >= 0) mark(fd);
     if (add_listener(kind, fd)) return NULL;
-    bool unavailable = errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT || errno == EPROTONOSUPPORT;
-    return optional && unavailable ? NULL : cannot_listen(address + optional, port);
+    /* Stock files bind ::1, and work on a kernel that has no IPv6. */
+    if (errno == EAFNOSUPPORT || errno == EPROTONOSUPPORT) {
+        if (!optional) log_warning("%s", cannot_listen(address, port));
+        return NULL;
+    }
+    if (errno != EADDRNOTAVAIL) return cannot_listen(address + optional, port);
+    if (optional) return NULL;
+    cannot_listen(address, port);
+    buffer_printf(&failure, " (in bind, -%s would make it optional)", address);
+    return buffer_text(&failure);
 }
 
 /* Opens every port anew, after closing them all, so that two may trade places. */
@@ -158,7 +174,13 @@ static const char *open_ports(void) {
     }
     instance.listens_on_tcp = kinds[LISTENER_TCP].count;
     instance.listens_on_tls = kinds[LISTENER_TLS].count;
+    retitle();
     return reason;
+}
+
+static const char *apply_source_address(void) {
+    socket_choose_source(network_settings.source_address);
+    return NULL;
 }
 
 static const char *open_unix(void) {
@@ -211,6 +233,8 @@ bool listeners_open(void) {
     }
     setting_on_change(&network_settings.bind, open_ports);
     setting_on_change(&network_settings.max_clients, apply_max_clients);
+    setting_on_change(&network_settings.source_address, apply_source_address);
+    apply_source_address();
     const char *reason = open_ports();
     if (!reason) reason = open_unix();
     if (!reason && !kinds[LISTENER_TCP].count && !kinds[LISTENER_UNIX].count &&
@@ -219,6 +243,16 @@ bool listeners_open(void) {
     }
     if (reason) log_warning("%s", reason);
     return !reason;
+}
+
+void listeners_announce(void) {
+    for (ListenerKind kind = 0; kind < LISTENER_KINDS; kind++) {
+        if (!kinds[kind].count || !kinds[kind].port) continue;
+        log_notice("Listening for %s on port %" PRId64, kinds[kind].name, *kinds[kind].port);
+    }
+    for (ListenerKind kind = 0; kind < LISTENER_METRICS; kind++) {
+        if (kinds[kind].count) log_notice("Ready to accept connections %s", kinds[kind].name);
+    }
 }
 
 void listeners_clean_up(void) {

@@ -7,5 +7,8 @@
  * logging why, on failure. */
 bool listeners_open(void);
 
+/* Logs the lines that test harnesses and start scripts wait for, in Valkey's words. */
+void listeners_announce(void);
+
 /* Removes the Unix socket's file. */
 void listeners_clean_up(void);

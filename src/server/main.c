@@ -1,6 +1,5 @@
 /* brisk-server: reads its settings, wires the layers together, and becomes worker 0. */
 #include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,7 +11,9 @@
 #include "base/version.h"
 #include "config/file.h"
 #include "config/general.h"
+#include "config/logging.h"
 #include "config/network.h"
+#include "config/process.h"
 #include "config/setting.h"
 #include "dispatch/engine.h"
 #include "executor/executor.h"
@@ -21,9 +22,11 @@
 #include "persist/snapshot.h"
 #include "report/census.h"
 #include "report/instance.h"
+#include "server/cores.h"
 #include "server/crash.h"
 #include "server/listeners.h"
 #include "server/process.h"
+#include "server/retitle.h"
 #include "server/service.h"
 #include "server/shutdown.h"
 #include "server/worker.h"
@@ -32,11 +35,11 @@ enum { MOST_DEFAULT_WORKERS = 8 };
 
 static void print_help(void) {
     puts(
-        "Usage: brisk-server [file.conf] [--name value ...]\n"
+        "Usage: brisk-server [file.conf] [--name value ...] [-]\n"
         "       brisk-server --check FILE    verifies a dump, an append-only file or its manifest\n"
         "       brisk-server --check --fix FILE    also cuts a torn end, and keeps the original\n"
         "       brisk-server --help | --version\n\n"
-        "Options override the file, and a file named - is standard input. For example:\n"
+        "A - reads settings from standard input. Options override all else. For example:\n"
         "       brisk-server --port 6380 --io-threads 4\n\n"
         "Settings, with their defaults:");
     for (size_t i = 0; i < setting_count(); i++) {
@@ -51,20 +54,18 @@ static bool is_flag(const char *argument, const char *short_form, const char *lo
     return strcmp(argument, short_form) == 0 || strcmp(argument, long_form) == 0;
 }
 
-/* The cores that the process may run on, or that a container's quota amounts to. */
-static int64_t usable_cores(void) {
-    cpu_set_t allowed;
-    int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file) return cores;
-    char line[64], *rest;
-    if (fgets(line, sizeof line, file)) {
-        int64_t quota = strtoll(line, &rest, 10);
-        int64_t period = strtoll(rest, NULL, 10);
-        if (quota > 0 && period > 0) cores = MIN(cores, (quota + period - 1) / period);
+/* Scripts that start it under a peer's name parse that peer's form. */
+static void print_version(const char *program) {
+    const char *name = basename(program);
+    const char *peer =
+        strcmp(name, "redis-server") == 0    ? "Redis server v=" REDIS_COMPATIBLE_VERSION
+        : strcmp(name, "valkey-server") == 0 ? "Valkey server v=" VALKEY_COMPATIBLE_VERSION
+                                             : NULL;
+    if (peer) {
+        printf("%s sha=00000000:0 malloc=%s bits=64 build=0\n", peer, mem_allocator_name());
+    } else {
+        puts("Brisk server v=" BRISK_VERSION " compatible=" VALKEY_COMPATIBLE_VERSION);
     }
-    fclose(file);
-    return cores;
 }
 
 static int check_file(const char *path, bool fixing) {
@@ -88,9 +89,24 @@ static const char *apply_log_level(void) {
     return NULL;
 }
 
-static bool configure(char *const *arguments, size_t count) {
+static const char *apply_log_format(void) {
+    log_set_format((LogFormat)logging_settings.format, (LogTime)logging_settings.time_format);
+    return NULL;
+}
+
+static void configure_log(void) {
+    setting_on_change(&general_settings.log_level, apply_log_level);
+    setting_on_change(&logging_settings.format, apply_log_format);
+    setting_on_change(&logging_settings.time_format, apply_log_format);
+    apply_log_level();
+    apply_log_format();
+    if (logging_settings.syslog) log_use_syslog(logging_settings.syslog_name, syslog_facility());
+}
+
+static bool configure(int argc, char **argv) {
     Buffer error = {0};
-    if (config_load(arguments, count, &error) && !log_set_file(general_settings.log_file)) {
+    if (config_load(argv + 1, (size_t)argc - 1, &error) &&
+        !log_set_file(general_settings.log_file)) {
         buffer_printf(&error, "can't write to %s: %s", general_settings.log_file, strerror(errno));
     }
     if (error.length) {
@@ -98,8 +114,9 @@ static bool configure(char *const *arguments, size_t count) {
         buffer_free(&error);
         return false;
     }
-    setting_on_change(&general_settings.log_level, apply_log_level);
-    apply_log_level();
+    configure_log();
+    retitle_init(argc, argv);
+    if (*process_settings.hash_seed) hashing_seed(slice_of(process_settings.hash_seed));
     int64_t cores = usable_cores();
     if (!network_settings.workers) network_settings.workers = MIN(cores, MOST_DEFAULT_WORKERS);
     pages_use_huge(general_settings.huge_pages);
@@ -120,11 +137,7 @@ static bool start(void) {
     memory_note_start();
     if (!listeners_open() || !services_start()) return false;
     executor_leave();
-    if (network_settings.port) {
-        log_notice("Ready to accept connections on port %d", (int)network_settings.port);
-    } else {
-        log_notice("Ready to accept connections");
-    }
+    listeners_announce();
     return true;
 }
 
@@ -138,7 +151,7 @@ int main(int argc, char **argv) {
         return EXIT_SUCCESS;
     }
     if (argc == 2 && is_flag(argv[1], "-v", "--version")) {
-        puts("Brisk server v=" BRISK_VERSION " compatible=" VALKEY_COMPATIBLE_VERSION);
+        print_version(argv[0]);
         return EXIT_SUCCESS;
     }
     if (argc == 3 && strcmp(argv[1], "--check") == 0) return check_file(argv[2], false);
@@ -146,7 +159,7 @@ int main(int argc, char **argv) {
         if (strcmp(argv[2], "--fix") == 0) return check_file(argv[3], true);
         if (strcmp(argv[3], "--fix") == 0) return check_file(argv[2], true);
     }
-    if (configure(argv + 1, (size_t)argc - 1) && process_detach() && start()) worker_serve();
+    if (configure(argc, argv) && process_detach() && start()) worker_serve();
     listeners_clean_up();
     return EXIT_FAILURE;
 }

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "config/file.h"
 #include "config/process.h"
 #include "server/service.h"
@@ -65,6 +66,7 @@ bool process_detach(void) {
     if (child) wait_in_front(ends[0]);
     foreground = ends[1];
     setsid();
+    mem_resume_after_fork();
     return true;
 }
 

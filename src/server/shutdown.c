@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "client/parking.h"
 #include "client/pause.h"
+#include "config/process.h"
 #include "config/replication.h"
 #include "repl/replicas.h"
 #include "server/listeners.h"
@@ -138,6 +139,13 @@ static void answer_command(Call *call, unsigned options) {
     }
 }
 
+static unsigned options_for_signal(bool interrupt) {
+    unsigned chosen = interrupt ? process_settings.on_interrupt : process_settings.on_terminate;
+    return (chosen & SIGNAL_SAVE ? SHUTDOWN_SAVE : 0) |
+           (chosen & SIGNAL_NOSAVE ? SHUTDOWN_NOSAVE : 0) |
+           (chosen & SIGNAL_NOW ? SHUTDOWN_NOW : 0) | (chosen & SIGNAL_FORCE ? SHUTDOWN_FORCE : 0);
+}
+
 /* A second SIGINT ends the wait. */
 static void answer_signal(Watch *watch) {
     struct signalfd_siginfo signal;
@@ -145,7 +153,8 @@ static void answer_signal(Watch *watch) {
     bool interrupt = signal.ssi_signo == SIGINT;
     log_notice("Stopping on %s", interrupt ? "SIGINT" : "SIGTERM");
     executor_stop_others();
-    stop_or_wait(interrupt && pending.deadline ? SHUTDOWN_NOW : 0);
+    stop_or_wait(options_for_signal(interrupt) |
+                 (interrupt && pending.deadline ? SHUTDOWN_NOW : 0));
     executor_leave();
 }
 

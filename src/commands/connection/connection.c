@@ -4,6 +4,7 @@
 #include "acl/access.h"
 #include "base/version.h"
 #include "config/general.h"
+#include "config/process.h"
 #include "dispatch/rights.h"
 #include "session/session.h"
 
@@ -118,9 +119,10 @@ static void hello(Call *call) {
     reply->protocol = client->reply.protocol = (uint8_t)greeting.protocol;
 
     Slice zone = slice_of(general_settings.availability_zone);
+    bool as_redis = process_settings.poses_as_redis;
     reply_map(reply, zone.length ? 8 : 7);
-    reply_pair(reply, S("server"), S("valkey"));
-    reply_pair(reply, S("version"), S(VALKEY_COMPATIBLE_VERSION));
+    reply_pair(reply, S("server"), as_redis ? S("redis") : S("valkey"));
+    reply_pair(reply, S("version"), as_redis ? S(REDIS_COMPATIBLE_VERSION) : S(VALKEY_COMPATIBLE_VERSION));
     reply_bulk(reply, S("proto"));
     reply_integer(reply, greeting.protocol);
     reply_bulk(reply, S("id"));

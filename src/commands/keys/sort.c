@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "acl/access.h"
+#include "base/collation.h"
 #include "base/real.h"
 #include "commands/common/arguments.h"
 #include "types/hash.h"
@@ -185,17 +186,18 @@ static bool weigh(Call *call, Sorting *sorting) {
     return all_numbers || call_fail(call, "ERR One or more scores can't be converted into double");
 }
 
-static int compare_weights(const Item *a, const Item *b, bool alpha) {
-    if (!alpha) return (a->score > b->score) - (a->score < b->score);
+static int compare_weights(const Item *a, const Item *b, const SortOptions *options) {
+    if (!options->alpha) return (a->score > b->score) - (a->score < b->score);
     if (!a->text.data || !b->text.data) return !b->text.data - !a->text.data;
-    return slice_compare(a->text, b->text);
+    /* What is stored must not depend on a locale, which a replica may not share. */
+    return options->store ? slice_compare(a->text, b->text) : collation_compare(a->text, b->text);
 }
 
 /* The order is total, so that a replica stores the same list. */
 static int compare_items(const void *left, const void *right, void *context) {
     const Item *a = left, *b = right;
     const Sorting *sorting = context;
-    int order = compare_weights(a, b, sorting->options.alpha);
+    int order = compare_weights(a, b, &sorting->options);
     if (!order && sorting->ties_by_element) order = slice_compare(a->element, b->element);
     if (!order) return a->element.data < b->element.data ? -1 : 1;
     return (order < 0) != sorting->options.descending ? -1 : 1;

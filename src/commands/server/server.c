@@ -3,6 +3,7 @@
 #include "client/client.h"
 #include "client/parking.h"
 #include "commands/common/arguments.h"
+#include "config/process.h"
 #include "notify/monitor.h"
 #include "report/info.h"
 
@@ -50,7 +51,9 @@ static void shut_down(Call *call) {
 }
 
 static void lolwut(Call *call) {
-    reply_verbatim(call->reply, S("Brisk ver. " BRISK_VERSION "\n"));
+    reply_verbatim(call->reply, process_settings.poses_as_redis
+                                    ? S("Redis ver. " REDIS_COMPATIBLE_VERSION "\n")
+                                    : S("Brisk ver. " BRISK_VERSION "\n"));
 }
 
 static void module_list(Call *call) {

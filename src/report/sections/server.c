@@ -6,6 +6,7 @@
 #include "config/general.h"
 #include "config/memory.h"
 #include "config/network.h"
+#include "config/process.h"
 #include "config/setting.h"
 #include "config/tls.h"
 #include "keyspace/usage.h"
@@ -73,7 +74,7 @@ void report_server(Report *report) {
         {"redis_git_dirty", NUMBER(build_is_dirty)},
         {"redis_build_id", STRING(instance.build_id)},
         {"redis_mode", STRING(mode)},
-        {"server_mode", STRING(mode)},
+        {process_settings.poses_as_redis ? NULL : "server_mode", STRING(mode)},
         {"os", STRING(instance.system)},
         {"arch_bits", NUMBER(sizeof(void *) * CHAR_BIT)},
         {"monotonic_clock", STRING("POSIX clock_gettime")},
