@@ -83,4 +83,5 @@ def test_debug_object_has_valkeys_fields(client, start_peer):
         replies = run(server, questions)
         replies += run(server, ["CONFIG SET maxmemory-policy allkeys-lfu", *questions])
         return [re.sub(r"(at|lru\w*|lfu\w+):\w+", r"\1", reply) for reply in replies]
-    assert described(client) == described(start_peer("valkey", enable_debug_command="yes").connect())
+    valkey = start_peer("valkey", enable_debug_command="yes").connect()
+    assert described(client) == described(valkey)
