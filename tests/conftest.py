@@ -33,6 +33,18 @@ def pytest_collection_modifyitems(items):
         items[:] = filter(has_its_turn, items)
 
 
+@pytest.fixture(autouse=True)
+def allocator(request, monkeypatch):
+    """Under ASan half of the tests check the slabs, and the others, without them, find leaks."""
+    if zlib.adler32(request.node.nodeid.encode()) % 2 and "slabs" not in request.fixturenames:
+        monkeypatch.setenv("BRISK_NO_SLABS", "1")
+
+
+@pytest.fixture
+def slabs():
+    """For a test that needs them."""
+
+
 @pytest.fixture(params=VARIANTS)
 def variant(request):
     workers, backend = request.param.split("-")

@@ -1,6 +1,9 @@
 #include "base/background.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/list.h"
 #include "base/memory.h"
@@ -51,4 +54,26 @@ void background_run(void (*chore)(void *), void *argument) {
     }
     pthread_mutex_unlock(&mutex);
     if (!queued) chore(argument);
+}
+
+/* In steps, as one call for 64 MiB keeps a worker that shares the core waiting for 5 ms. */
+static void return_pages_and_free(void *block) {
+    enum { STEP = 2 * 1024 * 1024 };
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t skipped = -(uintptr_t)block & (page - 1);
+    size_t bytes = (mem_size(block) - skipped) & ~(page - 1);
+    for (size_t done = 0; done < bytes; done += STEP) {
+        madvise((char *)block + skipped + done, MIN(bytes - done, STEP), MADV_DONTNEED);
+        sched_yield();
+    }
+    mem_free(block);
+}
+
+void background_discard(void *block) {
+    enum { WORTH_RETURNING = 128 * 1024 };
+    if (mem_size(block) < WORTH_RETURNING) {
+        mem_free(block);
+    } else {
+        background_run(return_pages_and_free, block);
+    }
 }

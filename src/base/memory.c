@@ -2,14 +2,11 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/background.h"
 #include "base/check.h"
 #include "base/slab.h"
 
@@ -18,14 +15,7 @@
 const char *malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
 #endif
 
-/* AddressSanitizer can only watch blocks that come from its own malloc. */
-#ifdef __SANITIZE_ADDRESS__
-static const bool use_slabs = false;
-#else
-static const bool use_slabs = true;
-#endif
-
-enum { BIN_BYTES = 32 * 1024, BIN_FEWEST = 4, BIN_MOST = 64 };
+enum { BIN_BYTES = 32 * 1024, BIN_FEWEST = 4, BIN_MOST = 64, QUARANTINED = 256 };
 
 /* One thread's free blocks of one class. */
 typedef struct Bin {
@@ -38,9 +28,20 @@ static _Thread_local Bin bins[SLAB_CLASS_LIMIT];
 static _Thread_local int64_t unpublished;
 static _Atomic int64_t published;
 static _Atomic int64_t in_large_blocks;
+static _Atomic int64_t exempt;
 static _Atomic size_t peak;
 
+/* These are for AddressSanitizer alone. Its leak checker knows only the blocks of its own malloc,
+ * so BRISK_NO_SLABS in the environment sends all there. And a freed block waits a while for its
+ * next owner, or a late use by the last one would look lawful. */
+static bool without_slabs;
+static _Thread_local struct {
+    void *blocks[POISONING ? QUARANTINED : 1];
+    size_t arrivals;
+} quarantine;
+
 void mem_init(void) {
+    without_slabs = POISONING && getenv("BRISK_NO_SLABS");
     slab_init();
 }
 
@@ -50,6 +51,19 @@ void mem_resume_after_fork(void) {
 #endif
 }
 
+static bool is_for_slabs(size_t size) {
+    return POISONING ? !without_slabs && size <= SLAB_LARGEST - 2 * POISON_GRAIN
+                     : size <= SLAB_LARGEST;
+}
+
+/* Returns the block that has waited longest, or NULL. */
+static void *pass_quarantine(void *block) {
+    void **place = &quarantine.blocks[quarantine.arrivals++ % COUNT_OF(quarantine.blocks)];
+    void *released = *place;
+    *place = block;
+    return released;
+}
+
 static void publish_count(void) {
     if (!unpublished) return;
     atomic_fetch_add_explicit(&published, unpublished, memory_order_relaxed);
@@ -57,6 +71,10 @@ static void publish_count(void) {
 }
 
 void mem_publish(void) {
+    for (size_t i = 0; POISONING && i < QUARANTINED; i++) {
+        void *block = pass_quarantine(NULL);
+        if (block) slab_give(slab_class_of(block), 1, block);
+    }
     for (unsigned size_class = 0; size_class < SLAB_CLASS_LIMIT; size_class++) {
         Bin *bin = &bins[size_class];
         if (bin->count) slab_give(size_class, bin->count, bin->chain);
@@ -109,22 +127,22 @@ static NOINLINE void drain_bin(unsigned size_class) {
 }
 
 void *mem_alloc_packed(size_t size) {
-    if (!use_slabs || UNLIKELY(size > SLAB_LARGEST)) return alloc_large(size);
-    unsigned size_class = slab_class_for(size);
+    if (UNLIKELY(!is_for_slabs(size))) return alloc_large(size);
+    unsigned size_class = slab_class_for(poison_room_for(size));
     Bin *bin = &bins[size_class];
     if (UNLIKELY(!bin->chain) && !refill_bin(size_class)) return alloc_large(size);
     void *block = bin->chain;
     bin->chain = slab_next(block);
     bin->count--;
-    unpublished += slab_index.class_size[size_class];
+    unpublished += (int64_t)poison_lift(block, slab_index.class_size[size_class], size);
     return block;
 }
 
 /* Past the bin, which would hand it out again. */
 static NOINLINE void free_condemned(void *block) {
     unsigned size_class = slab_class_of(block);
+    unpublished -= (int64_t)poison_block(block, slab_index.class_size[size_class]);
     slab_give(size_class, 1, block);
-    unpublished -= slab_index.class_size[size_class];
     if (unpublished < -BIN_BYTES) publish_count();
 }
 
@@ -138,37 +156,21 @@ void mem_free(void *block) {
         free_condemned(block);
         return;
     }
+    unpublished -= (int64_t)poison_block(block, slab_index.class_size[size_class]);
+    if (POISONING) {
+        if (!(block = pass_quarantine(block))) return;
+        size_class = slab_class_of(block);
+    }
     Bin *bin = &bins[size_class];
     slab_link(block, bin->chain);
     bin->chain = block;
-    unpublished -= slab_index.class_size[size_class];
     if (UNLIKELY(++bin->count > bin->limit)) drain_bin(size_class);
 }
 
-/* In steps, as one call for 64 MiB keeps a worker that shares the core waiting for 5 ms. */
-static void return_pages_and_free(void *block) {
-    enum { STEP = 2 * 1024 * 1024 };
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t skipped = -(uintptr_t)block & (page - 1);
-    size_t bytes = (mem_size(block) - skipped) & ~(page - 1);
-    for (size_t done = 0; done < bytes; done += STEP) {
-        madvise((char *)block + skipped + done, MIN(bytes - done, STEP), MADV_DONTNEED);
-        sched_yield();
-    }
-    mem_free(block);
-}
-
-void mem_discard(void *block) {
-    enum { WORTH_RETURNING = 128 * 1024 };
-    if (mem_size(block) < WORTH_RETURNING) {
-        mem_free(block);
-    } else {
-        background_run(return_pages_and_free, block);
-    }
-}
-
 size_t mem_size(const void *block) {
-    if (LIKELY(pages_contain(block))) return slab_index.class_size[slab_class_of(block)];
+    if (LIKELY(pages_contain(block))) {
+        return poison_size_of(block, slab_index.class_size[slab_class_of(block)]);
+    }
     return block ? malloc_usable_size((void *)block) : 0;
 }
 
@@ -176,7 +178,8 @@ void *mem_resize_packed(void *block, size_t size) {
     if (!block) return mem_alloc_packed(size);
     size_t former = mem_size(block);
     if (pages_contain(block)) {
-        if (size <= SLAB_LARGEST && slab_class_for(size) == slab_class_of(block)) return block;
+        bool fits = size <= SLAB_LARGEST && slab_class_for(size) == slab_class_of(block);
+        if (fits && !POISONING) return block;
     } else if (size > SLAB_LARGEST) {
         return count_large(realloc(block, size), size, former);
     }
@@ -197,7 +200,7 @@ void *mem_resize_uncounted(void *block, size_t former, size_t size) {
     enum { LARGEST_IN_SLABS = 256 };
     bool in_slabs = block && pages_contain(block);
     void *moved = NULL;
-    if (size > LARGEST_IN_SLABS || (size && !use_slabs)) {
+    if (size > LARGEST_IN_SLABS || (size && !is_for_slabs(size))) {
         if (!in_slabs) return realloc(block, size);
         if (!(moved = malloc(size))) return NULL;
     } else if (size) {
@@ -217,6 +220,24 @@ void *mem_resize_uncounted(void *block, size_t former, size_t size) {
 void *mem_alloc_zeroed(size_t size) {
     if (size > SLAB_LARGEST) return count_large(calloc(1, size), size, 0);
     return memset(mem_alloc(size), 0, size);
+}
+
+void mem_exempt(int64_t bytes) {
+    atomic_fetch_add_explicit(&exempt, bytes, memory_order_relaxed);
+    unpublished -= bytes;
+    publish_count();
+}
+
+void *mem_alloc_exempt(size_t size) {
+    void *block = mem_alloc_zeroed(size);
+    mem_exempt((int64_t)mem_size(block));
+    return block;
+}
+
+void mem_free_exempt(void *block) {
+    int64_t bytes = (int64_t)mem_size(block);
+    mem_free(block);
+    if (bytes) mem_exempt(-bytes);
 }
 
 char *mem_copy_text(Slice text) {
@@ -274,13 +295,14 @@ void mem_purge(bool all) {
 
 AllocatorUse mem_allocator_use(void) {
     size_t large = (size_t)atomic_load(&in_large_blocks);
-    return (AllocatorUse){mem_used(), pages_bytes_in_use() + large, pages_bytes_resident() + large};
+    size_t allocated = mem_used() + (size_t)atomic_load(&exempt);
+    return (AllocatorUse){allocated, pages_bytes_in_use() + large, pages_bytes_resident() + large};
 }
 
 const char *mem_allocator_name(void) {
 #ifdef BRISK_JEMALLOC
     return "slabs+jemalloc";
 #else
-    return use_slabs ? "slabs+libc" : "libc";
+    return without_slabs ? "libc" : "slabs+libc";
 #endif
 }

@@ -18,10 +18,6 @@ void *mem_resize_packed(void *block, size_t size);
 
 void mem_free(void *block);
 
-/* For a large block whose like won't soon be needed again, such as a table's former buckets: its
- * pages go back to the system now, in the background, instead of idling in malloc for seconds. */
-void mem_discard(void *block);
-
 static inline size_t mem_round_to_word(size_t size) {
     return (size + sizeof(void *) - 1) & ~(sizeof(void *) - 1);
 }
@@ -45,6 +41,14 @@ void *mem_resize_uncounted(void *block, size_t former, size_t size);
 void *mem_alloc_zeroed(size_t size);
 
 #define NEW(Type) ((Type *)mem_alloc_zeroed(sizeof(Type)))
+
+/* For a worker's fixed buffers, which hold no data and belong to no client: these are left out of
+ * mem_used(), and so out of maxmemory. The block is zeroed. */
+void *mem_alloc_exempt(size_t size);
+void mem_free_exempt(void *block);
+
+/* The same for so many bytes of ordinary blocks. A negative amount counts them again. */
+void mem_exempt(int64_t bytes);
 
 /* A copy with a terminating NUL. */
 char *mem_copy_text(Slice text);
@@ -73,7 +77,7 @@ size_t mem_resident(void);
 void mem_purge(bool all);
 
 typedef struct AllocatorUse {
-    size_t allocated; /* in blocks */
+    size_t allocated; /* in blocks, exempt ones included */
     size_t active;    /* in pages that hold blocks */
     size_t resident;  /* in pages not yet returned to the system */
 } AllocatorUse;

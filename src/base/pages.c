@@ -6,6 +6,7 @@
 
 #include "base/check.h"
 #include "base/lock.h"
+#include "base/poison.h"
 #include "base/thread.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -67,6 +68,9 @@ void pages_init(void) {
     page_range.start = start + (-(uintptr_t)start & (SEGMENT_BYTES - 1));
     page_range.bytes = segments * SEGMENT_BYTES;
     pool.segments = pages_map_sparse(segments * sizeof(Segment));
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_register_root_region(page_range.start, page_range.bytes);
+#endif
 }
 
 void pages_use_huge(bool enabled) {
@@ -89,12 +93,12 @@ static bool open_segment(void) {
     return true;
 }
 
-/* A segment is huge while it has no purged page. One that is wholly purged comes back whole. */
-static void make_resident(size_t index, uint32_t page_bit) {
+/* A segment is huge while it has no purged page. */
+static void make_resident(size_t index, uint32_t pages) {
     Segment *segment = &pool.segments[index];
-    bool whole = segment->purged == UINT32_MAX && PEEK(pool.huge) && index >= PLAIN_SEGMENTS;
-    segment->purged = whole ? 0 : segment->purged & ~page_bit;
-    BUMP(pool.resident, whole ? SEGMENT_PAGES : 1);
+    if (segment->purged == UINT32_MAX && pages != UINT32_MAX) advise_huge(index, false);
+    segment->purged &= ~pages;
+    BUMP(pool.resident, (size_t)__builtin_popcount(pages));
     if (!segment->purged) advise_huge(index, true);
 }
 
@@ -106,13 +110,17 @@ static size_t spares_wanted(void) {
     return pool.warming ? MIN(pool.in_use / SEGMENT_PAGES / SEGMENTS_PER_SPARE, MOST_SPARES) : 0;
 }
 
+static IGNORES_POISON void touch(volatile char *page) {
+    *page = 0;
+}
+
 /* With the lock held. It is let go meanwhile, and the segment's pages are not on offer. */
 static void warm_segment(size_t index) {
     Segment *segment = &pool.segments[index];
-    make_resident(index, 1);
+    make_resident(index, UINT32_MAX);
     segment->free = segment->idle = 0;
     lock_release(&pool.lock);
-    *(volatile char *)page_start(index * SEGMENT_PAGES) = 0;
+    touch(page_start(index * SEGMENT_PAGES));
     lock_acquire(&pool.lock);
     segment->free = UINT32_MAX;
     pool.first_free = MIN(pool.first_free, index);
@@ -140,6 +148,13 @@ void pages_start_warming(void) {
     thread_start("brisk-pages", keep_spares);
 }
 
+/* A wholly purged segment comes back as one huge page, but not to a worker that has overtaken the
+ * thread: on a shared core it would wait for both their touches. The kernel joins its pages later. */
+static bool comes_back_whole(size_t index) {
+    return pool.segments[index].purged == UINT32_MAX && PEEK(pool.huge) &&
+           index >= PLAIN_SEGMENTS && !spares_wanted();
+}
+
 size_t pages_take(void) {
     size_t page = PAGE_NONE;
     lock_acquire(&pool.lock);
@@ -150,7 +165,9 @@ size_t pages_take(void) {
         Segment *segment = &pool.segments[index];
         unsigned bit = (unsigned)__builtin_ctz(segment->free);
         if (segment->free == UINT32_MAX && spares_wanted()) sem_post(&pool.begun);
-        if (segment->purged & (1U << bit)) make_resident(index, 1U << bit);
+        if (segment->purged & (1U << bit)) {
+make_resident(index, comes_back_whole(index) ? UINT32_MAX : 1U << bit);
+}
         segment->free &= ~(1U << bit);
         segment->idle &= ~(1U << bit);
         BUMP(pool.in_use, 1);

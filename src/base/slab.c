@@ -75,6 +75,7 @@ static Slab *slab_with_room(unsigned size_class) {
     if (first) return CONTAINER_OF(first, Slab, node);
     size_t page = pages_take();
     if (page == PAGE_NONE) return NULL;
+    ASAN_POISON_MEMORY_REGION(page_start(page), PAGE_BYTES);
     label(&slabs[page], size_class);
     classes[size_class].pages++;
     slabs[page] = (Slab){0};

@@ -3,9 +3,8 @@
  * class; base/memory.c keeps a cache of blocks for each thread in front of it. */
 #pragma once
 
-#include <string.h>
-
 #include "base/pages.h"
+#include "base/poison.h"
 
 enum { SLAB_STEP = 4, SLAB_LARGEST = 16384, SLAB_CLASS_LIMIT = 128, SLAB_CONDEMNED = 128 };
 
@@ -56,12 +55,14 @@ static inline bool slab_is_condemned(const void *block) {
 }
 
 /* A free block holds the address of the next one, perhaps unaligned. */
-static inline void *slab_next(const void *block) {
+typedef struct __attribute__((packed, may_alias)) FreeBlock {
     void *next;
-    memcpy(&next, block, sizeof next);
-    return next;
+} FreeBlock;
+
+static inline IGNORES_POISON void *slab_next(const void *block) {
+    return ((const FreeBlock *)block)->next;
 }
 
-static inline void slab_link(void *block, void *next) {
-    memcpy(block, &next, sizeof next);
+static inline IGNORES_POISON void slab_link(void *block, void *next) {
+    ((FreeBlock *)block)->next = next;
 }

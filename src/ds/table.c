@@ -1,13 +1,17 @@
 #include "ds/table.h"
 
+#include "base/background.h"
 #include "base/check.h"
 #include "base/hashing.h"
 #include "base/memory.h"
 #include "base/random.h"
 
 enum {
-    /* Buckets that one change moves. A resize is over long before the next can be due. */
+    /* Buckets that one change moves. A resize is over long before the next can be due. A large
+     * table's lasts for a whole pipeline of changes, each of which must therefore stay short. */
     STEP_BUCKETS = 32,
+    LARGE_STEP_BUCKETS = 4,
+    LARGE_BUCKETS = 256,
     PREFETCH_AHEAD = 2,
     KEY_REACH = CACHE_LINE / 2, /* an item's key may well end in the next line */
 };
@@ -95,17 +99,25 @@ static void retire_chain(Table *table, uint32_t index, TableKeyOf key_of) {
     clear_chain(table, &table->retiring[index]);
 }
 
-void table_step(Table *table, TableKeyOf key_of) {
-    if (!table->retiring) return;
+static void retire_chains(Table *table, unsigned count, TableKeyOf key_of) {
     uint32_t last = table->retiring_mask;
-    for (unsigned step = 0; step < STEP_BUCKETS && table->retired <= last; step++) {
+    for (unsigned step = 0; step < count && table->retired <= last; step++) {
         prefetch_items(&table->retiring[(table->retired + PREFETCH_AHEAD) & last]);
         retire_chain(table, table->retired++, key_of);
     }
     if (table->retired > last) {
-        mem_discard(table->retiring);
+        background_discard(table->retiring);
         POKE(table->retiring, NULL);
     }
+}
+
+void table_step(Table *table, TableKeyOf key_of) {
+    if (table->retiring) retire_chains(table, STEP_BUCKETS, key_of);
+}
+
+static NOINLINE void step_for_change(Table *table, TableKeyOf key_of) {
+    bool large = table->retiring_mask >= LARGE_BUCKETS;
+    retire_chains(table, large ? LARGE_STEP_BUCKETS : STEP_BUCKETS, key_of);
 }
 
 static NOINLINE void start_resize(Table *table, size_t buckets) {
@@ -136,7 +148,7 @@ void table_insert(Table *table, uint64_t hash, void *item, TableKeyOf key_of) {
     } else if (UNLIKELY(table->count >= capacity_of(buckets)) && !table->retiring) {
         start_resize(table, 2 * buckets);
     }
-    if (UNLIKELY(table->retiring)) table_step(table, key_of);
+    if (UNLIKELY(table->retiring)) step_for_change(table, key_of);
     ASSERT(table->buckets);
     place(table, table_home(table, hash), table_tag(hash), item, false);
     table->count++;
@@ -175,7 +187,7 @@ void table_remove(Table *table, uint64_t hash, const void *item, TableKeyOf key_
         return;
     }
     if (table->count <= table->mask && !table->retiring) start_resize(table, table->mask / 2 + 1);
-    if (UNLIKELY(table->retiring)) table_step(table, key_of);
+    if (UNLIKELY(table->retiring)) step_for_change(table, key_of);
 }
 
 void table_replace(Table *table, uint64_t hash, const void *item, void *replacement) {

@@ -15,6 +15,7 @@ typedef struct Backend {
     void (*poll)(Loop *loop, EventBatch *batch, int timeout_ms);
     void (*submit)(Loop *loop);
     void (*recycle)(Loop *loop, EventBatch *batch);
+    void (*trim)(Loop *loop, EventBatch *batch);
     bool (*attach)(Loop *loop, Link *link);
     ssize_t (*send)(Loop *loop, Link *link, const struct iovec *vectors, size_t count);
     void (*pause)(Loop *loop, Link *link); /* `paused` has changed */

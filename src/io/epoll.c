@@ -1,11 +1,12 @@
 /* The epoll back end: one read for each ready socket in a turn, packed into the batch's arena. */
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/memory.h"
+#include "base/pages.h"
 #include "io/backend.h"
 
 enum {
@@ -62,7 +63,7 @@ static size_t receive(Loop *loop, EventBatch *batch, Link *link, char *room) {
 
 static void epoll_poll(Loop *loop, EventBatch *batch, int timeout_ms) {
     EpollLoop *self = (EpollLoop *)loop;
-    if (UNLIKELY(!batch->arena)) batch->arena = mem_alloc(ARENA_BYTES);
+    if (UNLIKELY(!batch->arena)) batch->arena = pages_map_sparse(ARENA_BYTES);
     if (self->next_ready >= self->ready_count) {
         self->ready_count = epoll_wait(self->fd, self->ready, MOST_READY, timeout_ms);
         self->next_ready = 0;
@@ -81,6 +82,10 @@ static void epoll_poll(Loop *loop, EventBatch *batch, int timeout_ms) {
         }
         if (ready.events & ~EPOLLOUT) used += receive(loop, batch, link, batch->arena + used);
     }
+}
+
+static void epoll_trim(Loop *loop, EventBatch *batch) {
+    if (batch->arena) madvise(batch->arena, ARENA_BYTES, MADV_DONTNEED);
 }
 
 static bool epoll_attach(Loop *loop, Link *link) {
@@ -116,6 +121,7 @@ const Backend epoll_backend = {
     .size = sizeof(EpollLoop),
     .start = epoll_start,
     .poll = epoll_poll,
+    .trim = epoll_trim,
     .attach = epoll_attach,
     .send = epoll_send,
     .pause = update_interest,

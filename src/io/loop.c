@@ -12,12 +12,12 @@ static void free_shared(Loop *loop) {
     int reason = errno;
     if (loop->wake_fd >= 0) close(loop->wake_fd);
     if (loop->watch_fd >= 0) close(loop->watch_fd);
-    mem_free(loop);
+    mem_free_exempt(loop);
     errno = reason;
 }
 
 static Loop *start(const Backend *backend) {
-    Loop *loop = mem_alloc_zeroed(backend->size);
+    Loop *loop = mem_alloc_exempt(backend->size);
     loop->backend = backend;
     loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     loop->watch_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -54,6 +54,10 @@ void loop_recycle(Loop *loop, EventBatch *batch) {
     if (UNLIKELY(batch->surplus)) blob_release(batch->surplus);
     batch->surplus = NULL;
     batch->count = 0;
+}
+
+void loop_trim(Loop *loop, EventBatch *batch) {
+    if (loop->backend->trim) loop->backend->trim(loop, batch);
 }
 
 void loop_wake(Loop *loop) {

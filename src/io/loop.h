@@ -29,6 +29,9 @@ void loop_submit(Loop *loop);
 /* Gives the batch's buffers back. Its received bytes are valid until then. */
 void loop_recycle(Loop *loop, EventBatch *batch);
 
+/* While no batch holds received bytes: returns the pages of the read buffers to the system. */
+void loop_trim(Loop *loop, EventBatch *batch);
+
 /* Ends the current or next poll. Any thread, or a signal handler, may call it. */
 void loop_wake(Loop *loop);
 

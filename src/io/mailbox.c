@@ -42,3 +42,10 @@ void mailbox_read(Mailbox *mailbox) {
     buffer_free(&mailbox->spare); /* there is one if a reader read the mailbox in its turn */
     mailbox->spare = letters;
 }
+
+void mailbox_trim(Mailbox *mailbox) {
+    buffer_free(&mailbox->spare);
+    lock_acquire(&mailbox->lock);
+    if (!mailbox->letters.length) buffer_free(&mailbox->letters);
+    lock_release(&mailbox->lock);
+}

@@ -23,3 +23,6 @@ static inline bool mailbox_has_letters(Mailbox *mailbox) {
 
 /* Reads the letters that are there now. A reader may post more, which wait for the next call. */
 void mailbox_read(Mailbox *mailbox);
+
+/* For its owner: frees the room that no letter is using. */
+void mailbox_trim(Mailbox *mailbox);

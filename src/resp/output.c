@@ -9,6 +9,25 @@ enum { SPARE_BLOCKS = 64, FIRST_PARTS = 4 };
 static _Thread_local char *spare_blocks[SPARE_BLOCKS];
 static _Thread_local size_t spare_count;
 
+/* As many blocks as it may keep are the worker's own and exempt from the count of memory, whether
+ * they are spare or lent just now, so that lending one costs no bookkeeping. */
+static _Thread_local size_t exempt_count;
+
+static NOINLINE char *new_block(void) {
+    if (exempt_count < SPARE_BLOCKS) {
+        exempt_count++;
+        mem_exempt(REPLY_BLOCK_BYTES);
+    }
+    return mem_alloc(REPLY_BLOCK_BYTES);
+}
+
+void reply_free_spare_blocks(void) {
+    size_t counted_again = MIN(spare_count, exempt_count);
+    while (spare_count) mem_free(spare_blocks[--spare_count]);
+    exempt_count -= counted_again;
+    if (counted_again) mem_exempt(-(int64_t)(counted_again * REPLY_BLOCK_BYTES));
+}
+
 static void give_block(char *block) {
     if (spare_count < SPARE_BLOCKS) {
         spare_blocks[spare_count++] = block;
@@ -59,7 +78,7 @@ char *reply_next_block(Reply *reply) {
         }
         close_part(reply, true);
     }
-    set_block(reply, spare_count ? spare_blocks[--spare_count] : mem_alloc(REPLY_BLOCK_BYTES));
+    set_block(reply, spare_count ? spare_blocks[--spare_count] : new_block());
     if (UNLIKELY(passes_limit(reply))) reply->open = reply->end;
     return reply->cursor;
 }

@@ -87,3 +87,6 @@ Slice reply_flatten(const Reply *reply, Buffer *spill);
 
 /* Drops whatever is unsent. */
 void reply_clear(Reply *reply);
+
+/* Gives back the blocks that this thread keeps for its next replies. */
+void reply_free_spare_blocks(void);

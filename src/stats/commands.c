@@ -15,7 +15,7 @@ enum {
 
 void stats_init(void) {
     for (size_t i = 0; i < executor_count(); i++) {
-        executor_at(i)->stats = mem_alloc_zeroed(command_count() * sizeof(CommandStats));
+        executor_at(i)->stats = mem_alloc_exempt(command_count() * sizeof(CommandStats));
     }
 }
 
@@ -41,7 +41,7 @@ void stats_add_timed(const Command *command, int64_t duration_ns) {
     stats->sampled_calls += weight;
     stats->sampled_ns += weight * (uint64_t)duration_ns;
     if (!general_settings.latency_tracking) return;
-    if (UNLIKELY(!stats->histogram)) stats->histogram = NEW(Histogram);
+    if (UNLIKELY(!stats->histogram)) stats->histogram = mem_alloc_exempt(sizeof(Histogram));
     histogram_add(stats->histogram, (uint64_t)duration_ns, weight);
 }
 
@@ -132,7 +132,7 @@ void stats_reset(void) {
         Executor *executor = executor_at(i);
         for (CommandStats *stats = executor->stats; stats < executor->stats + command_count();
              stats++) {
-            mem_free(stats->histogram);
+            mem_free_exempt(stats->histogram);
             stats->histogram = NULL;
             POKE(stats->calls, 0);
             stats->sampled_calls = stats->sampled_ns = stats->rejected = stats->failed = 0;

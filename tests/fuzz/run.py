@@ -93,7 +93,8 @@ def fuzz(target, inputs, words, seconds):
             options += ["-dict=words", "-detect_leaks=0"]
         result = subprocess.run(
             [BUILD / "brisk-fuzz", corpus, *options], cwd=scratch, capture_output=True, text=True,
-            env={**os.environ, "BRISK_FUZZ_TARGET": target}, errors="replace")
+            env={**os.environ, "BRISK_FUZZ_TARGET": target, "BRISK_NO_SLABS": "1"},
+            errors="replace")
     if result.returncode:
         print(f"{target}: {result.stderr[-9000:]}", flush=True)
         return False

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.data import contents
 from tests.support.memory import warmed_up
-from tests.support.servers import BRISK, SANITIZED, peer_program, wait_until
+from tests.support.servers import SANITIZED, peer_program, wait_until
 
 MIB = 1 << 20
 FILLER = "x" * 7000
@@ -17,7 +17,7 @@ ADD = {
     "hash": "'hset', KEYS[1], element, n",
     "stream": "'xadd', KEYS[1], '*', 'field', element",
 }
-needs_slabs = pytest.mark.skipif(BRISK.parent.name == "asan", reason="it replaces the allocator")
+needs_slabs = pytest.mark.usefixtures("slabs")
 
 
 @pytest.fixture
