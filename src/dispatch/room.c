@@ -52,22 +52,22 @@ static void note_excess(bool exceeded) {
 }
 
 /* The deletions are the server's own, whichever client's command is waiting for them. */
-static EvictionResult evict_as_server(size_t wanted, bool insistent) {
+static EvictionResult evict_as_server(size_t wanted, EvictionCause cause) {
     Scope *scope = this_executor->scope;
     Call *waiting = this_executor->call;
     int64_t started = clock_monotonic_ns();
     this_executor->call = NULL;
-    EvictionResult result = evict(scope, wanted, insistent);
+    EvictionResult result = evict(scope, wanted, cause);
     this_executor->call = waiting;
     latency_record("eviction-cycle", (clock_monotonic_ns() - started) / NS_PER_MS);
     purge_if_over((size_t)memory_settings.limit, started / NS_PER_MS);
     return result;
 }
 
-static NOINLINE EvictionResult make_room(size_t wanted, bool insistent) {
+static NOINLINE EvictionResult make_room(size_t wanted, EvictionCause cause) {
     if (!limit_applies()) return EVICTION_DONE;
     bool keeps_all = memory_settings.policy == POLICY_NO_EVICTION || data_settings.import_mode;
-    EvictionResult result = keeps_all ? EVICTION_IMPOSSIBLE : evict_as_server(wanted, insistent);
+    EvictionResult result = keeps_all ? EVICTION_IMPOSSIBLE : evict_as_server(wanted, cause);
     note_excess(result != EVICTION_DONE && evict_is_needed(0));
     return result;
 }
@@ -79,7 +79,7 @@ void room_prepare(const Call *first, const Call *end) {
     }
     bool grows = expected > 0;
     size_t wanted = MIN(expected, (size_t)memory_settings.limit / FORESIGHT_SHARE);
-    if (evict_is_needed(wanted)) make_room(wanted, grows);
+    if (evict_is_needed(wanted)) make_room(wanted, grows ? EVICT_FOR_WRITES : EVICT_FOR_READS);
     if (grows && !server_is_busy()) compaction_keep_pace(first->scope);
 }
 
@@ -89,8 +89,9 @@ size_t room_ceiling(void) {
 }
 
 bool room_admit(Call *call, unsigned flags) {
+    EvictionCause cause = flags & CMD_MAY_GROW ? EVICT_FOR_WRITES : EVICT_FOR_READS;
     call->scope->began_full = memory_settings.limit && evict_is_needed(0) &&
-                              make_room(0, flags & CMD_MAY_GROW) == EVICTION_IMPOSSIBLE;
+                              make_room(0, cause) == EVICTION_IMPOSSIBLE;
     return room_admit_nested(call, flags);
 }
 
@@ -103,5 +104,5 @@ bool room_tend(void) {
     if (memory_settings.limit) purge_if_over((size_t)memory_settings.limit, clock_monotonic_ms());
     bool exceeded = limit_applies() && evict_is_needed(0);
     if (!exceeded) note_excess(false);
-    return exceeded && make_room(0, true) == EVICTION_UNFINISHED;
+    return exceeded && make_room(0, EVICT_BETWEEN_COMMANDS) == EVICTION_UNFINISHED;
 }

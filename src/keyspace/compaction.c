@@ -9,7 +9,7 @@ enum {
     TOLERATED_SHARE = 16,
     LEAST_TOLERATED = 4 * 1024 * 1024,
     BUCKETS_PER_LOCK = 32,
-    SLICE_NS = 1000 * NS_PER_US,
+    SLICE_NS = 700 * NS_PER_US,
     LARGEST_REBUILT_BYTES = 256 * 1024,
     SIZE_SAMPLES = 5,
 };
@@ -18,14 +18,32 @@ enum {
  * of collections, and a second walk replaces those collections with copies. */
 typedef enum Walk { WALK_NONE, WALK_OBJECTS, WALK_BODIES } Walk;
 
+/* How far a walk has come in one partition, whose lock guards this. */
+typedef struct Place {
+    uint64_t walk_number;
+    int db; /* database_count() once it is through */
+    uint32_t cursor;
+    size_t moved; /* collections at the cursor that are rebuilt already */
+} Place;
+
+/* One call's work. */
+typedef struct Shift {
+    Scope *scope;
+    int64_t until_ns;
+    Walk walk;
+    SliceList found;
+} Shift;
+
+static Place places[PARTITIONS];
+
+/* Workers take the partitions one after another, and so never wait for each other's moves. The lock
+ * is only for starting, ending and counting. */
 static struct {
     Lock lock;
     Walk walk;
-    uint64_t rounds;
-    unsigned partition;
-    int db;
-    uint32_t cursor;
-    SliceList found;
+    uint64_t rounds, walk_number;
+    _Atomic unsigned next_partition;
+    unsigned partitions_done;
     size_t active_at_start;
     size_t active_allowed; /* by the progress so far */
     size_t stubborn;       /* waste that was too scattered to make up whole pages */
@@ -59,15 +77,16 @@ static bool has_stranded_blob(const Object *object) {
     return blob && slab_is_condemned(blob) && !blob_is_shared(blob);
 }
 
-static bool is_worth_rebuilding(const Object *object) {
-    if (compactor.walk != WALK_BODIES || object->type == TYPE_STRING) return false;
+static bool is_worth_rebuilding(const Shift *shift, const Object *object) {
+    if (shift->walk != WALK_BODIES || object->type == TYPE_STRING) return false;
     size_t bytes = object_bytes(object, SIZE_SAMPLES);
     return bytes > mem_size(object) && bytes <= LARGEST_REBUILT_BYTES;
 }
 
-static void examine(void *object, void *unused) {
-    if (slab_is_condemned(object) || has_stranded_blob(object) || is_worth_rebuilding(object)) {
-        slice_list_append(&compactor.found, object_key(object));
+static void examine(void *object, void *context) {
+    Shift *shift = context;
+    if (slab_is_condemned(object) || has_stranded_blob(object) || is_worth_rebuilding(shift, object)) {
+        slice_list_append(&shift->found, object_key(object));
     } else {
         counter_add(COUNT_DEFRAG_KEY_MISSES, 1);
     }
@@ -82,7 +101,7 @@ static Object *rebuild(Object *object) {
 }
 
 /* To clients nothing changes, so this does not pass the change gate. */
-static void relocate(Table *table, Slice name) {
+static void relocate(const Shift *shift, Table *table, Slice name) {
     uint64_t hash = hash_bytes(name);
     Object *object = table_find(table, hash, name, object_table_key);
     if (has_stranded_blob(object)) {
@@ -90,7 +109,7 @@ static void relocate(Table *table, Slice name) {
                         mem_move(string_blob(object)));
         counter_add(COUNT_DEFRAG_HITS, 1);
     }
-    bool rebuilds = is_worth_rebuilding(object);
+    bool rebuilds = is_worth_rebuilding(shift, object);
     if (rebuilds || slab_is_condemned(object)) {
         table_replace(table, hash, object, rebuilds ? rebuild(object) : mem_move(object));
         counter_add(COUNT_DEFRAG_HITS, 1);
@@ -98,15 +117,32 @@ static void relocate(Table *table, Slice name) {
     counter_add(COUNT_DEFRAG_KEY_HITS, 1);
 }
 
-static void compact_some(Table *table) {
-    unsigned steps = compactor.walk == WALK_BODIES ? 1 : BUCKETS_PER_LOCK;
-    compactor.found.count = 0;
+static void compact_some(Shift *shift, Table *table, Place *place) {
+    bool rebuilding = shift->walk == WALK_BODIES;
+    unsigned steps = rebuilding ? 1 : BUCKETS_PER_LOCK;
+    uint32_t cursor = place->cursor;
+    shift->found.count = 0;
     do {
-        compactor.cursor = table_scan(table, compactor.cursor, examine, NULL);
-    } while (compactor.cursor && --steps);
-    for (size_t i = 0; i < compactor.found.count; i++) {
-        relocate(table, compactor.found.items[i]);
+        cursor = table_scan(table, cursor, examine, shift);
+    } while (cursor && --steps);
+    while (place->moved < shift->found.count) {
+        relocate(shift, table, shift->found.items[place->moved++]);
+        if (rebuilding && clock_monotonic_ns() > shift->until_ns) return;
     }
+    place->moved = 0;
+    place->cursor = cursor;
+}
+
+/* Does a little in the partition's next shard that has keys. */
+static void compact_partition(Shift *shift, unsigned partition) {
+    Place *place = &places[partition];
+    for (; place->db < database_count(); place->db = database_next_used(place->db + 1)) {
+        if (database_has_shard(databases[place->db], partition)) break;
+        place->cursor = place->moved = 0;
+    }
+    if (place->db == database_count()) return;
+    compact_some(shift, &databases[place->db]->shards[partition].table, place);
+    if (!place->cursor && !place->moved) place->db = database_next_used(place->db + 1);
 }
 
 /* Rounds. */
@@ -128,8 +164,8 @@ static void start_walk(Walk walk) {
         limit ? MAX(limit, mem_used()) + compactor.stubborn + tolerated_waste() : SIZE_MAX;
     size_t active = mem_allocator_use().active;
     POKE(compactor.walk, walk);
-    compactor.partition = compactor.cursor = 0;
-    compactor.db = 0;
+    BUMP(compactor.walk_number, 1);
+    compactor.partitions_done = 0;
     compactor.active_at_start = MIN(active, ceiling);
     POKE(compactor.active_allowed, compactor.active_at_start);
 }
@@ -159,20 +195,29 @@ static void end_walk(void) {
     }
 }
 
-static void step(Scope *scope) {
-    Database *database = databases[compactor.db];
-    if (PEEK(database->used)) {
-        scope_lock(scope, compactor.partition);
-        compact_some(&database->shards[compactor.partition].table);
-        scope_unlock(scope, compactor.partition);
-    } else {
-        compactor.cursor = 0;
+static void count_partition(uint64_t walk_number) {
+    lock_acquire(&compactor.lock);
+    if (compactor.walk != WALK_NONE && compactor.walk_number == walk_number) {
+        size_t earned = tolerated_waste() / PARTITIONS * ++compactor.partitions_done;
+        POKE(compactor.active_allowed, compactor.active_at_start + earned);
+        if (compactor.partitions_done == PARTITIONS || !slab_condemned_bytes()) end_walk();
     }
-    if (compactor.cursor || ++compactor.db < database_count()) return;
-    compactor.db = 0;
-    size_t earned = tolerated_waste() / PARTITIONS * ++compactor.partition;
-    POKE(compactor.active_allowed, compactor.active_at_start + earned);
-    if (compactor.partition == PARTITIONS || !slab_condemned_bytes()) end_walk();
+    lock_release(&compactor.lock);
+}
+
+/* A partition that one worker leaves half done comes to another when the numbers wrap. */
+static void step(Shift *shift) {
+    static _Thread_local unsigned partition;
+    Place *place = &places[partition];
+    scope_lock(shift->scope, partition);
+    uint64_t walk_number = PEEK(compactor.walk_number);
+    if (place->walk_number != walk_number) *place = (Place){walk_number};
+    bool was_done = place->db == database_count();
+    compact_partition(shift, partition);
+    bool done = place->db == database_count();
+    scope_unlock(shift->scope, partition);
+    if (done && !was_done) count_partition(walk_number);
+    if (done) partition = compactor.next_partition++ % PARTITIONS;
 }
 
 static bool is_behind(void) {
@@ -181,34 +226,32 @@ static bool is_behind(void) {
 }
 
 static void work(Scope *scope, bool only_while_behind) {
-    int64_t until = clock_monotonic_ns() + SLICE_NS;
-    if (compactor.walk == WALK_NONE && is_worth_a_round()) start_round();
-    drop_stale_cache();
-    while (compactor.walk != WALK_NONE && (!only_while_behind || is_behind())) {
-        step(scope);
-        if (clock_monotonic_ns() > until) return;
+    Shift shift = {scope, clock_monotonic_ns() + SLICE_NS};
+    if (PEEK(compactor.walk) == WALK_NONE && lock_try(&compactor.lock)) {
+        if (compactor.walk == WALK_NONE && is_worth_a_round()) start_round();
+        lock_release(&compactor.lock);
     }
+    while ((shift.walk = PEEK(compactor.walk)) != WALK_NONE && (!only_while_behind || is_behind())) {
+        drop_stale_cache();
+        step(&shift);
+        if (clock_monotonic_ns() > shift.until_ns) break;
+    }
+    slice_list_free(&shift.found);
 }
 
 void compaction_keep_pace(Scope *scope) {
     drop_stale_cache();
-    if (LIKELY(!is_behind()) || !is_allowed()) return;
-    lock_acquire(&compactor.lock);
-    work(scope, true);
-    lock_release(&compactor.lock);
+    if (UNLIKELY(is_behind()) && is_allowed()) work(scope, true);
 }
 
 bool compaction_proceed(Scope *scope) {
+    bool allowed = is_allowed();
     lock_acquire(&compactor.lock);
     size_t wasted = waste();
     if (compactor.walk == WALK_NONE) POKE(compactor.stubborn, MIN(compactor.stubborn, wasted));
-    if (is_allowed()) {
-        work(scope, false);
-    } else {
-        if (compactor.walk != WALK_NONE) end_round();
-        if (slab_condemned_bytes()) slab_reprieve_pages();
-    }
-    bool unfinished = compactor.walk != WALK_NONE;
+    if (!allowed && compactor.walk != WALK_NONE) end_round();
+    if (!allowed && slab_condemned_bytes()) slab_reprieve_pages();
     lock_release(&compactor.lock);
-    return unfinished;
+    if (allowed) work(scope, false);
+    return PEEK(compactor.walk) != WALK_NONE;
 }

@@ -12,5 +12,5 @@
 /* Before a write: does the share of the work that the growth of memory calls for, usually none. */
 void compaction_keep_pace(Scope *scope);
 
-/* Works for a millisecond at most. Returns true if it should be called again soon. */
+/* Works for less than a millisecond. Returns true if it should be called again soon. */
 bool compaction_proceed(Scope *scope);

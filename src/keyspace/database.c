@@ -1,24 +1,106 @@
 #include "keyspace/database.h"
 
-#include "base/background.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/pages.h"
 #include "base/random.h"
-#include "keyspace/key.h"
+#include "config/data.h"
 
 Database **databases;
+
+static uint64_t *used_bits;
+static _Atomic int used_count;
 
 /* A database costs no memory until it has keys. */
 void databases_init(void) {
     size_t count = (size_t)database_count();
     Database *all = pages_map_sparse(count * sizeof(Database));
     databases = mem_alloc(count * sizeof(void *));
+    used_bits = mem_alloc_zeroed((count + 63) / 64 * sizeof *used_bits);
     for (size_t db = 0; db < count; db++) databases[db] = &all[db];
 }
 
 int database_count(void) {
     return (int)data_settings.databases;
 }
+
+/* Bitmaps that threads share. */
+
+static unsigned next_bit(const uint64_t *words, unsigned bit, unsigned end) {
+    for (; bit < end; bit = (bit / 64 + 1) * 64) {
+        uint64_t rest = PEEK(words[bit / 64]) >> (bit % 64);
+        if (rest) return bit + (unsigned)__builtin_ctzll(rest);
+    }
+    return end;
+}
+
+/* Returns whether that changed it. */
+static bool put_bit(uint64_t *words, unsigned bit, bool value) {
+    uint64_t *word = &words[bit / 64], mask = (uint64_t)1 << (bit % 64);
+    if (!(PEEK(*word) & mask) == !value) return false;
+    return value ? !(__atomic_fetch_or(word, mask, __ATOMIC_SEQ_CST) & mask)
+                 : __atomic_fetch_and(word, ~mask, __ATOMIC_SEQ_CST) & mask;
+}
+
+int databases_used(void) {
+    return used_count;
+}
+
+bool database_is_used(int db) {
+    return PEEK(used_bits[db / 64]) >> (db % 64) & 1;
+}
+
+int database_next_used(int db) {
+    return (int)next_bit(used_bits, (unsigned)db, (unsigned)database_count());
+}
+
+int database_next_used_around(int db) {
+    db = database_next_used(db);
+    return db < database_count() ? db : database_next_used(0);
+}
+
+void database_relist(int db) {
+    bool used = PEEK(databases[db]->used);
+    if (put_bit(used_bits, (unsigned)db, used)) used_count += used ? 1 : -1;
+}
+
+unsigned database_next_shard(const Database *database, unsigned partition) {
+    return next_bit(database->summary.occupied, partition, PARTITIONS);
+}
+
+void database_occupy(int db, unsigned partition) {
+    if (!put_bit(databases[db]->summary.occupied, partition, true)) return;
+    POKE(databases[db]->used, true);
+    database_relist(db);
+}
+
+void database_vacate(Database *database, unsigned partition) {
+    POKE(database->shards[partition].earliest, 0);
+    POKE(database->sweep_cursors[partition], 0);
+    put_bit(database->summary.occupied, partition, false);
+}
+
+/* The sweep clears the summary and then reads the shards. With a fence on each side, either it sees
+ * the shard's need or the caller sees the cleared summary. */
+
+void database_expect(Database *database, int64_t time) {
+    DatabaseSummary *summary = &database->summary;
+    if (!time) return;
+    atomic_thread_fence(memory_order_seq_cst);
+    if (!summary->timed) summary->timed = true;
+    int64_t earliest = summary->earliest;
+    while ((!earliest || time < earliest) &&
+           !atomic_compare_exchange_weak(&summary->earliest, &earliest, time)) {
+        continue;
+    }
+}
+
+void database_note_untidy(Database *database) {
+    atomic_thread_fence(memory_order_seq_cst);
+    if (!database->summary.untidy) database->summary.untidy = true;
+}
+
+/* Reading a whole database. */
 
 typedef struct CountingVisit {
     TableVisit visit;
@@ -41,7 +123,11 @@ uint64_t database_scan(const Scope *scope, uint64_t cursor, size_t wanted, Table
     uint32_t position = (uint32_t)(cursor / PARTITIONS);
     for (unsigned partition = cursor % PARTITIONS; partition < PARTITIONS; partition++) {
         const Table *table = &database->shards[partition].table;
-        /* Even an empty one is locked: a transaction may be between deleting and setting a key. */
+        if (!database_has_shard(database, partition)) {
+            position = 0;
+            continue;
+        }
+        /* It is locked even if empty: a transaction may be between deleting and setting a key. */
         scope_lock(scope, partition);
         if (table->count && counting.count >= wanted) {
             scope_unlock(scope, partition);
@@ -59,8 +145,9 @@ uint64_t database_scan(const Scope *scope, uint64_t cursor, size_t wanted, Table
 DatabaseTotals database_totals(int db) {
     DatabaseTotals totals = {0};
     double deadline_sum = 0;
-    for (size_t i = 0; databases[db]->used && i < PARTITIONS; i++) {
-        const Shard *shard = &databases[db]->shards[i];
+    if (!database_is_used(db)) return totals;
+    FOR_EACH_SHARD (partition, databases[db]) {
+        const Shard *shard = &databases[db]->shards[partition];
         totals.keys += shard->table.count;
         totals.with_deadline += shard->with_deadline;
         totals.with_timers += shard->with_timers;
@@ -77,64 +164,18 @@ DatabaseTotals database_totals(int db) {
 
 size_t database_size(int db) {
     size_t keys = 0;
-    for (size_t i = 0; databases[db]->used && i < PARTITIONS; i++) {
-        keys += databases[db]->shards[i].table.count;
-    }
+    if (!database_is_used(db)) return 0;
+    FOR_EACH_SHARD (partition, databases[db]) keys += databases[db]->shards[partition].table.count;
     return keys;
 }
 
 Object *database_random(int db) {
     size_t size = database_size(db);
-    if (!size) return NULL;
-    const Shard *shard = databases[db]->shards;
-    for (size_t rank = random_below(size); rank >= shard->table.count; shard++) {
-        rank -= shard->table.count;
+    size_t rank = size ? random_below(size) : 0;
+    FOR_EACH_SHARD (partition, databases[db]) {
+        const Table *table = &databases[db]->shards[partition].table;
+        if (rank < table->count) return table_random(table);
+        rank -= table->count;
     }
-    return table_random(&shard->table);
-}
-
-static void free_object(void *object) {
-    object_free(object);
-}
-
-static void free_keys(Database *database) {
-    for (size_t i = 0; i < PARTITIONS; i++) table_free(&database->shards[i].table, free_object);
-}
-
-static void free_detached(void *detached) {
-    Database *database = detached;
-    int64_t keys = 0;
-    for (size_t i = 0; i < PARTITIONS; i++) keys += (int64_t)database->shards[i].table.count;
-    free_keys(database);
-    mem_free(database);
-    gauge_add(GAUGE_LAZY_FREE_PENDING, -keys);
-}
-
-static void *detach(const Database *database) {
-    return memcpy(mem_alloc(sizeof *database), database, sizeof *database);
-}
-
-void database_flush(Scope *scope, int db, bool in_background) {
-    Database *database = databases[db];
-    size_t keys = database_size(db);
-    keyspace_hooks.replacing(scope, db, ANY_DB);
-    scope_changed(scope, keys);
-    if (!database->used) return;
-    if (in_background) {
-        gauge_add(GAUGE_LAZY_FREE_PENDING, (int64_t)keys);
-        counter_add(COUNT_LAZY_FREED, keys);
-        background_run(free_detached, detach(database));
-    } else {
-        free_keys(database);
-    }
-    memset(database, 0, sizeof *database);
-}
-
-void database_swap(Scope *scope, int first, int second) {
-    keyspace_hooks.replacing(scope, first, second);
-    keyspace_hooks.replacing(scope, second, first);
-    Database *held = databases[first];
-    databases[first] = databases[second];
-    databases[second] = held;
-    scope_changed(scope, 1);
+    return NULL;
 }

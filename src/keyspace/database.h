@@ -1,4 +1,5 @@
-/* The numbered databases, each with a table of keys in every partition. */
+/* The numbered databases, each with a table of keys in every partition. Which databases and shards
+ * hold keys is kept in bitmaps, so that work on the whole keyspace skips the empty ones unread. */
 #pragma once
 
 #include "keyspace/scope.h"
@@ -15,17 +16,72 @@ typedef struct Shard {
 
 _Static_assert(sizeof(Shard) == CACHE_LINE, "a shard is one cache line");
 
+/* A time that is always due. */
+enum { LONG_AGO = 1 };
+
+/* What the shards add up to. Holders of any partition may write here, but seldom need to. */
+typedef struct DatabaseSummary {
+    uint64_t occupied[PARTITIONS / 64]; /* a bit for each shard that has keys, or lately had */
+    _Atomic int64_t earliest;           /* as a shard's, but see `hand` */
+    _Atomic bool untidy;                /* a shard may be resizing, or have become empty */
+    _Atomic bool timed;                 /* something in it has had a deadline */
+
+    /* The sweep's. */
+    Lock hand_lock;
+    _Atomic unsigned hand;       /* unless zero, the two fields above omit shards from here on */
+    _Atomic unsigned unfinished; /* one more than the partition to go back to, or zero */
+    _Atomic int64_t rests_until_ms;
+} DatabaseSummary;
+
 typedef struct Database {
     Shard shards[PARTITIONS];
     uint32_t sweep_cursors[PARTITIONS];
-    bool used;                    /* it has had a key since it was last emptied */
-    char padding[CACHE_LINE - 1]; /* keeps the shards of the next database on whole lines */
+    DatabaseSummary summary;
+    bool used;         /* it has had a key since it was last flushed */
+    char padding[23]; /* keeps the shards of the next database on whole lines */
 } Database;
+
+_Static_assert(sizeof(Database) % CACHE_LINE == 0, "see the padding");
 
 extern Database **databases;
 
 void databases_init(void);
 int database_count(void);
+
+/* The databases that are used. */
+
+int databases_used(void);
+bool database_is_used(int db);
+
+/* The first from `db` on, or database_count(). */
+int database_next_used(int db);
+
+/* The same, going on at the start. There must be one. */
+int database_next_used_around(int db);
+
+/* Behind the exclusive gate, after `used` has changed for this number. */
+void database_relist(int db);
+
+/* The shards that may have keys. */
+
+/* The first from `partition` on, or PARTITIONS. */
+unsigned database_next_shard(const Database *database, unsigned partition);
+
+#define FOR_EACH_SHARD(partition, database) \
+    for (unsigned partition = database_next_shard(database, 0); (partition) < PARTITIONS; \
+         (partition) = database_next_shard(database, (partition) + 1))
+
+static inline bool database_has_shard(const Database *database, unsigned partition) {
+    return PEEK(database->summary.occupied[partition / 64]) >> (partition % 64) & 1;
+}
+
+/* Holding the partition: before its first key comes, and some time after its last has gone. */
+void database_occupy(int db, unsigned partition);
+void database_vacate(Database *database, unsigned partition);
+
+/* These call the sweep, once the shard itself shows the need. A time of zero is none. */
+void database_expect(Database *database, int64_t time);
+void database_note_untidy(Database *database);
 
 static inline Shard *database_shard(int db, uint64_t hash) {
     return &databases[db]->shards[partition_of(hash)];
@@ -54,7 +110,3 @@ size_t database_size(int db);
 
 /* NULL if it is empty. The key may have expired. */
 Object *database_random(int db);
-
-/* These two tell the keyspace's listeners, and count as changes. */
-void database_flush(Scope *scope, int db, bool in_background);
-void database_swap(Scope *scope, int first, int second);

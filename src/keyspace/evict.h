@@ -3,7 +3,8 @@
  * A hand goes round each database's tables, as a clock's does, and compares every key that it
  * passes with the last 64. With maxmemory-samples at 5, a key goes if it is in the worst fifth of
  * them. So a key is judged and deleted under one lock, no name is copied into a pool, the reads
- * can be prefetched, and no bad key can hide for more than a lap. */
+ * can be prefetched, and no bad key can hide for more than a lap. The hand that moves next is the
+ * one whose worst fifth is worth least. */
 #pragma once
 
 #include "base/memory.h"
@@ -31,7 +32,13 @@ typedef enum EvictionResult {
     EVICTION_IMPOSSIBLE, /* the policy allows no key to go */
 } EvictionResult;
 
-/* Evicts until `wanted` more bytes fit, for as long as the tenacity allows. Inside the gate,
- * holding no partition, and between commands. Unless `insistent`, it neither waits for another
- * worker nor looks again where the last call found nothing. */
-EvictionResult evict(Scope *scope, size_t wanted, bool insistent);
+typedef enum EvictionCause {
+    EVICT_FOR_READS,  /* which don't look again where the last call found nothing */
+    EVICT_FOR_WRITES, /* which wait for another worker's eviction if far above the limit */
+    EVICT_BETWEEN_COMMANDS,
+} EvictionCause;
+
+/* Evicts until `wanted` more bytes fit, for as long as the tenacity allows. An excess that one call
+ * can't remove is left to the calls between commands, and commands then pay only for what they add.
+ * Inside the gate, holding no partition, and in no command. */
+EvictionResult evict(Scope *scope, size_t wanted, EvictionCause cause);

@@ -26,3 +26,18 @@ void hash_reclaim_fields(Key *key) {
     scope_record(key->scope, key->db, record, COUNT_OF(record));
     key_delete_emptied(key);
 }
+
+static bool is_overdue(const Key *key) {
+    enum { GRACE_MS = 20 }; /* in which enough gather to be worth a record */
+    return key->object && hash_may_hide_fields(key) && expiry_is_active() &&
+           hash_next_timer(key->object) < key->scope->now - GRACE_MS;
+}
+
+void hash_keep_pace(Key *key, size_t fields) {
+    for (size_t removed = 0; removed <= fields && is_overdue(key);) {
+        size_t length = hash_length(key->object);
+        hash_reclaim_fields(key);
+        /* A small hash's next timer may be too early, and then nothing goes. */
+        removed += key->object ? MAX(length - hash_length(key->object), 1) : length;
+    }
+}

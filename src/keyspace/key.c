@@ -3,6 +3,7 @@
 KeyspaceHooks keyspace_hooks;
 CACHE_ALIGNED _Atomic int64_t keyspace_listeners;
 unsigned expiry_holds;
+bool sweep_enabled = true;
 
 static Shard *shard_of(const Key *key) {
     return CONTAINER_OF(key->table, Shard, table);
@@ -12,16 +13,18 @@ void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent) {
     key_open_found(key, scope, db, name, key_look_up(scope, db, name, hash_bytes(name)), intent);
 }
 
-static void expect_expiry(Shard *shard, int64_t deadline) {
-    deadline = MAX(deadline, 1);
-    if (!shard->earliest || deadline < shard->earliest) POKE(shard->earliest, deadline);
+static void expect_expiry(Database *database, Shard *shard, int64_t deadline) {
+    deadline = MAX(deadline, LONG_AGO);
+    if (shard->earliest && shard->earliest <= deadline) return;
+    POKE(shard->earliest, deadline);
+    database_expect(database, deadline);
 }
 
-static void count_deadline(Shard *shard, int64_t deadline) {
+static void count_deadline(Database *database, Shard *shard, int64_t deadline) {
     if (deadline == NO_DEADLINE) return;
     shard->with_deadline++;
     shard->deadline_sum += deadline_summand(deadline);
-    expect_expiry(shard, deadline);
+    expect_expiry(database, shard, deadline);
 }
 
 static void discount_deadline(Shard *shard, int64_t deadline) {
@@ -39,11 +42,11 @@ static void update_mark(const Key *key, bool was_marked) {
     table_mark(key->table, key->hash, key->object, !was_marked);
 }
 
-static void count_timers(Shard *shard, Object *object) {
+static void count_timers(Database *database, Shard *shard, Object *object) {
     int64_t next = object->type == TYPE_STRING ? NO_DEADLINE : object_next_timer(object);
     object->has_timers = next != NO_DEADLINE;
     shard->with_timers += object->has_timers;
-    if (object->has_timers) expect_expiry(shard, next);
+    if (object->has_timers) expect_expiry(database, shard, next);
 }
 
 static void discount(Shard *shard, const Object *object) {
@@ -55,15 +58,16 @@ static void dispose(Object *object, bool lazily) {
     (lazily ? object_free_lazily : object_free)(object);
 }
 
-static void count(Shard *shard, Object *object) {
-    count_deadline(shard, object_deadline(object));
-    count_timers(shard, object);
+static void count(Database *database, Shard *shard, Object *object) {
+    count_deadline(database, shard, object_deadline(object));
+    count_timers(database, shard, object);
 }
 
-void shard_insert(Shard *shard, uint64_t hash, Object *object) {
-    count(shard, object);
+void shard_insert(Database *database, Shard *shard, uint64_t hash, Object *object) {
+    count(database, shard, object);
     table_insert(&shard->table, hash, object, object_table_key);
     if (expires(object)) table_mark(&shard->table, hash, object, true);
+    if (UNLIKELY(shard->table.retiring)) database_note_untidy(database);
 }
 
 void key_store(Key *key, Object *object) {
@@ -74,7 +78,7 @@ void key_store(Key *key, Object *object) {
     ref->object = object;
     if (former) {
         object->usage = former->usage;
-        count(shard, object);
+        count(databases[key->db], shard, object);
         discount(shard, former);
         table_replace(&shard->table, key->hash, former, object);
         update_mark(key, expires(former));
@@ -82,8 +86,8 @@ void key_store(Key *key, Object *object) {
         return;
     }
     usage_start(object, key->scope->now);
-    if (UNLIKELY(!PEEK(databases[key->db]->used))) POKE(databases[key->db]->used, true);
-    shard_insert(shard, key->hash, object);
+    if (UNLIKELY(!shard->table.count)) database_occupy(key->db, partition_of(key->hash));
+    shard_insert(databases[key->db], shard, key->hash, object);
     key_announce(key, EVENT_NEW, "new");
 }
 
@@ -91,6 +95,9 @@ Object *key_detach(Key *key) {
     Object *object = key_edit(key)->object;
     discount(shard_of(key), object);
     table_remove(key->table, key->hash, object, object_table_key);
+    if (UNLIKELY(key->table->retiring || !key->table->count)) {
+database_note_untidy(databases[key->db]);
+}
     key->object = NULL;
     return object;
 }
@@ -113,7 +120,7 @@ void key_set_deadline(Key *key, int64_t deadline) {
     ObjectRef *ref = key_edit(key);
     bool was_marked = expires(key->object);
     discount_deadline(shard_of(key), object_deadline(key->object));
-    count_deadline(shard_of(key), deadline);
+    count_deadline(databases[key->db], shard_of(key), deadline);
     object_set_deadline(ref, deadline);
     update_mark(key, was_marked);
 }
@@ -122,7 +129,7 @@ void key_track_timers(Key *key) {
     Object *object = key_edit(key)->object;
     bool was_marked = expires(object);
     shard_of(key)->with_timers -= object->has_timers;
-    count_timers(shard_of(key), object);
+    count_timers(databases[key->db], shard_of(key), object);
     update_mark(key, was_marked);
 }
 

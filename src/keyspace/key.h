@@ -76,6 +76,14 @@ static inline bool expiry_may_delete(void) {
     return !expiry_holds && !data_settings.import_mode;
 }
 
+/* DEBUG SET-ACTIVE-EXPIRE clears it. */
+extern bool sweep_enabled;
+
+/* May it be removed though no command asks for it? */
+static inline bool expiry_is_active(void) {
+    return sweep_enabled && expiry_may_delete();
+}
+
 /* Has something with this deadline, which is not NO_DEADLINE, expired for this scope? */
 static inline bool scope_has_passed(const Scope *scope, int64_t deadline) {
     return deadline < scope->now && !(scope->traits & SCOPE_NO_EXPIRY);
@@ -167,7 +175,7 @@ static ALWAYS_INLINE bool key_read_plainly(const Scope *scope, Object *object) {
 void key_store(Key *key, Object *object);
 
 /* For filling a database that is not yet in use. The key must be absent. */
-void shard_insert(Shard *shard, uint64_t hash, Object *object);
+void shard_insert(Database *database, Shard *shard, uint64_t hash, Object *object);
 
 /* Takes the object out of the keyspace and gives it to the caller. */
 Object *key_detach(Key *key);

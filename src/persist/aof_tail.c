@@ -78,7 +78,7 @@ static void publish(void) {
 /* It reads to the journal's end, so it never stops inside a record or transaction. */
 static void gather(void) {
     if (tail.cursor.offset == journal_offset(FOR_FILE)) return;
-    int64_t second = clock_now() / MS_PER_SECOND;
+    int64_t second = clock_unix_seconds();
     if (PEEK(aof_settings.timestamps) && second > tail.stamped_second) {
         tail.stamped_second = second;
         buffer_printf(&tail.unwritten, "#TS:%" PRId64 "\r\n", second);

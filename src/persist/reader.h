@@ -3,6 +3,7 @@
  * so only loops need to ask whether the reader has failed. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/buffer.h"
 #include "persist/rdb.h"
 #include "persist/transfer.h"
@@ -66,8 +67,9 @@ static inline unsigned rdb_read_byte(RdbReader *reader) {
     return (unsigned)rdb_read_fixed(reader, 1);
 }
 
+/* For the shared clock. */
 static inline int64_t rdb_read_time(RdbReader *reader) {
-    return (int64_t)rdb_read_fixed(reader, sizeof(int64_t));
+    return clock_from_unix((int64_t)rdb_read_fixed(reader, sizeof(int64_t)));
 }
 
 static inline double rdb_read_double(RdbReader *reader) {

@@ -38,7 +38,7 @@ static void write_header(RdbWriter *writer, const SnapshotLabels *labels) {
     }
     write_aux(writer, "brisk-ver", S(BRISK_VERSION));
     write_aux(writer, "redis-bits", S("64"));
-    write_aux(writer, "ctime", INTEGER_TEXT(clock_now() / MS_PER_SECOND));
+    write_aux(writer, "ctime", INTEGER_TEXT(clock_unix_seconds()));
     write_aux(writer, "used-mem", INTEGER_TEXT((int64_t)mem_used()));
     const ReplicationPoint *point = &labels->replication;
     if (whole && *point->id) {

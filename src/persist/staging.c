@@ -1,6 +1,7 @@
 #include "persist/staging.h"
 
 #include "keyspace/key.h"
+#include "keyspace/replace.h"
 
 void staging_select(Staging *staging, size_t db) {
     staging_settle(staging);
@@ -10,7 +11,6 @@ void staging_select(Staging *staging, size_t db) {
     }
     if (!staging->databases[db]) staging->databases[db] = NEW(Database);
     staging->selected = staging->databases[db];
-    staging->selected->used = true;
 }
 
 void staging_expect(Staging *staging, size_t keys) {
@@ -27,7 +27,7 @@ static Shard *shard_of(const Staging *staging, uint64_t hash) {
 static void store(Staging *staging, StagedKey key) {
     Shard *shard = shard_of(staging, key.hash);
     if (LIKELY(!table_find(&shard->table, key.hash, object_key(key.object), object_table_key))) {
-        shard_insert(shard, key.hash, key.object);
+        shard_insert(staging->selected, shard, key.hash, key.object);
     } else if (staging->duplicate) {
         object_free(key.object);
     } else {
@@ -54,11 +54,9 @@ void staging_commit(Staging *staging, Scope *scope) {
     for (int db = 0; db < database_count(); db++) {
         database_flush(scope, db, true);
         if ((size_t)db >= staging->database_count || !staging->databases[db]) continue;
-        *databases[db] = *staging->databases[db];
+        database_install(scope, db, staging->databases[db]);
         mem_free(staging->databases[db]);
         staging->databases[db] = NULL;
-        /* Once more, for those who watch or await a key that has only now come to exist. */
-        keyspace_hooks.replacing(scope, db, ANY_DB);
     }
     /* A load is not a write, so no command that caused one may replicate for it. */
     scope->effects = (scope->effects & ~(unsigned)EFFECT_CHANGED) | changed;

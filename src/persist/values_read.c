@@ -172,7 +172,7 @@ static void read_redis_timed_listpack(Builder *builder) {
         gather(builder, compact_text(&item));
         gather(builder, compact_expect_text(&compact, &item));
         int64_t time = compact_expect_integer(&compact);
-        add_timed_field(builder, time ? time : NO_DEADLINE);
+        add_timed_field(builder, time ? clock_from_unix(time) : NO_DEADLINE);
     }
 }
 
@@ -182,7 +182,7 @@ static void read_timed_hash(Builder *builder, RdbType type) {
         read_valkey_timed_hash(builder);
         return;
     }
-    int64_t earliest = type >= RDB_REDIS_HASH_TIMED ? rdb_read_time(reader) : 1;
+    int64_t earliest = type >= RDB_REDIS_HASH_TIMED ? rdb_read_time(reader) : clock_from_unix(1);
     if (type == RDB_REDIS_HASH_TIMED || type == RDB_REDIS_EARLY_HASH_TIMED) {
         read_redis_timed_hash(builder, earliest);
     } else {

@@ -2,6 +2,7 @@
  * pieces; a zeroed writer keeps them all in `bytes`. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/buffer.h"
 #include "persist/rdb.h"
 #include "persist/transfer.h"
@@ -30,7 +31,9 @@ static inline void rdb_write_fixed(RdbWriter *writer, uint64_t number, size_t wi
     writer->bytes.length += width;
 }
 
-static inline void rdb_write_time(RdbWriter *writer, int64_t unix_ms) {
+/* From the shared clock. */
+static inline void rdb_write_time(RdbWriter *writer, int64_t moment) {
+    int64_t unix_ms = clock_to_unix(moment);
     rdb_write_fixed(writer, (uint64_t)unix_ms, sizeof unix_ms);
 }
 

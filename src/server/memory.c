@@ -10,14 +10,18 @@
 #include "server/service.h"
 #include "session/describe.h"
 
-enum { REST_MS = 1 }; /* between slices of work that no command waits for */
+/* Between slices of work that no command waits for. A timer is due at the next millisecond at the
+ * earliest, so the clients have a turn even after no rest. */
+enum { EVICTION_REST_MS = 0, COMPACTION_REST_MS = 1 };
 
 static Timer tending;
 
 static void tend(Timer *timer) {
-    bool evicting = room_tend();
-    bool compacting = compaction_proceed(this_executor->scope);
-    if (evicting || compacting) timer_start(timer, REST_MS, tend);
+    if (room_tend()) {
+        timer_start(timer, EVICTION_REST_MS, tend);
+    } else if (compaction_proceed(this_executor->scope)) {
+        timer_start(timer, COMPACTION_REST_MS, tend);
+    }
 }
 
 /* The limit on clients. */

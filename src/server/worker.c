@@ -17,8 +17,12 @@
 #include "stats/commands.h"
 #include "stats/latency.h"
 
-/* Between slices of a millisecond, so that expiry takes at most a third of the time. */
-enum { SWEEP_REST_MS = 2 };
+enum {
+    /* Between slices, so that expiry takes a quarter of the time while it is keeping up. */
+    SWEEP_REST_MS = 2,
+    /* A worker that moves less than this in a second is idle, monitoring and all. */
+    IDLE_TRAFFIC_BYTES = 64 * 1024,
+};
 
 /* What one turn of the loop works with. An interlude has its own. */
 typedef struct Turn {
@@ -33,6 +37,8 @@ typedef struct Worker {
     Sweeper sweeper;
     Timer sweep_timer;
     int64_t next_tick, next_review; /* monotonic milliseconds */
+    int64_t next_trim;
+    uint64_t traffic_at_look, traffic_at_trim;
 } Worker;
 
 static _Thread_local Worker *this_worker;
@@ -40,8 +46,8 @@ static pthread_barrier_t all_started;
 
 static void sweep_keys(Timer *timer) {
     int64_t started = clock_monotonic_ns();
-    if (sweep(&this_worker->sweeper, this_executor->scope))
-        timer_start(timer, SWEEP_REST_MS, sweep_keys);
+    SweepBacklog backlog = sweep(&this_worker->sweeper, this_executor->scope);
+    if (backlog) timer_start(timer, backlog == SWEEP_BACKLOG_LARGE ? 0 : SWEEP_REST_MS, sweep_keys);
     latency_record("expire-cycle", (clock_monotonic_ns() - started) / NS_PER_MS);
     this_executor->stale_share = this_worker->sweeper.stale_share;
 }
@@ -67,6 +73,31 @@ static void tend_data(Worker *worker) {
     pause_review();
     executor_leave();
     if (first) services_tick();
+}
+
+static uint64_t traffic_so_far(void) {
+    return thread_counters[COUNT_INPUT_BYTES] + thread_counters[COUNT_OUTPUT_BYTES] +
+           thread_counters[COUNT_REPL_INPUT_BYTES] + thread_counters[COUNT_REPL_OUTPUT_BYTES];
+}
+
+/* Between turns, once a second. What has merely grown to fit some command is counted as used, and
+ * so always goes; the fixed buffers go once the worker is idle. */
+static void trim_buffers(Worker *worker, int64_t now_ms) {
+    Executor *executor = this_executor;
+    worker->next_trim = now_ms + MS_PER_SECOND;
+    request_free(&worker->turn.feeder.request);
+    buffer_free(&worker->scope.batch.bytes);
+    mailbox_trim(&executor->letters);
+    mailbox_trim(&executor->tasks);
+    mailbox_trim(&executor->chores);
+
+    uint64_t traffic = traffic_so_far();
+    bool idle = traffic - worker->traffic_at_look < IDLE_TRAFFIC_BYTES;
+    worker->traffic_at_look = traffic;
+    if (!idle || traffic - worker->traffic_at_trim < IDLE_TRAFFIC_BYTES) return;
+    worker->traffic_at_trim = traffic;
+    reply_free_spare_blocks();
+    loop_trim(executor->loop, &worker->turn.events);
 }
 
 static void wait_for_events(Worker *worker, Turn *turn, int64_t now_ms) {
@@ -109,6 +140,7 @@ void worker_serve(void) {
         wait_for_events(worker, &worker->turn, now / NS_PER_MS);
         int64_t woke = clock_monotonic_ns();
         take_turn(worker, &worker->turn, woke / NS_PER_MS);
+        if (UNLIKELY(woke / NS_PER_MS >= worker->next_trim)) trim_buffers(worker, woke / NS_PER_MS);
         now = clock_monotonic_ns();
         counter_add(COUNT_LOOP_CYCLES, 1);
         counter_add(COUNT_LOOP_BUSY_NS, (uint64_t)(now - woke));
@@ -117,7 +149,7 @@ void worker_serve(void) {
 
 static void serve_while_busy(void) {
     Worker *worker = this_worker;
-    if (!worker->inner_turn) worker->inner_turn = NEW(Turn);
+    if (!worker->inner_turn) worker->inner_turn = mem_alloc_exempt(sizeof(Turn));
     feeder_interrupt(&worker->turn.feeder);
     this_executor->call = NULL;
     loop_poll(this_executor->loop, &worker->inner_turn->events, 0);
@@ -137,8 +169,7 @@ static bool become_worker(Executor *executor) {
         return false;
     }
     crash_prepare_thread();
-    this_worker = NEW(Worker);
-    this_worker->sweeper = (Sweeper){(unsigned)executor->index, (unsigned)executor_count()};
+    this_worker = mem_alloc_exempt(sizeof(Worker));
     executor_start(executor, loop, &this_worker->scope);
     return true;
 }

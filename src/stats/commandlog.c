@@ -60,7 +60,7 @@ static void abridge(const Call *call, Caller caller, CommandLogEntry *entry) {
 static COLD void add_entry(const Call *call, Caller caller, CommandLogKind kind, size_t measure) {
     if (call->command->flags & CMD_SKIP_LOG) return;
     CommandLogEntry *entry = NEW(CommandLogEntry);
-    entry->unix_seconds = clock_now() / MS_PER_SECOND;
+    entry->unix_seconds = clock_unix_seconds();
     entry->measure = (int64_t)measure;
     abridge(call, caller, entry);
     CommandLog *log = &command_logs[kind];

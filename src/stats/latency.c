@@ -10,7 +10,7 @@ static Lock lock;
 void latency_record(const char *name, int64_t milliseconds) {
     int64_t threshold = general_settings.latency_threshold_ms;
     if (!threshold || milliseconds < threshold) return;
-    int64_t second = clock_now() / MS_PER_SECOND;
+    int64_t second = clock_unix_seconds();
     lock_acquire(&lock);
     LatencyEvent *event = map_obtain(&latency_events, slice_of(name), sizeof *event);
     LatencySample *latest = &event->samples[(event->count + LATENCY_HISTORY - 1) % LATENCY_HISTORY];

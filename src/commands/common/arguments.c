@@ -83,13 +83,14 @@ bool arg_deadline(Call *call, Slice text, ExpiryForm form, int64_t lowest, int64
         reply_errorf(call->reply, "ERR invalid expire time in '%s' command", call->command->name);
         return false;
     }
-    *deadline = MAX(time, 0);
+    time = MAX(time, 0);
+    *deadline = form & EXPIRY_ABSOLUTE ? clock_from_unix(time) : time;
     return true;
 }
 
 int64_t deadline_in_form(const Call *call, int64_t deadline, ExpiryForm form) {
     if (deadline == NO_DEADLINE) return -1;
-    int64_t time = form & EXPIRY_ABSOLUTE ? deadline : MAX(deadline - call->scope->now, 0);
+    int64_t time = form & EXPIRY_ABSOLUTE ? clock_to_unix(deadline) : MAX(deadline - call->scope->now, 0);
     if (form & EXPIRY_MILLISECONDS) return time;
     return time / MS_PER_SECOND + (time % MS_PER_SECOND >= MS_PER_SECOND / 2);
 }

@@ -47,6 +47,9 @@ bool is_expiry_option(Slice word, ExpiryForm *form);
 /* Makes a deadline of a time that must be at least `lowest`. One before 1970 becomes zero. */
 bool arg_deadline(Call *call, Slice text, ExpiryForm form, int64_t lowest, int64_t *deadline);
 
+/* A moment of the shared clock, as a replica or the append-only file is told it. */
+#define UNIX_TIME_TEXT(moment) INTEGER_TEXT(clock_to_unix(moment))
+
 /* What TTL and its kin answer for a deadline. */
 int64_t deadline_in_form(const Call *call, int64_t deadline, ExpiryForm form);
 

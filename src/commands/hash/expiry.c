@@ -144,7 +144,7 @@ static void replicate_names(Call *call, const Retiming *retiming) {
     } else if (retiming->deadline == NO_DEADLINE) {
         REPLICATE_JOINED(call, names, count, S("HPERSIST"), key, S("FIELDS"), count_text);
     } else {
-        REPLICATE_JOINED(call, names, count, S("HPEXPIREAT"), key, INTEGER_TEXT(retiming->deadline),
+        REPLICATE_JOINED(call, names, count, S("HPEXPIREAT"), key, UNIX_TIME_TEXT(retiming->deadline),
                          S("FIELDS"), count_text);
     }
 }
@@ -163,6 +163,7 @@ static bool retime_all(Call *call, const FieldRequest *request, int64_t deadline
                        Retiming *retiming) {
     Field field = {0};
     if (!call_write(call, &retiming->key, call->argv[1], TYPE_HASH)) return false;
+    hash_keep_pace(&retiming->key, request->count);
     retiming_start(retiming, deadline,
                    retiming->key.object && hash_may_hide_fields(&retiming->key));
     reply_array(call->reply, request->count);
@@ -188,7 +189,7 @@ static void expire_in_form(Call *call, ExpiryForm form) {
     if (!retime_all(call, &request, deadline, &retiming)) return;
     if (retiming.changes && !retiming.lists_names && form != EXPIRY_UNIX_MILLISECONDS) {
         REPLICATE_JOINED(call, call->argv + 3, call->argc - 3, S("HPEXPIREAT"), call->argv[1],
-                         INTEGER_TEXT(deadline));
+                         UNIX_TIME_TEXT(deadline));
     }
     retiming_finish(call, &retiming);
 }
@@ -312,7 +313,7 @@ static void replicate_hsetex(Call *call, const FieldRequest *request, int64_t de
     } else if (deadline == KEEP_DEADLINE) {
         REPLICATE_JOINED(call, block, size, command, key, S("KEEPTTL"));
     } else {
-        REPLICATE_JOINED(call, block, size, command, key, S("PXAT"), INTEGER_TEXT(deadline));
+        REPLICATE_JOINED(call, block, size, command, key, S("PXAT"), UNIX_TIME_TEXT(deadline));
     }
 }
 
@@ -331,7 +332,7 @@ static void store_timed(Call *call, Key *key, const FieldRequest *request, int64
     if (deadline >= 0) key_announce(key, EVENT_HASH, "hexpire");
     if (call_replicates()) replicate_hsetex(call, request, deadline);
     if (emptied && key->object->has_deadline) {
-        REPLICATE_AS(call, S("PEXPIREAT"), key->name, INTEGER_TEXT(object_deadline(key->object)));
+        REPLICATE_AS(call, S("PEXPIREAT"), key->name, UNIX_TIME_TEXT(object_deadline(key->object)));
     }
 }
 
@@ -340,6 +341,7 @@ static void hsetex(Call *call) {
     Key key;
     if (!parse_request(call, 2, 2, parse_options, &request)) return;
     if (!call_write(call, &key, call->argv[1], TYPE_HASH)) return;
+    hash_keep_pace(&key, request.count);
     int64_t deadline = request.given & OPTION_KEEPTTL ? KEEP_DEADLINE : NO_DEADLINE;
     bool applies = !(request.given & (key.object ? OPTION_NX : OPTION_XX));
     if (applies && !resolve_deadline(call, &request, &deadline)) return;

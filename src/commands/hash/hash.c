@@ -117,7 +117,7 @@ static void store_sum(Call *call, Key *key, Field *field, Slice sum, const char 
         store(key, (Slice[]){name, sum}, 1, event);
     }
     if (deadline != NO_DEADLINE) {
-        REPLICATE_AS(call, S("HSETEX"), key->name, S("PXAT"), INTEGER_TEXT(deadline), S("FIELDS"),
+        REPLICATE_AS(call, S("HSETEX"), key->name, S("PXAT"), UNIX_TIME_TEXT(deadline), S("FIELDS"),
                      S("1"), name, sum);
     } else if (replicates_sum) {
         REPLICATE_AS(call, S("HSET"), key->name, name, sum);

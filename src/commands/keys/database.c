@@ -1,5 +1,6 @@
 /* Commands on whole databases: listing, sampling, emptying and swapping them. */
 #include "commands/common/scanning.h"
+#include "keyspace/replace.h"
 #include "notify/tracking.h"
 #include "persist/saving.h"
 
@@ -35,8 +36,10 @@ static void keys(Call *call) {
     bool everything = slice_equal(pattern, S("*"));
     ReplyGap header = reply_leave_gap(call->reply);
     size_t count = 0;
-    for (size_t i = 0; i < PARTITIONS && !call->reply->overflowed; i++) {
-        TableWalk walk = {.table = &databases[call->scope->db]->shards[i].table};
+    const Database *database = databases[call->scope->db];
+    FOR_EACH_SHARD (partition, database) {
+        if (call->reply->overflowed) break;
+        TableWalk walk = {.table = &database->shards[partition].table};
         for (const Object *object; (object = table_next(&walk));) {
             if (scope_sees_expired(call->scope, object)) continue;
             if (!everything && !glob_match(pattern, object_key(object))) continue;

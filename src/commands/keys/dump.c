@@ -71,7 +71,7 @@ static void replicate_with_deadline(Call *call, int64_t deadline) {
     SliceList record = {0};
     for (size_t i = 0; i < call->argc; i++) slice_list_append(&record, call->argv[i]);
     slice_list_append(&record, S("ABSTTL"));
-    record.items[2] = INTEGER_TEXT(deadline);
+    record.items[2] = UNIX_TIME_TEXT(deadline);
     call_replicate_as(call, record.items, record.count);
     slice_list_free(&record);
 }

@@ -25,7 +25,7 @@ static void expire_in_form(Call *call, ExpiryForm form) {
     }
     key_set_deadline(&key, deadline);
     key_changed(&key, EVENT_GENERIC, "expire");
-    REPLICATE_AS(call, S("PEXPIREAT"), key.name, INTEGER_TEXT(deadline));
+    REPLICATE_AS(call, S("PEXPIREAT"), key.name, UNIX_TIME_TEXT(deadline));
 }
 
 static void expire(Call *call) {

@@ -71,7 +71,7 @@ static bool parse_claim_options(Call *call, size_t first, Claim *claim) {
         } else if (has_value && slice_is(word, "time")) {
             if (!arg_number(call, call->argv[++i], "TIME option argument for XCLAIM", &time))
                 return false;
-            claim->delivered_at = time < 0 || time > now ? now : time;
+            claim->delivered_at = time < 0 ? now : MIN(clock_from_unix(time), now);
         } else if (has_value && slice_is(word, "retrycount")) {
             if (!arg_number(call, call->argv[++i], "RETRYCOUNT option argument for XCLAIM",
                             &claim->deliveries))

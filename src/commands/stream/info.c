@@ -99,7 +99,7 @@ static void put_pending(Reply *reply, const StreamGroup *group, const StreamCons
         reply_array(reply, consumer ? 3 : 4);
         reply_id(reply, pending->id);
         if (!consumer) reply_bulk(reply, pending->consumer->entry.name);
-        reply_integer(reply, pending->delivered_at);
+        reply_integer(reply, clock_to_unix(pending->delivered_at));
         reply_integer(reply, (int64_t)pending->deliveries);
     }
 }
@@ -116,8 +116,8 @@ static void reply_group_in_full(Reply *reply, const Stream *stream, const Stream
     for (const StreamConsumer **each = consumers; *each; each++) {
         reply_map(reply, 5);
         put_name(reply, &(*each)->entry);
-        put_integer(reply, "seen-time", (*each)->seen_at);
-        put_integer(reply, "active-time", (*each)->active_at);
+        put_integer(reply, "seen-time", clock_to_unix((*each)->seen_at));
+        put_integer(reply, "active-time", clock_to_unix((*each)->active_at));
         put_pending(reply, group, *each, most);
     }
     mem_free(consumers);

@@ -151,7 +151,7 @@ static bool choose_id(Call *call, const WantedId *wanted, StreamId last, StreamI
         return call_fail(
             call, "ERR The stream has exhausted the last possible ID, unable to add more items");
     }
-    *id = wanted->has_ms ? wanted->id : (StreamId){(uint64_t)call->scope->now, 0};
+    *id = wanted->has_ms ? wanted->id : (StreamId){(uint64_t)clock_to_unix(call->scope->now), 0};
     if (!id_less(*id, next)) return true;
     if (wanted->has_ms && (wanted->has_sequence || id->ms != next.ms)) {
         return call_fail(

@@ -150,7 +150,7 @@ void consumption_record_claim(Consumption *consumption, const StreamPending *pen
     Slice id = id_text(storage, pending->id);
     REPLICATE_AS(consumption->call, S("XCLAIM"), consumption->key->name, group->entry.name,
                  pending->consumer->entry.name, S("0"), id, S("TIME"),
-                 INTEGER_TEXT(pending->delivered_at), S("RETRYCOUNT"),
+                 UNIX_TIME_TEXT(pending->delivered_at), S("RETRYCOUNT"),
                  INTEGER_TEXT((int64_t)pending->deliveries), S("FORCE"), S("JUSTID"), S("LASTID"),
                  id_equal(pending->id, group->last_id) ? id : ID_TEXT(group->last_id));
 }

@@ -121,7 +121,7 @@ static void getex(Call *call) {
     } else if (options.given) {
         key_set_deadline(&key, options.deadline);
         key_changed(&key, EVENT_GENERIC, "expire");
-        REPLICATE_AS(call, S("PEXPIREAT"), key.name, INTEGER_TEXT(options.deadline));
+        REPLICATE_AS(call, S("PEXPIREAT"), key.name, UNIX_TIME_TEXT(options.deadline));
     }
 }
 
@@ -197,7 +197,7 @@ static void set_with_options(Call *call, Slice value, SetOptions *options) {
     }
     store(&key, value, options);
     if (given & OPTION_EXPIRY) {
-        REPLICATE_AS(call, S("SET"), key.name, value, S("PXAT"), INTEGER_TEXT(options->deadline));
+        REPLICATE_AS(call, S("SET"), key.name, value, S("PXAT"), UNIX_TIME_TEXT(options->deadline));
     } else if ((given & (OPTION_GET | COMPARISONS)) && call_replicates()) {
         /* Without its comparison, which Valkey or Redis might not know. */
         call_replicate_as(call, (Slice[]){S("SET"), key.name, value, S("KEEPTTL")},
@@ -331,7 +331,7 @@ static void msetex(Call *call) {
     if (!applied || !(options.given & OPTION_EXPIRY) || !call_replicates()) return;
     Slice *record = memcpy(mem_alloc((end + 2) * sizeof(Slice)), call->argv, end * sizeof(Slice));
     record[end] = S("PXAT");
-    record[end + 1] = INTEGER_TEXT(options.deadline);
+    record[end + 1] = UNIX_TIME_TEXT(options.deadline);
     call_replicate_as(call, record, end + 2);
     mem_free(record);
 }

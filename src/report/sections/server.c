@@ -96,7 +96,7 @@ void report_server(Report *report) {
         {"io_threads_active", NUMBER(executor_count() > 1), AS_GAUGE(SAME_NAME)},
         {"availability_zone", STRING(general_settings.availability_zone)},
         {NULL, NUMBER(1), AS_GAUGE("up")},
-        {NULL, NUMBER(clock_now() / MS_PER_SECOND - uptime), AS_GAUGE("start_time_seconds")},
+        {NULL, NUMBER(clock_unix_seconds() - uptime), AS_GAUGE("start_time_seconds")},
         {NULL, NUMBER(executor_count()), AS_GAUGE("config_io_threads")},
     };
     report_identity(report);
@@ -109,7 +109,7 @@ static const char *serial_of(const Certificate *certificate) {
 }
 
 static int64_t seconds_left(const Certificate *certificate) {
-    return MAX(certificate->expires_at - clock_now() / MS_PER_SECOND, 0);
+    return MAX(certificate->expires_at - clock_unix_seconds(), 0);
 }
 
 void report_tls(Report *report) {

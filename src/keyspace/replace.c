@@ -1,0 +1,79 @@
+#include "keyspace/replace.h"
+
+#include "base/background.h"
+#include "base/memory.h"
+#include "keyspace/key.h"
+
+typedef struct Detached {
+    size_t keys, count;
+    Table tables[];
+} Detached;
+
+static Detached *detach_tables(Database *database, size_t keys) {
+    size_t count = 0;
+    FOR_EACH_SHARD (partition, database) count++;
+    Detached *detached = mem_alloc(sizeof *detached + count * sizeof(Table));
+    *detached = (Detached){keys};
+    FOR_EACH_SHARD (partition, database) {
+        detached->tables[detached->count++] = database->shards[partition].table;
+        database->shards[partition] = (Shard){0};
+        database->sweep_cursors[partition] = 0;
+    }
+    return detached;
+}
+
+static void free_object(void *object) {
+    object_free(object);
+}
+
+static void free_detached(Detached *detached) {
+    for (size_t i = 0; i < detached->count; i++) table_free(&detached->tables[i], free_object);
+    mem_free(detached);
+}
+
+static void free_in_background(void *detached) {
+    int64_t keys = (int64_t)((Detached *)detached)->keys;
+    free_detached(detached);
+    gauge_add(GAUGE_LAZY_FREE_PENDING, -keys);
+}
+
+void database_flush(Scope *scope, int db, bool in_background) {
+    Database *database = databases[db];
+    size_t keys = database_size(db);
+    keyspace_hooks.replacing(scope, db, ANY_DB);
+    scope_changed(scope, keys);
+    if (!database_is_used(db)) return;
+    Detached *detached = detach_tables(database, keys);
+    database->summary = (DatabaseSummary){0};
+    database->used = false;
+    database_relist(db);
+    if (in_background) {
+        gauge_add(GAUGE_LAZY_FREE_PENDING, (int64_t)keys);
+        counter_add(COUNT_LAZY_FREED, keys);
+        background_run(free_in_background, detached);
+    } else {
+        free_detached(detached);
+    }
+}
+
+void database_swap(Scope *scope, int first, int second) {
+    keyspace_hooks.replacing(scope, first, second);
+    keyspace_hooks.replacing(scope, second, first);
+    Database *held = databases[first];
+    databases[first] = databases[second];
+    databases[second] = held;
+    database_relist(first);
+    database_relist(second);
+    scope_changed(scope, 1);
+}
+
+void database_install(Scope *scope, int db, const Database *filled) {
+    Database *database = databases[db];
+    database->summary = filled->summary;
+    for (unsigned partition = 0; partition < PARTITIONS; partition++) {
+        if (!filled->shards[partition].table.buckets) continue;
+        database->shards[partition] = filled->shards[partition];
+        database_occupy(db, partition);
+    }
+    keyspace_hooks.replacing(scope, db, ANY_DB);
+}
