@@ -24,7 +24,6 @@ static const char *recognise(Slice start) {
         {"VALKEY[0-9][0-9][0-9]*", "it is a dump" HOLDS_DATA "dbfilename"},
         {"\\*[0-9]*\r\n$*", "it is an append-only file" HOLDS_DATA "appendonly"},
         {"#TS:[0-9]*\r\n\\**", "it is an append-only file" HOLDS_DATA "appendonly"},
-        {"file * seq [0-9]*", "it lists an append-only file" HOLDS_DATA "appendonly"},
         {"\xff\xfe*", "it is UTF-16 text; save it as UTF-8"},
         {"\xfe\xff*", "it is UTF-16 text; save it as UTF-8"},
     };
