@@ -6,6 +6,7 @@
 #include "base/glob.h"
 #include "base/integer.h"
 #include "base/memory.h"
+#include "call/foreign.h"
 #include "config/access.h"
 
 #define UNKNOWN_NAME "Unknown command or category name in ACL"
@@ -180,30 +181,10 @@ static const char *set_category(Selector *selector, Slice name, bool allowed) {
     return category || slice_is(name, "array") ? NULL : UNKNOWN_NAME; /* one of Redis's */
 }
 
-/* Users that were written for Valkey or Redis name these, and must load although Brisk may lack
- * them. A command stands for its subcommands too. */
-static bool is_foreign(Slice name) {
-    static const char *const names[] = {
-        "arcount",     "ardel",     "ardelrange",  "arget",         "argetrange", "argrep",
-        "arinfo",      "arinsert",  "arlastitems", "arlen",         "armget",     "armset",
-        "arnext",      "arop",      "arring",      "arscan",        "arseek",     "arset",
-        "cluster",     "hotkeys",   "module",      "pfdebug",       "pfselftest", "script|debug",
-        "trimslots",   "vadd",      "vcard",       "vdim",          "vemb",       "vgetattr",
-        "vinfo",       "vismember", "vlinks",      "vrandmember",   "vrange",     "vrem",
-        "vsetattr",    "vsim",      "xcfgset",     "xidmprecord",   "xnack",      "asking",
-        "clusterscan", "digest",    "increx",      "restore-asking"};
-    const char *bar = memchr(name.data, '|', name.length);
-    Slice command = bar ? slice_head(name, (size_t)(bar - name.data)) : name;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (slice_is(name, names[i]) || slice_is(command, names[i])) return true;
-    }
-    return false;
-}
-
 static const char *allow_first_argument(Selector *selector, Slice name) {
     const char *bar = memrchr(name.data, '|', name.length);
     const Command *command =
-        bar ? command_find_full(slice_head(name, (size_t)(bar - name.data))) : NULL;
+        bar ? command_find_own(slice_head(name, (size_t)(bar - name.data))) : NULL;
     if (!command) return UNKNOWN_NAME;
     if (command->parent) return "Allowing first-arg of a subcommand is not supported";
     if (bar == name.data + name.length - 1 || !acl_is_word(name)) return ACL_BAD_SYNTAX;
@@ -214,8 +195,8 @@ static const char *allow_first_argument(Selector *selector, Slice name) {
 
 static const char *set_named(Selector *selector, Slice name, bool allowed) {
     if (slice_has_prefix(name, S("@"))) return set_category(selector, slice_from(name, 1), allowed);
-    const Command *command = command_find_full(name);
-    if (!command && is_foreign(name) && acl_is_word(name)) return NULL;
+    const Command *command = command_find_own(name);
+    if (!command && command_is_foreign(name) && acl_is_word(name)) return NULL;
     if (!command) return allowed ? allow_first_argument(selector, name) : UNKNOWN_NAME;
     set_command(selector, command, allowed);
     for (size_t i = 0; i < command->subcommand_count; i++) {

@@ -7,7 +7,7 @@
 #include "resp/reply.h"
 
 enum CallFlags {
-    CALL_INLINE = 1 << 0, /* `raw` is not RESP */
+    CALL_INLINE = 1 << 0, /* `raw` is not the RESP of `argv` */
     CALL_IN_TRANSACTION = 1 << 1,
     CALL_IN_SCRIPT = 1 << 2,
     CALL_RETRY = 1 << 3,     /* it blocked, and a writer is now running it again */

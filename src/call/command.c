@@ -5,6 +5,7 @@
 #include "base/check.h"
 #include "base/hashing.h"
 #include "base/memory.h"
+#include "call/foreign.h"
 
 extern const CommandFamily *const first_family[] __asm__("__start_brisk_commands");
 extern const CommandFamily *const families_end[] __asm__("__stop_brisk_commands");
@@ -23,7 +24,9 @@ QuickName quick_names[1 << QUICK_NAME_BITS];
 
 static Command **rows;
 static size_t row_count;
-static Table top_level;
+static Table top_level; /* by own names */
+static const Command *renamed[MOST_COMMANDS];
+static size_t renamed_count;
 
 static Slice word_of(const void *command) {
     return ((const Command *)command)->word;
@@ -140,12 +143,36 @@ const Command *command_at(size_t id) {
     return rows[id];
 }
 
-const Command *command_find(Slice name) {
+static const Command *find_by_own_name(Slice name) {
     char lower[LONGEST_NAME];
     if (name.length > sizeof lower) return NULL;
     for (size_t i = 0; i < name.length; i++) lower[i] = ascii_lower(name.data[i]);
     name.data = lower;
     return table_find(&top_level, hash_bytes(name), name, word_of);
+}
+
+const Command *command_find(Slice name) {
+    const Command *command = find_by_own_name(name);
+    if (LIKELY(command && !command->renamed)) return command;
+    for (size_t i = 0; name.length && i < renamed_count; i++) {
+        if (slice_equal_nocase(name, renamed[i]->new_name)) return renamed[i];
+    }
+    return NULL;
+}
+
+const char *command_rename(Slice from, Slice to) {
+    const Command *found = command_find(from), *holder = command_find(to);
+    if (!found && command_is_foreign(from) && !slice_contains(from, '|')) return NULL;
+    if (!found) return "No such command in rename-command";
+    if (holder && holder != found) return "Target command name already exists";
+    Command *command = rows[found->id];
+    if (!command->renamed) renamed[renamed_count++] = command;
+    command->renamed = true;
+    mem_free((char *)command->new_name.data);
+    command->new_name = (Slice){mem_copy_text(to), to.length};
+    QuickName *slot = quick_name_slot(quick_name_fold(letters_of(command->word)));
+    if (slot->command == command) *slot = (QuickName){0};
+    return NULL;
 }
 
 const Command *command_find_sub(const Command *container, Slice word) {
@@ -156,20 +183,42 @@ const Command *command_find_sub(const Command *container, Slice word) {
     return NULL;
 }
 
-const Command *command_find_full(Slice name) {
+static const Command *find_full(Slice name, const Command *(*find)(Slice name)) {
     const char *bar = memchr(name.data, '|', name.length);
-    if (!bar) return command_find(name);
+    if (!bar) return find(name);
     size_t split = (size_t)(bar - name.data);
-    const Command *container = command_find(slice_head(name, split));
+    const Command *container = find(slice_head(name, split));
     return container ? command_find_sub(container, slice_from(name, split + 1)) : NULL;
+}
+
+const Command *command_find_full(Slice name) {
+    return find_full(name, command_find);
+}
+
+const Command *command_find_own(Slice name) {
+    return find_full(name, find_by_own_name);
+}
+
+static const Command *descend(const Command *top, const Slice *argv, size_t argc) {
+    return top && top->subcommand_count && argc > 1 ? command_find_sub(top, argv[1]) : top;
 }
 
 const Command *command_resolve(const Slice *argv, size_t argc) {
     const Command *command = command_find_letters(letters_of(argv[0]), argv[0].length);
-    if (command) return command;
-    command = command_find(argv[0]);
-    return command && command->subcommand_count && argc > 1 ? command_find_sub(command, argv[1])
-                                                            : command;
+    return command ? command : descend(command_find(argv[0]), argv, argc);
+}
+
+static const Command *resolve_among_renamed(Slice *argv, size_t argc, bool stored) {
+    const Command *top = stored ? find_by_own_name(argv[0]) : NULL;
+    if (top) return descend(top, argv, argc);
+    top = command_find(argv[0]);
+    const Command *command = descend(top, argv, argc);
+    if (command && top->renamed && command_accepts(command, argc)) argv[0] = top->word;
+    return command;
+}
+
+const Command *command_resolve_to_run(Slice *argv, size_t argc, bool stored) {
+    return renamed_count ? resolve_among_renamed(argv, argc, stored) : command_resolve(argv, argc);
 }
 
 bool command_visit_keys(const Command *command, const Slice *argv, size_t argc, KeyVisit visit,

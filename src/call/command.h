@@ -133,6 +133,10 @@ struct Command {
     const Command *parent;
     Command *const *subcommands;
     size_t subcommand_count;
+
+    /* Set by command_rename(): */
+    bool renamed;
+    Slice new_name; /* empty if clients have none for it */
 };
 
 #define TIP_UNORDERED "nondeterministic_output_order"
@@ -161,15 +165,31 @@ extern const Command malformed_command;
 size_t command_count(void);
 const Command *command_at(size_t id);
 
-/* A top-level command, in any letter case, or NULL. */
+/* Before any command runs: gives clients another name for a command, or none if `to` is empty.
+ * Access rules, statistics and the journal keep to its own. Returns NULL, or why not. */
+const char *command_rename(Slice from, Slice to);
+
+/* Has it, or its container, lost its name to command_rename()? */
+static inline bool command_is_withdrawn(const Command *command) {
+    const Command *top = command->parent ? command->parent : command;
+    return top->renamed && !top->new_name.length;
+}
+
+/* A top-level command by the name that clients use, in any letter case, or NULL. */
 const Command *command_find(Slice name);
 const Command *command_find_sub(const Command *container, Slice word);
 
-/* The same by full name, such as "client|list". */
+/* The same by full name, such as "client|list". The second goes by commands' own names. */
 const Command *command_find_full(Slice name);
+const Command *command_find_own(Slice name);
 
 /* The row that these arguments call for: a subcommand's if they name one. NULL if unknown. */
 const Command *command_resolve(const Slice *argv, size_t argc);
+
+/* The same for arguments that are about to run. If they fit, the command's own name replaces a new
+ * one among them, so that what is stored loads whatever the names are by then. `stored` is for what
+ * comes from a primary or a file: own names, unless Valkey wrote it. */
+const Command *command_resolve_to_run(Slice *argv, size_t argc, bool stored);
 
 static inline bool command_accepts(const Command *command, size_t argc) {
     return argc - command->fewest_arguments <= command->most_extra_arguments;

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/words.h"
 #include "config/access.h"
+#include "config/renames.h"
 #include "config/setting.h"
 #include "config/textfile.h"
 
@@ -123,6 +124,19 @@ static bool declare_user(const Place *place, const SliceList *words) {
     return true;
 }
 
+static bool rename_command(const Place *place, const SliceList *words) {
+    if (words->count != 3) {
+        return complain(place, words->items[0], "it takes a command, then a new name or \"\"");
+    }
+    Buffer where = {0};
+    Place noted = *place;
+    noted.error = &where;
+    complain(&noted, words->items[0], "");
+    renames_add(buffer_slice(&where), words->items[1], words->items[2]);
+    buffer_free(&where);
+    return true;
+}
+
 static const struct {
     const char *name;
     bool (*apply)(const Place *place, const SliceList *words);
@@ -130,9 +144,7 @@ static const struct {
 } directives[] = {
     {"include", include},
     {"user", declare_user},
-    {"rename-command", NULL,
-     "Brisk can't rename or hide a command, which would stay open under its own name. Forbid it "
-     "with an ACL rule instead, such as: user default on >password ~* &* +@all -flushall"},
+    {"rename-command", rename_command},
     {"loadmodule", NULL, "Brisk can't load modules"},
     {"sentinel", NULL, "Brisk can't act as a Sentinel, though Valkey's Sentinel can watch it"},
 };
@@ -163,6 +175,11 @@ static void consider(Guess *guess, const char *name) {
 
 static bool complain_of_typo(const Place *place, Slice name) {
     Slice start = plain_start(name);
+    if (slice_is(name, "file")) {
+        return complain(place, name,
+                        "if this is an append-only file's manifest, don't edit it: "
+                        "the server finds it by the settings dir and appendonly");
+    }
     if (start.length < name.length && setting_find(start)) {
         return complain(place, name, "a space must follow the name");
     }

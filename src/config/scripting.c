@@ -10,5 +10,9 @@ static const Setting rows[] = {
      .alias = "lua-time-limit"},
     {"script-memory-limit", "1gb", BYTES(scripting_settings.memory_limit, MIB, 1024 * GIB),
      "The most that Lua may hold, for scripts and again for functions, before a run is ended."},
+    {"lua-enable-insecure-api", "no", FLAG(scripting_settings.insecure_api),
+     "Give scripts getfenv and setfenv, through which one can affect later ones. They never get "
+     "newproxy.",
+     SETTING_IMMUTABLE, "lua-enable-deprecated-api"},
 };
 SETTING_TOPIC(rows);

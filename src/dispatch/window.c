@@ -152,3 +152,12 @@ void window_prefetch(Window *window) {
         prefetch_shared(window);
     }
 }
+
+const Command *call_resolve(Call *call, Slice *argv) {
+    const char *sent = argv[0].data;
+    const Command *command =
+        command_resolve_to_run(argv, call->argc, client_is(call->client, CLIENT_PRIMARY));
+    /* As with an inline command, the bytes that came are then not those to record. */
+    if (argv[0].data != sent) call->flags |= CALL_INLINE;
+    return command;
+}

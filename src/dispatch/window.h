@@ -16,9 +16,12 @@ typedef struct Window {
     Slice arguments[WINDOW_ARGUMENTS];
 } Window;
 
-/* Fills in a call. `raw` must be where it lies in the client's input. Field by field, since a
- * compound literal would be zeroed first. */
-static ALWAYS_INLINE void call_prepare(Call *call, Client *client, const Slice *argv, size_t argc,
+/* For a name that is not found at once. */
+const Command *call_resolve(Call *call, Slice *argv);
+
+/* Fills in a call, and may replace its name as command_resolve_to_run() does. `raw` must be where
+ * it lies in the client's input. Field by field, since a compound literal would be zeroed first. */
+static ALWAYS_INLINE void call_prepare(Call *call, Client *client, Slice *argv, size_t argc,
                                        Slice raw, unsigned flags) {
     call->argv = argv;
     call->argc = argc;
@@ -29,7 +32,7 @@ static ALWAYS_INLINE void call_prepare(Call *call, Client *client, const Slice *
     call->flags = flags;
     call->secrets = 0;
     const Command *command = flags & CALL_INLINE ? NULL : command_find_in_request(argv[0]);
-    if (UNLIKELY(!command)) command = command_resolve(argv, argc);
+    if (UNLIKELY(!command)) command = call_resolve(call, argv);
     if (UNLIKELY(!command || !command_accepts(command, argc))) command = &malformed_command;
     call->command = command;
 }

@@ -91,7 +91,7 @@ static bool replay_run(Replay *replay, Slice run) {
     while (run.length) {
         const char *start = run.data;
         const SliceList *record = aof_reader_take(&replay->reader, &run);
-        const Slice *argv = record->items;
+        Slice *argv = record->items;
         if (!record->count) continue;
         bool fits = record->count <= WINDOW_ARGUMENTS - window->arguments_used;
         if (fits) {
@@ -165,7 +165,8 @@ bool aof_replay(const Manifest *manifest, Buffer *error) {
     loading_end();
     if (loaded && replay->failures) {
         log_warning("== CRITICAL == Commands of the append-only file that failed: %" PRIu64
-                    ". The data may differ from what was written", replay->failures);
+                    ". The data may differ from what was written",
+                    replay->failures);
     }
     mem_free(replay);
     return loaded;

@@ -36,7 +36,7 @@ static ALWAYS_INLINE const char *gather_arguments(lua_State *lua, Vm *vm, Call *
     }
     call->argv = arguments->items;
     call->argc = count;
-    call->command = command_resolve(call->argv, count);
+    call->command = command_resolve_to_run(arguments->items, count, false);
     return NULL;
 }
 

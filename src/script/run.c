@@ -1,6 +1,7 @@
 #include "script/run.h"
 
 #include "base/clock.h"
+#include "config/process.h"
 #include "config/scripting.h"
 #include "dispatch/admission.h"
 #include "notify/monitor.h"
@@ -34,10 +35,10 @@ static bool holds_too_much(lua_State *lua, const Vm *vm) {
 }
 
 const char *run_busy_refusal(void) {
-    return running_script->routine->name ? "BUSY Valkey is busy running a script. You can only "
-                                           "call FUNCTION KILL or SHUTDOWN NOSAVE."
-                                         : "BUSY Valkey is busy running a script. You can only "
-                                           "call SCRIPT KILL or SHUTDOWN NOSAVE.";
+#define BUSY(kill)                                                                                 \
+    WITH_SERVER_NAME("BUSY ",                                                                      \
+                     " is busy running a script. You can only call " kill " or SHUTDOWN NOSAVE.")
+    return running_script->routine->name ? BUSY("FUNCTION KILL") : BUSY("SCRIPT KILL");
 }
 
 /* The time counts from the watchdog's first look, so most runs never read the clock. */

@@ -6,10 +6,12 @@
 
 #include "base/check.h"
 #include "base/random.h"
+#include "config/scripting.h"
 #include "config/setting.h"
 #include "script/api.h"
 #include "script/context.h"
 #include "script/dialect.h"
+#include "script/environments.h"
 #include "script/formats.h"
 #include "script/printing.h"
 #include "script/readonly.h"
@@ -278,6 +280,7 @@ void sandbox_open(Vm *vm) {
     protect_string_methods(lua);
     disarm_foreign_values(lua);
     add_extensions(lua);
+    if (scripting_settings.insecure_api) environments_add(lua, GLOBALS);
     seal(lua);
     vm_collect(vm);
 }

@@ -9,11 +9,13 @@
 #include "base/log.h"
 #include "base/pages.h"
 #include "base/version.h"
+#include "call/command.h"
 #include "config/file.h"
 #include "config/general.h"
 #include "config/logging.h"
 #include "config/network.h"
 #include "config/process.h"
+#include "config/renames.h"
 #include "config/setting.h"
 #include "dispatch/engine.h"
 #include "executor/executor.h"
@@ -123,10 +125,21 @@ static bool configure(int argc, char **argv) {
     return true;
 }
 
+static bool rename_commands(void) {
+    const char *reason = NULL;
+    for (const Rename *each = renames; each && !reason; each = each->next) {
+        reason = command_rename(slice_of(each->from), each->to);
+        if (reason) log_warning("%s%s", each->place, reason);
+    }
+    renames_free();
+    return !reason;
+}
+
 static bool start(void) {
     crash_init();
     shutdown_block_signals();
     engine_init((size_t)network_settings.workers);
+    if (!rename_commands()) return false;
     instance_init();
     pages_start_warming();
     background_start();

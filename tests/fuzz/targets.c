@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "config/access.h"
 #include "config/file.h"
+#include "config/renames.h"
 #include "config/setting.h"
 #include "conversation.h"
 #include "dispatch/dispatch.h"
@@ -150,6 +151,7 @@ static void fuzz_config(Slice input) {
     bool loaded = config_load((char *[]){(char *)write_file("brisk.conf", input)}, 1, &error);
     CHECK(loaded == !error.length);
     user_lines_free();
+    renames_free();
     buffer_free(&error);
 }
 

@@ -40,6 +40,23 @@ def shown_in_ps(server):
     return Path(f"/proc/{server.process.pid}/cmdline").read_text().replace("\0", " ").strip()
 
 
+@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
+def test_a_usual_file_means_what_it_does_to_valkey(new_server, path):
+    lines = [line.split() for line in path.read_text().splitlines() if line and line[0] != "#"]
+    config = next((words[2] for words in lines if words[:2] == ["rename-command", "CONFIG"]),
+                  "CONFIG")
+    names = {words[0] for words in lines} - {"dir", "dynamic-hz", "list-max-ziplist-entries",
+                                             "list-max-ziplist-value"}
+
+    def observe(program):
+        client = new_server(program, config_file=path, save=None).start().connect(3)
+        hello = client("HELLO")
+        return [client(config, "GET", *names), client("ACL", "LIST"), hello[b"server"],
+                hello[b"version"], client("FLUSHALL"), client("KEYS", "*")]
+
+    assert observe(BRISK) == observe(peer_program("valkey"))
+
+
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_the_forms_of_arguments(new_server, program):
     launcher = with_arguments("--save", '""', "--requirepass", "--abc", "--hz 11",
@@ -89,7 +106,7 @@ def test_a_ready_line_for_each_kind_of_listener(new_server):
 @pytest.mark.parametrize("content, kind", [
     ((ROOT / "tests/fixtures/dump-0.1.rdb").read_bytes(), "it is a dump"),
     (b"*2\r\n$6\r\nSELECT\r\n$1\r\n0\r\n", "it is an append-only file"),
-    (b"file appendonly.aof.1.base.rdb seq 1 type b\n", "it lists an append-only file"),
+    (b"file appendonly.aof.1.base.rdb seq 1 type b\n", "manifest, don't edit it"),
     (b"\x1f\x8b\x08\0", "not UTF-8 text"), (b"gopher-enabled yes", "no such setting\n")],
     ids=["dump", "aof", "manifest", "gzip", "far-from-any-name"])
 def test_the_wrong_file_draws_no_harmful_advice(new_server, tmp_path, content, kind):
@@ -167,10 +184,14 @@ def test_what_a_signal_stands_for(new_server, number, save, saved):
 
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_posing_as_redis(new_server, program):
-    client = new_server(program(), extended_redis_compatibility="yes").start().connect(3)
+    server = new_server(program(), extended_redis_compatibility="yes", busy_reply_threshold=1)
+    client = server.start().connect(3)
     assert [client("HELLO")[field] for field in (b"server", b"version")] == [b"redis", b"7.2.4"]
     assert re.findall(rb"\w+_mode:standalone", client("INFO", "server")) == [b"redis_mode:standalone"]
     assert client("LOLWUT").endswith(b"Redis ver. 7.2.4\n")
+    server.connect().send("EVAL", "while true do end", 0)
+    wait_until(lambda: client("PING").startswith("BUSY Redis is busy running a script."))
+    assert client("SCRIPT", "KILL") == "OK"
 
 
 @pytest.mark.parametrize("setting, name", [("no", "Valkey"), ("yes", "Redis")])
@@ -182,6 +203,18 @@ def test_the_words_of_the_loading_error(new_server, setting, name):
     wait_until(lambda: "Loading" in server.log())
     assert server.connect()("GET", "a") == f"LOADING {name} is loading the dataset in memory"
     server.kill()
+
+
+def test_the_insecure_lua_api(new_server):
+    scripts = ["local f = function() return x end setfenv(f, {x = 7}) return {f(), getfenv(f).x}",
+               "local function f() setfenv(1, {x = 8}) return x end return f()",
+               "return {getfenv() == _G, getfenv(0) == _G, getfenv(table.foreach) == _G, "
+               "getfenv(pairs) == _G}",
+               "return {(pcall(setfenv, table.foreach, {})), (pcall(getfenv, 99)), 1}"]
+    for program in BRISK, peer_program("valkey"):
+        client = new_server(program, lua_enable_insecure_api="yes").start().connect()
+        assert [client("EVAL", script, 0) for script in scripts] == [
+            [7, 7], 8, [1, 1, 1, 1], [None, None, 1]]
 
 
 def test_one_hash_seed_gives_one_order(new_server):

@@ -133,15 +133,19 @@ static void reply_docs(Reply *reply, const Command *command) {
         reply_docs(reply, command->subcommands[i]);
 }
 
+static bool is_top_level(const Command *command) {
+    return !command->parent && !command_is_withdrawn(command);
+}
+
 static size_t count_top_level(void) {
     size_t count = 0;
-    for (size_t id = 0; id < command_count(); id++) count += !command_at(id)->parent;
+    for (size_t id = 0; id < command_count(); id++) count += is_top_level(command_at(id));
     return count;
 }
 
 static void describe_top_level(Reply *reply, void (*describe)(Reply *, const Command *)) {
     for (size_t id = 0; id < command_count(); id++) {
-        if (!command_at(id)->parent) describe(reply, command_at(id));
+        if (is_top_level(command_at(id))) describe(reply, command_at(id));
     }
 }
 
@@ -194,6 +198,7 @@ static void list(Call *call) {
     ReplyGap header = reply_leave_gap(call->reply);
     size_t listed = 0;
     for (size_t id = 0; id < command_count(); id++) {
+        if (command_is_withdrawn(command_at(id))) continue;
         if (filtered && !passes_filter(command_at(id), argv[3], argv[4])) continue;
         reply_text(call->reply, command_at(id)->name);
         listed++;

@@ -32,8 +32,8 @@ static void reply_histogram(Reply *reply, const Histogram *histogram, uint64_t c
 
 static bool is_asked_for(const Call *call, const Command *command) {
     for (size_t i = 2; i < call->argc; i++) {
-        if (slice_is(call->argv[i], command->name)) return true;
-        if (command->parent && slice_is(call->argv[i], command->parent->name)) return true;
+        const Command *named = command_find_full(call->argv[i]);
+        if (named && (named == command || named == command->parent)) return true;
     }
     return call->argc == 2;
 }
