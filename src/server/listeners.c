@@ -21,6 +21,9 @@
 
 enum { MOST_ADDRESSES = 16, ACCEPTS_A_TURN = 64, FILES_FOR_SERVER = 32, FILES_PER_WORKER = 3 };
 
+/* Beyond maxclients, or an orchestrator would take a full server for dead, and restart it. */
+enum { PLACES_FOR_PROBES = 4 };
+
 typedef enum ListenerKind {
     LISTENER_TCP,
     LISTENER_UNIX,
@@ -85,18 +88,21 @@ static void turn_away_without_files(int listener) {
 }
 
 static void accept_some(const Watch *listener) {
+    ListenerKind kind = CONTAINER_OF(listener, Listener, watch)->kind;
+    int64_t limit = PEEK(network_settings.max_clients);
+    if (kind == LISTENER_METRICS) limit += PLACES_FOR_PROBES;
     for (int i = 0; i < ACCEPTS_A_TURN; i++) {
         int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
             if (errno == EMFILE || errno == ENFILE) turn_away_without_files(listener->fd);
             return;
         }
-        if (gauge_value(GAUGE_CLIENTS) >= PEEK(network_settings.max_clients)) {
+        if (gauge_value(GAUGE_CLIENTS) >= limit) {
             turn_away(fd);
             continue;
         }
         gauge_add(GAUGE_CLIENTS, 1);
-        Arrival arrival = {fd, CONTAINER_OF(listener, Listener, watch)->kind};
+        Arrival arrival = {fd, kind};
         executor_post_task(executor_at(next_worker++ % executor_count()), adopt, client_next_id(),
                            (Slice){(const char *)&arrival, sizeof arrival});
     }

@@ -190,3 +190,10 @@ def test_keys_whose_loss_would_wake_a_client_are_counted_once(start):
     wait_until(lambda: client.info("clients")["blocked_clients"] == 1)
     info = client.info("clients")
     assert (info["total_blocking_keys"], info["total_blocking_keys_on_nokey"]) == (2, 0)
+
+
+def test_a_full_server_still_answers_probes(start):
+    server = start(maxclients=1)
+    assert server.connect()("PING") == "PONG"
+    assert get(server, "/healthz") == (200, "alive\n")
+    assert server.connect().read() == "ERR max number of clients reached"
