@@ -34,7 +34,7 @@ extern const Backend epoll_backend, uring_backend;
 /* The kernel is done with a closing link: closes its socket and queues its EVENT_RELEASED. */
 static inline void backend_release(Loop *loop, Link *link) {
     close(link->fd);
-    link->next_released = loop->released;
+    link->next_in_line = loop->released;
     loop->released = link;
 }
 

@@ -40,7 +40,7 @@ void loop_poll(Loop *loop, EventBatch *batch, int timeout_ms) {
     batch->watches_ready = false;
     loop->backend->poll(loop, batch, loop->released ? 0 : timeout_ms);
     for (; loop->released && batch->count < LOOP_MOST_EVENTS;
-         loop->released = loop->released->next_released) {
+         loop->released = loop->released->next_in_line) {
         batch_add(batch, (Event){.kind = EVENT_RELEASED, .link = loop->released});
     }
 }

@@ -1,13 +1,13 @@
 /* The io_uring back end. A receive stays armed on every socket and picks from the loop's buffers,
  * and a turn's sends go in with the next wait, so a busy worker makes one system call a turn. */
 #include <errno.h>
-#include <liburing.h>
 #include <poll.h>
 #include <sys/mman.h>
 
 #include "base/check.h"
 #include "base/slice.h"
 #include "io/backend.h"
+#include "io/ring.h"
 
 enum {
     SUBMISSION_SLOTS = 256,
@@ -29,9 +29,10 @@ typedef enum Operation { RECEIVE, SEND, CANCEL, WAKE, WATCHES, OPERATION_MASK = 
 
 typedef struct UringLoop {
     Loop loop;
-    struct io_uring ring;
-    struct io_uring_buf_ring *free_buffers;
+    Ring ring;
+    RingBuffer *free_buffers;
     char *buffers;
+    Link *first_starved, *last_starved;
     /* What gathered sends describe, which the kernel reads as it takes the submission. */
     size_t message_count, vector_count;
     struct msghdr messages[SUBMISSION_SLOTS];
@@ -39,8 +40,8 @@ typedef struct UringLoop {
 } UringLoop;
 
 static void submit(UringLoop *self) {
-    while (io_uring_sq_ready(&self->ring)) {
-        int result = io_uring_submit(&self->ring);
+    while (ring_unsubmitted(&self->ring)) {
+        int result = ring_enter(&self->ring, 0);
         if (result < 0 && result != -EINTR && result != -EAGAIN) {
             panic("io_uring refused a submission: %s", strerror(-result));
         }
@@ -49,8 +50,8 @@ static void submit(UringLoop *self) {
 }
 
 static struct io_uring_sqe *next_request(UringLoop *self) {
-    if (UNLIKELY(!io_uring_sq_space_left(&self->ring))) submit(self);
-    return io_uring_get_sqe(&self->ring);
+    if (UNLIKELY(ring_unsubmitted(&self->ring) == SUBMISSION_SLOTS)) submit(self);
+    return io_uring_get_sqe(&self->ring.queues);
 }
 
 static void label(struct io_uring_sqe *request, Link *link, Operation operation) {
@@ -61,7 +62,7 @@ static void label(struct io_uring_sqe *request, Link *link, Operation operation)
 static void arm_receive(UringLoop *self, Link *link) {
     struct io_uring_sqe *request = next_request(self);
     io_uring_prep_recv(request, link->fd, NULL, 0, 0);
-    if (!link->throttled) request->ioprio |= IORING_RECV_MULTISHOT;
+    if (!link->throttled) request->ioprio |= RING_RECEIVE_MULTISHOT;
     request->flags |= IOSQE_BUFFER_SELECT;
     request->buf_group = 0;
     label(request, link, RECEIVE);
@@ -73,7 +74,8 @@ static void arm_receive(UringLoop *self, Link *link) {
 static void arm_poll(UringLoop *self, Operation operation) {
     struct io_uring_sqe *request = next_request(self);
     if (operation == WAKE) {
-        io_uring_prep_poll_multishot(request, self->loop.wake_fd, POLLIN);
+        io_uring_prep_poll_add(request, self->loop.wake_fd, POLLIN);
+        request->len = RING_POLL_MULTISHOT;
     } else {
         io_uring_prep_poll_add(request, self->loop.watch_fd, POLLIN);
     }
@@ -82,7 +84,7 @@ static void arm_poll(UringLoop *self, Operation operation) {
 
 static void cancel(UringLoop *self, Link *link, Operation operation) {
     struct io_uring_sqe *request = next_request(self);
-    io_uring_prep_cancel64(request, (uintptr_t)link | operation, 0);
+    io_uring_prep_rw(IORING_OP_ASYNC_CANCEL, request, -1, (char *)link + operation, 0, 0);
     label(request, link, CANCEL);
 }
 
@@ -91,46 +93,47 @@ static char *buffer_at(const UringLoop *self, size_t id) {
 }
 
 static void offer_buffer(UringLoop *self, size_t id) {
-    io_uring_buf_ring_add(self->free_buffers, buffer_at(self, id), BUFFER_BYTES, (unsigned short)id,
-                          BUFFER_COUNT - 1, 0);
-    io_uring_buf_ring_advance(self->free_buffers, 1);
+    ring_offer_buffer(self->free_buffers, BUFFER_COUNT, buffer_at(self, id), BUFFER_BYTES,
+                      (uint16_t)id);
 }
 
-static void uring_stop(Loop *loop) {
-    UringLoop *self = (UringLoop *)loop;
-    io_uring_queue_exit(&self->ring);
-    if (self->free_buffers) munmap(self->free_buffers, MAPPING_BYTES);
-}
-
-static int register_buffers(UringLoop *self) {
-    char *mapping =
-        mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED) return -errno;
-    madvise(mapping, MAPPING_BYTES, MADV_DONTFORK);
-    self->free_buffers = (struct io_uring_buf_ring *)mapping;
-    self->buffers = mapping + BUFFER_RING_BYTES;
-    for (size_t id = 0; id < BUFFER_COUNT; id++) offer_buffer(self, id);
-    struct io_uring_buf_reg area = {.ring_addr = (uintptr_t)mapping, .ring_entries = BUFFER_COUNT};
-    return io_uring_register_buf_ring(&self->ring, &area, 0);
-}
-
-/* Deferred task work came with Linux 6.1, after everything else that is used here. */
 static bool uring_start(Loop *loop) {
     UringLoop *self = (UringLoop *)loop;
-    struct io_uring_params parameters = {
-        .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_SUBMIT_ALL |
-                 IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_CQSIZE,
-        .cq_entries = COMPLETION_SLOTS,
-    };
-    int result = io_uring_queue_init_params(SUBMISSION_SLOTS, &self->ring, &parameters);
-    if (result == 0 && (result = register_buffers(self)) != 0) uring_stop(loop);
-    errno = -result;
-    if (result != 0) return false;
-    io_uring_ring_dontfork(&self->ring);
-    io_uring_register_ring_fd(&self->ring);
+    char *mapping =
+        mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED) return false;
+    madvise(mapping, MAPPING_BYTES, MADV_DONTFORK);
+    self->free_buffers = (RingBuffer *)mapping;
+    self->buffers = mapping + BUFFER_RING_BYTES;
+    for (size_t id = 0; id < BUFFER_COUNT; id++) offer_buffer(self, id);
+    if (!ring_open(&self->ring, SUBMISSION_SLOTS, COMPLETION_SLOTS, self->free_buffers,
+                   BUFFER_COUNT)) {
+        munmap(mapping, MAPPING_BYTES);
+        return false;
+    }
     arm_poll(self, WAKE);
     arm_poll(self, WATCHES);
     return true;
+}
+
+/* A receive that found no free buffer waits in line, and counts meanwhile as if the kernel had it.
+ * Were all armed again at once, all but a turn's worth would fail again, in every turn. */
+static void starve(UringLoop *self, Link *link) {
+    link->operations++;
+    link->next_in_line = NULL;
+    *(self->first_starved ? &self->last_starved->next_in_line : &self->first_starved) = link;
+    self->last_starved = link;
+}
+
+static void feed_starved(UringLoop *self) {
+    for (size_t fed = 0; self->first_starved && fed < BUFFERS_A_TURN; fed++) {
+        Link *link = self->first_starved;
+        self->first_starved = link->next_in_line;
+        link->operations--;
+        link->receiving = false;
+        if (!link->closing && !link->paused) arm_receive(self, link);
+        if (link->closing && !link->operations) backend_release(&self->loop, link);
+    }
 }
 
 static void pace(UringLoop *self, Link *link, bool filled_buffer, bool still_armed) {
@@ -143,7 +146,7 @@ static void pace(UringLoop *self, Link *link, bool filled_buffer, bool still_arm
 static void complete_receive(UringLoop *self, EventBatch *batch, Link *link,
                              const struct io_uring_cqe *completion) {
     int result = completion->res;
-    bool still_armed = completion->flags & IORING_CQE_F_MORE;
+    bool still_armed = completion->flags & RING_MORE_WILL_COME;
     size_t id = completion->flags >> IORING_CQE_BUFFER_SHIFT;
     if (LIKELY(result > 0 && !link->closing)) {
         batch_add(batch, (Event){EVENT_RECEIVED, link, buffer_at(self, id), (size_t)result});
@@ -151,7 +154,11 @@ static void complete_receive(UringLoop *self, EventBatch *batch, Link *link,
     } else {
         if (completion->flags & IORING_CQE_F_BUFFER) offer_buffer(self, id);
         if (link->closing) return;
-        link->ended = result != -ENOBUFS && result != -ECANCELED && result != -EINTR;
+        if (result == -ENOBUFS) {
+            starve(self, link);
+            return;
+        }
+        link->ended = result != -ECANCELED && result != -EINTR;
         EventKind kind = result == 0 ? EVENT_ENDED : EVENT_FAILED;
         if (link->ended) batch_add(batch, (Event){.kind = kind, .link = link});
     }
@@ -180,7 +187,7 @@ static void complete_send(UringLoop *self, EventBatch *batch, Link *link, int re
 static void complete(UringLoop *self, EventBatch *batch, const struct io_uring_cqe *completion) {
     Operation operation = completion->user_data & OPERATION_MASK;
     Link *link = (Link *)(completion->user_data - operation); // NOLINT(performance-no-int-to-ptr)
-    bool finished = !(completion->flags & IORING_CQE_F_MORE);
+    bool finished = !(completion->flags & RING_MORE_WILL_COME);
     if (!link) {
         batch->watches_ready |= operation == WATCHES;
         if (finished) arm_poll(self, operation);
@@ -195,21 +202,20 @@ static void complete(UringLoop *self, EventBatch *batch, const struct io_uring_c
 static void uring_poll(Loop *loop, EventBatch *batch, int timeout_ms) {
     UringLoop *self = (UringLoop *)loop;
     struct io_uring_cqe *completion;
-    if (timeout_ms == 0 || io_uring_cq_ready(&self->ring)) {
-        io_uring_submit_and_get_events(&self->ring);
-    } else {
-        struct __kernel_timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000LL};
-        io_uring_submit_and_wait_timeout(&self->ring, &completion, 1, &timeout, NULL);
+    if (UNLIKELY(self->first_starved)) {
+        feed_starved(self);
+        timeout_ms = 0;
     }
+    ring_enter(&self->ring, io_uring_cq_ready(&self->ring.queues) ? 0 : timeout_ms);
     submit(self);
     unsigned head, seen = 0, buffers = 0;
-    io_uring_for_each_cqe(&self->ring, head, completion) {
+    io_uring_for_each_cqe(&self->ring.queues, head, completion) {
         if (batch->count == LOOP_MOST_EVENTS || buffers == BUFFERS_A_TURN) break;
         buffers += (completion->flags & IORING_CQE_F_BUFFER) != 0;
         complete(self, batch, completion);
         seen++;
     }
-    io_uring_cq_advance(&self->ring, seen);
+    io_uring_cq_advance(&self->ring.queues, seen);
 }
 
 static void uring_submit(Loop *loop) {
