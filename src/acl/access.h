@@ -17,6 +17,9 @@ void access_trust(Client *client);
 /* Changes nothing if it returns false. */
 bool access_log_in(Client *client, Slice user, Slice password);
 
+/* The same without a password, for a client that has proved its name another way. */
+bool access_vouch(Client *client, Slice user);
+
 /* Does the default user need a password? Protected mode asks. */
 bool access_has_password(void);
 

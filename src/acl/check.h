@@ -11,6 +11,7 @@ typedef enum Denial {
     DENIED_KEY,
     DENIED_CHANNEL,
     DENIED_AUTH,
+    DENIED_CERTIFICATE,
 } Denial;
 
 typedef struct Refusal {

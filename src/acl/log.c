@@ -30,6 +30,7 @@ static const struct {
     [DENIED_KEY] = {"key", COUNT_DENIED_KEY},
     [DENIED_CHANNEL] = {"channel", COUNT_DENIED_CHANNEL},
     [DENIED_AUTH] = {"auth", COUNT_DENIED_AUTH},
+    [DENIED_CERTIFICATE] = {"tls-cert", COUNT_DENIED_TLS_CERT},
 };
 
 static Lock lock;
@@ -62,6 +63,7 @@ static Entry *find_repeated(const Entry *new) {
 }
 
 static const char *context_of(const Call *call) {
+    if (!call) return "toplevel";
     if (call->flags & CALL_IN_SCRIPT) return "lua";
     return client_is(call->client, CLIENT_IN_MULTI) ? "multi" : "toplevel";
 }

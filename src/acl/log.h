@@ -6,7 +6,7 @@
 #include "client/client.h"
 
 /* Inside the gate, on any worker. It also counts the refusal for INFO. `client` is its
- * line in CLIENT LIST. */
+ * line in CLIENT LIST. `call` is NULL outside a command. */
 COLD void acl_log_add(const Call *call, Denial denial, Slice object, Slice user, Slice client);
 
 /* These need the exclusive gate. */

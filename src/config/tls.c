@@ -2,7 +2,7 @@
 
 #include "config/setting.h"
 
-TlsSettings tls_settings;
+TlsSettings tls_settings = {.client_user = USER_NOT_FROM_CERTIFICATE};
 
 static const Setting rows[] = {
     {"tls-port", "0", INTEGER(tls_settings.port, 0, 65535), "The TCP port for TLS; 0 for none."},
@@ -27,18 +27,20 @@ static const Setting rows[] = {
     {"tls-dh-params-file", "", TEXT(tls_settings.dh_parameters),
      "Diffie-Hellman parameters, if not OpenSSL's own.", SETTING_REREAD},
     {"tls-protocols", "", TEXT(tls_settings.protocols),
-     "The lowest and highest versions allowed; TLSv1.2 and TLSv1.3 if empty.", SETTING_WORDS},
+     "The lowest and highest versions allowed, within the host's own bounds; TLSv1.2 and TLSv1.3 "
+     "if empty.",
+     SETTING_WORDS},
     {"tls-ciphers", "", TEXT(tls_settings.ciphers), "OpenSSL's list of ciphers, up to TLS 1.2."},
     {"tls-ciphersuites", "", TEXT(tls_settings.ciphersuites),
      "OpenSSL's list of suites for TLS 1.3."},
     {"tls-prefer-server-ciphers", "no", FLAG(tls_settings.prefer_server_ciphers),
      "Choose a cipher by the server's order, not the client's."},
     {"tls-session-caching", "yes", FLAG(tls_settings.cache_sessions),
-     "Keep sessions, so that clients can resume them."},
+     "Let clients resume sessions, by ticket or from a cache."},
     {"tls-session-cache-size", "20480", INTEGER(tls_settings.cache_size, 0, INT32_MAX),
-     "The most sessions kept."},
+     "The most sessions kept for clients that take no tickets; 0 for no limit."},
     {"tls-session-cache-timeout", "300", INTEGER(tls_settings.cache_seconds, 0, INT32_MAX),
-     "Seconds for which one is kept."},
+     "Seconds for which a session can be resumed."},
     {"tls-auto-reload-interval", "0", INTEGER(tls_settings.reload_seconds, 0, INT32_MAX),
      "Seconds between readings of the certificates and keys; 0 for never."},
 };

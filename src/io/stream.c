@@ -79,8 +79,8 @@ static bool receive_once(Stream *stream) {
     return true;
 }
 
-static bool shake_hands(Stream *stream) {
-    stream->tls = tls_connect();
+static bool shake_hands(Stream *stream, const char *host) {
+    stream->tls = tls_connect(host);
     if (!stream->tls) return fail(stream, "TLS is not configured");
     bool good = decrypt(stream, S(""));
     while (good && !tls_is_ready(stream->tls)) good = receive_once(stream);
@@ -98,7 +98,7 @@ bool stream_connect(Stream *stream, const char *host, int port, bool use_tls) {
     }
     freeaddrinfo(found);
     if (stream->open) socket_tune_tcp(stream->fd, 0);
-    return stream->open && (!use_tls || shake_hands(stream));
+    return stream->open && (!use_tls || shake_hands(stream, host));
 }
 
 bool stream_write(Stream *stream, Slice bytes) {
@@ -134,6 +134,7 @@ bool stream_read_line(Stream *stream, Slice *line) {
 
 void stream_close(Stream *stream) {
     if (stream->open) {
+        if (stream->tls) tls_hang_up(stream->tls, stream->fd);
         close(stream->fd);
         tls_free(stream->tls);
     }

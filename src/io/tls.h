@@ -28,11 +28,15 @@ void tls_init(void);
  * valid until the next call, having changed nothing. */
 const char *tls_configure(const TlsOptions *options);
 
+/* Instead, and once, for a process that only connects, to `host`. It needs no identity. Without
+ * authorities it trusts the system's, and then checks the name too. */
+const char *tls_configure_client(const TlsOptions *options, const char *host);
+
 typedef struct TlsSession TlsSession;
 
 /* From any thread. NULL if TLS is not configured. */
 TlsSession *tls_accept(void);
-TlsSession *tls_connect(void);
+TlsSession *tls_connect(const char *host);
 void tls_free(TlsSession *session);
 
 typedef enum TlsStatus { TLS_OPEN, TLS_ENDED, TLS_FAILED } TlsStatus;
@@ -40,9 +44,25 @@ typedef enum TlsStatus { TLS_OPEN, TLS_ENDED, TLS_FAILED } TlsStatus;
 /* Takes all the ciphertext, which may be none, and appends what it decrypts to. */
 TlsStatus tls_receive(TlsSession *session, Slice ciphertext, Buffer *plaintext);
 
+/* True just once, for a session of tls_accept() whose handshake is done. */
+bool tls_is_newly_accepted(TlsSession *session);
+
 /* Nothing can be sent until the handshake is done. */
 bool tls_is_ready(const TlsSession *session);
 bool tls_send(TlsSession *session, Slice plaintext);
+
+/* Queues close_notify, once, by which the peer knows that it has had everything. */
+void tls_finish(TlsSession *session);
+
+/* The same for a socket that is closed next: it is sent only if it can leave at once. */
+void tls_hang_up(TlsSession *session, int fd);
+
+typedef enum TlsNameKind { TLS_COMMON_NAME, TLS_URI } TlsNameKind;
+typedef bool (*TlsNameVisit)(Slice name, void *context);
+
+/* Offers such names of the peer's verified certificate until one is taken. Returns whether so. */
+bool tls_visit_peer_names(const TlsSession *session, TlsNameKind kind, TlsNameVisit visit,
+                          void *context);
 
 /* The ciphertext to be sent. Receiving may add to it too. */
 Reply *tls_wire(TlsSession *session);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/integer.h"
+#include "config/tls.h"
 
 enum { MOST_LINKS = 8, IDLE_MS = 10000 };
 
@@ -28,7 +29,8 @@ MigrationLink *migration_connect(Slice host, Slice port_text, int timeout_ms, bo
         if (leads_to(link, host, port)) break;
         if (leads_to(next, host, port) || next->used_at < link->used_at) link = next;
     }
-    *kept = leads_to(link, host, port);
+    bool use_tls = tls_settings.cluster;
+    *kept = leads_to(link, host, port) && (link->stream.tls != NULL) == use_tls;
     if (!*kept) {
         migration_close(link);
         *link = (MigrationLink){.host = mem_copy_text(host), .port = port};
@@ -36,7 +38,7 @@ MigrationLink *migration_connect(Slice host, Slice port_text, int timeout_ms, bo
     }
     link->stream.timeout_ms = timeout_ms;
     link->used_at = clock_monotonic_ms();
-    if (*kept || stream_connect(&link->stream, link->host, (int)port, false)) return link;
+    if (*kept || stream_connect(&link->stream, link->host, (int)port, use_tls)) return link;
     migration_close(link);
     return NULL;
 }

@@ -8,6 +8,7 @@
 #include "config/general.h"
 #include "io/socket.h"
 #include "server/metrics.h"
+#include "server/tls.h"
 #include "session/session.h"
 #include "session/transaction.h"
 
@@ -118,6 +119,7 @@ static NOINLINE void decrypt(Connection *connection, Slice ciphertext) {
     Client *client = &connection->client;
     if (connection->ended) return;
     TlsStatus status = tls_receive(connection->tls, ciphertext, &plaintext);
+    if (tls_is_newly_accepted(connection->tls)) tls_log_in(client, connection->tls);
     if (status == TLS_FAILED) {
         log_verbose("TLS failed with %s: %s", client->peer_name, tls_failure());
         connection->broken_tls = true;
@@ -232,6 +234,8 @@ static NOINLINE void encrypt(Connection *connection) {
         if (to_replica) exempt_buffers(client);
         count_sent(client, plaintext.length);
     }
+    if (client_is(client, CLIENT_LEAVING) && !reply_unsent(tls_wire(connection->tls)))
+        tls_finish(connection->tls);
 }
 
 static void send_replies(Connection *connection) {
@@ -254,6 +258,8 @@ static NOINLINE void close_connection(Connection *connection) {
     session_close(&connection->client);
     gauge_add(GAUGE_CLIENTS, -1);
     executor_leave();
+    if (connection->tls && !connection->failed && !connection->broken_tls)
+        tls_hang_up(connection->tls, connection->link.fd);
     list_append(&closed, &connection->client.touched);
     loop_close(this_executor->loop, &connection->link);
 }

@@ -1,21 +1,24 @@
 #include "server/tls.h"
 
+#include "acl/access.h"
+#include "acl/log.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "config/setting.h"
 #include "config/tls.h"
 #include "executor/executor.h"
-#include "io/tls.h"
 #include "server/service.h"
+#include "session/describe.h"
 
 static int64_t read_at;
 
 const char *tls_apply_settings(void) {
     const TlsSettings *tls = &tls_settings;
     POKE(read_at, clock_monotonic_ms());
-    if (!tls->port && !tls->replication) return NULL;
+    bool connects = tls->replication || tls->cluster;
+    if (!tls->port && !connects) return NULL;
     if (!*tls->certificate || !*tls->key) return "TLS needs tls-cert-file and tls-key-file";
-    if ((tls->client_auth != TLS_AUTH_NO || tls->replication) && !*tls->authority_file &&
+    if ((tls->client_auth != TLS_AUTH_NO || connects) && !*tls->authority_file &&
         !*tls->authority_folder) {
         return "checking a peer's certificate needs tls-ca-cert-file or tls-ca-cert-dir";
     }
@@ -34,6 +37,37 @@ const char *tls_apply_settings(void) {
         .cache_size = tls->cache_size,
         .cache_seconds = tls->cache_seconds,
     });
+}
+
+typedef struct Login {
+    Client *client;
+    bool tried;
+    Buffer last_name;
+} Login;
+
+static bool try_user(Slice name, void *context) {
+    Login *login = context;
+    login->tried = true;
+    buffer_reset(&login->last_name);
+    buffer_append(&login->last_name, name);
+    return access_vouch(login->client, name);
+}
+
+void tls_log_in(Client *client, const TlsSession *session) {
+    int field = PEEK(tls_settings.client_user);
+    if (field == USER_NOT_FROM_CERTIFICATE) return;
+    TlsNameKind kind = field == USER_FROM_CN ? TLS_COMMON_NAME : TLS_URI;
+    Login login = {client};
+    executor_enter_to_serve();
+    if (!tls_visit_peer_names(session, kind, try_user, &login) && login.tried) {
+        Buffer description = {0};
+        client_describe(client, &description);
+        acl_log_add(NULL, DENIED_CERTIFICATE, S(""), buffer_slice(&login.last_name),
+                    buffer_slice(&description));
+        buffer_free(&description);
+    }
+    executor_leave();
+    buffer_free(&login.last_name);
 }
 
 /* The port is followed by the listeners, which have read the files once by now. */
