@@ -18,7 +18,6 @@ static const Setting rows[] = {
     {"tls-auth-clients-user", "off", ANY_TEXT, FIXED("a certificate doesn't log a user in")},
     {"cluster-enabled", "no", YES_NO, FIXED("Brisk has no cluster mode")},
     {"rdma-port", "0", NUMBER, FIXED("Brisk can't serve over RDMA")},
-    {"rdb-del-sync-files", "no", YES_NO, FIXED("Brisk doesn't delete dumps")},
 
     {"active-defrag-cycle-max", "25", NUMBER, IGNORED},
     {"active-defrag-cycle-min", "1", NUMBER, IGNORED},

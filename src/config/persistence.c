@@ -60,6 +60,8 @@ static const Setting rows[] = {
      "Write a checksum at the end of a snapshot, and verify it on loading.", SETTING_IMMUTABLE},
     {"stop-writes-on-bgsave-error", "yes", FLAG(persistence_settings.stop_writes_on_error),
      "Refuse writes while there are save rules and the last background save has failed."},
+    {"rdb-del-sync-files", "no", FLAG(persistence_settings.delete_sync_files),
+     "A replica with no save rules and no append-only file deletes the snapshot that it was sent."},
     {"rdb-save-incremental-fsync", "yes", FLAG(incremental_sync),
      "A dump always goes to the disk as it is written.", SETTING_NO_EFFECT},
     {"sanitize-dump-payload", "no", CHOICE(sanitizing, "no", "yes", "clients"),

@@ -20,6 +20,7 @@ typedef struct PersistenceSettings {
     char *dump_name;
     bool compression, checksum;
     bool stop_writes_on_error;
+    bool delete_sync_files;
 } PersistenceSettings;
 
 extern PersistenceSettings persistence_settings;

@@ -9,6 +9,7 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "config/persistence.h"
+#include "config/process.h"
 #include "config/setting.h"
 #include "keyspace/key.h"
 #include "persist/child.h"
@@ -17,10 +18,10 @@
 #include "persist/loading.h"
 
 #define ERROR_CANNOT_SAVE                                                                          \
-    "MISCONF Brisk is configured to save RDB snapshots, but it's currently unable to persist to "  \
-    "disk. Writes are refused until a save succeeds (stop-writes-on-bgsave-error option). The "    \
-    "log "                                                                                         \
-    "has the reason."
+    WITH_SERVER_NAME("MISCONF ",                                                                   \
+                     " is configured to save RDB snapshots, but it's currently unable to persist " \
+                     "to disk. Writes are refused until a save succeeds "                          \
+                     "(stop-writes-on-bgsave-error option). The log has the reason.")
 
 enum { RETRY_SECONDS = 5 };
 
@@ -177,6 +178,7 @@ bool saving_start(void) {
     dump.last_success = unix_seconds();
     setting_on_change(&persistence_settings.save_rules, update_guard);
     setting_on_change(&persistence_settings.stop_writes_on_error, update_guard);
+    setting_on_change(&process_settings.poses_as_redis, update_guard);
     if (aof_replaces_dump()) return true;
     if (access(persistence_settings.dump_name, F_OK) != 0 && errno == ENOENT) return true;
     Buffer error = {0};

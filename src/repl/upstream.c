@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "base/log.h"
+#include "config/persistence.h"
 #include "config/replication.h"
 #include "persist/aof.h"
 #include "persist/aof_tail.h"
@@ -225,6 +226,17 @@ static ssize_t read_snapshot(void *context, char *into, size_t most) {
     return length;
 }
 
+/* A file that is not kept goes with its handshake. */
+static void keep_as_dump(NewFile *file) {
+    bool persists = persistence_settings.save_rules.count || aof_is_on();
+    if (persistence_settings.delete_sync_files && !persists) return;
+    if (new_file_commit(file)) {
+        saving_forget_changes();
+    } else {
+        log_warning("Can't keep the primary's snapshot as the dump: %s", strerror(errno));
+    }
+}
+
 static bool load_snapshot(Handshake *handshake) {
     NewFile *file = &handshake->snapshot;
     SnapshotLoad load = {.name = "the primary's snapshot", .keep_expired = true};
@@ -241,11 +253,7 @@ static bool load_snapshot(Handshake *handshake) {
     if (upstream.db < 0 || upstream.db >= database_count()) upstream.db = 0;
     aof_suspend();
     child_cancel(); /* whatever it is writing, it is of the old data */
-    if (file->path && new_file_commit(file)) {
-        saving_forget_changes();
-    } else if (handshake->dump_name) {
-        log_warning("Can't keep the primary's snapshot as the dump: %s", strerror(errno));
-    }
+    if (file->path) keep_as_dump(file);
     aof_resume();
     log_notice("Loaded %zu keys from the primary", load.keys_loaded);
     return true;

@@ -61,10 +61,13 @@ def seeds(payloads, counters, docs):
         "manifest": [parts[".manifest"]],
         "config": [
             b'port 1\nsave 60 1\nmaxmemory 1gb\nbind "a" b\nuser a on\nnotify-keyspace-events KEA\n'
-            b"client-output-buffer-limit pubsub 1mb 2k 3\nreplicaof a 1\n"
+            b"client-output-buffer-limit pubsub 1mb 2k 3\nreplicaof a 1\n",
+            b'rename-command GET ""\nlog-format json\nshutdown-on-sigint save now\nlocale-collate C\n'
+            b'proc-title-template "{title} {{ {port}"\nsyslog-facility user\nhash-seed a\n'
         ],
         "acl": [
-            b"user a on >p ~k* %R~r &c +@all -get +config|get (+set ~s) db=1,2\nuser b nopass\n"
+            b"user a on >p ~k* %R~r &c +@all -get +config|get (+set ~s) db=1,2\nuser b nopass\n",
+            b"user c -pfdebug +module|load -script|debug +@array +cluster|info\n"
         ],
         "hyperloglog": counters,
         "codecs": [

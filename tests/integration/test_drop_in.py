@@ -242,6 +242,17 @@ def test_sort_follows_the_locale_unless_it_stores(new_server, tmp_path):
     assert client("LRANGE", "m", 0, -1) == [b"C", b"a", b"b"]
 
 
+@pytest.mark.parametrize("save, kept", [("", False), ("3600 1", True)])
+def test_a_replica_that_persists_nothing_deletes_its_snapshot(new_server, save, kept):
+    primary = new_server(repl_diskless_sync_delay=0).start()
+    primary.connect()("SET", "a", 1)
+    replica = new_server(replicaof=f"127.0.0.1 {primary.port}", rdb_del_sync_files="yes", save=save)
+    client = replica.start().connect()
+    wait_until(lambda: client("GET", "a") == b"1")
+    files = ["dump.rdb"] * kept + ["server.log"]
+    wait_until(lambda: sorted(os.listdir(replica.folder)) == files)
+
+
 def test_listeners_are_marked(new_server):
     server = new_server(launcher=in_namespace("n", "ip link set lo up"), socket_mark_id=42).start()
     listing = subprocess.check_output(["nsenter", "-t", str(server.process.pid), "-U", "-n",
