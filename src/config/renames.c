@@ -8,7 +8,8 @@ void renames_add(Slice place, Slice from, Slice to) {
     Rename **link = &renames;
     while (*link) link = &(*link)->next;
     *link = NEW(Rename);
-    **link = (Rename){NULL, mem_copy_text(place), mem_copy_text(from), {mem_copy_text(to), to.length}};
+    **link =
+        (Rename){NULL, mem_copy_text(place), mem_copy_text(from), {mem_copy_text(to), to.length}};
 }
 
 void renames_free(void) {

@@ -4,7 +4,8 @@
 
 #include "persist/aof_tail.h"
 
-/* For any thread: is the `appendonly` setting on? The file may still be waiting for its first base. */
+/* For any thread: is the `appendonly` setting on? The file may still be waiting for its first base.
+ */
 bool aof_is_on(void);
 
 /* Around a full sync, or anything else that replaces the data without the journal. The first syncs

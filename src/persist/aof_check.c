@@ -57,7 +57,8 @@ static bool check_commands(AofReader *reader, bool is_last, bool fixing, Buffer 
         buffer_printf(report, "it has %" PRIu64 " bytes; ", reader->size - offset);
         return mend(reader, report);
     }
-    buffer_printf(report, "--fix, or a start with aof-load-truncated, cuts these %" PRIu64 " bytes\n",
+    buffer_printf(report,
+                  "--fix, or a start with aof-load-truncated, cuts these %" PRIu64 " bytes\n",
                   reader->size - offset);
     return false;
 }

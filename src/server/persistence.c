@@ -28,7 +28,8 @@ static void tick(void) {
 
 static bool save_before_stopping(void) {
     if (!server_is_busy()) return saving_save();
-    log_warning("Can't save halfway through a script. Let it finish: SHUTDOWN NOSAVE would lose " "what has not been saved");
+    log_warning("Can't save halfway through a script. Let it finish: SHUTDOWN NOSAVE would lose "
+                "what has not been saved");
     return false;
 }
 

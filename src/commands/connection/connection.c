@@ -122,7 +122,8 @@ static void hello(Call *call) {
     bool as_redis = process_settings.poses_as_redis;
     reply_map(reply, zone.length ? 8 : 7);
     reply_pair(reply, S("server"), as_redis ? S("redis") : S("valkey"));
-    reply_pair(reply, S("version"), as_redis ? S(REDIS_COMPATIBLE_VERSION) : S(VALKEY_COMPATIBLE_VERSION));
+    reply_pair(reply, S("version"),
+               as_redis ? S(REDIS_COMPATIBLE_VERSION) : S(VALKEY_COMPATIBLE_VERSION));
     reply_bulk(reply, S("proto"));
     reply_integer(reply, greeting.protocol);
     reply_bulk(reply, S("id"));
