@@ -62,7 +62,8 @@ def seeds(payloads, counters, docs):
         "config": [
             b'port 1\nsave 60 1\nmaxmemory 1gb\nbind "a" b\nuser a on\nnotify-keyspace-events KEA\n'
             b"client-output-buffer-limit pubsub 1mb 2k 3\nreplicaof a 1\n",
-            b'rename-command GET ""\nlog-format json\nshutdown-on-sigint save now\nlocale-collate C\n'
+            b'rename-command GET ""\nlog-format json\nshutdown-on-sigint save now\n'
+            b'locale-collate C\n'
             b'proc-title-template "{title} {{ {port}"\nsyslog-facility user\nhash-seed a\n'
         ],
         "acl": [

@@ -133,10 +133,12 @@ def test_log_formats(new_server, program):
     entry = json.loads(logged(awkward, "log-format", "json"))
     assert entry.pop("message").endswith(awkward)
     moment = datetime.fromisoformat(entry.pop("timestamp"))
-    assert moment.utcoffset() == -timedelta(hours=3.5) and abs(moment.timestamp() - time.time()) < 60
+    assert moment.utcoffset() == -timedelta(hours=3.5)
+    assert abs(moment.timestamp() - time.time()) < 60
     assert entry == {"pid": pid, "role": "primary", "level": "warning"}
-    assert re.fullmatch(rf'pid={pid} role=primary timestamp="\d{{13}}" level=warning message=".*hi"',
-                        logged("hi", "log-format", "logfmt", "log-timestamp-format", "milliseconds"))
+    assert re.fullmatch(
+        rf'pid={pid} role=primary timestamp="\d{{13}}" level=warning message=".*hi"',
+        logged("hi", "log-format", "logfmt", "log-timestamp-format", "milliseconds"))
     assert re.fullmatch(rf"{pid}:M \d\d \w{{3}} \d{{4}} \d\d:\d\d:\d\d\.\d{{3}} # .*hi",
                         logged("hi", "log-format", "legacy", "log-timestamp-format", "legacy"))
 
@@ -187,7 +189,7 @@ def test_posing_as_redis(new_server, program):
     server = new_server(program(), extended_redis_compatibility="yes", busy_reply_threshold=1)
     client = server.start().connect(3)
     assert [client("HELLO")[field] for field in (b"server", b"version")] == [b"redis", b"7.2.4"]
-    assert re.findall(rb"\w+_mode:standalone", client("INFO", "server")) == [b"redis_mode:standalone"]
+    assert re.findall(rb"\w+_mode:standalone", client("INFO")) == [b"redis_mode:standalone"]
     assert client("LOLWUT").endswith(b"Redis ver. 7.2.4\n")
     server.connect().send("EVAL", "while true do end", 0)
     wait_until(lambda: client("PING").startswith("BUSY Redis is busy running a script."))
@@ -288,7 +290,7 @@ def test_cluster_commands_outside_cluster_mode(new_server, valkey):
     ("4:cpuacct,cpu:/docker/1\n0::/",
      {"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}, 1),
     ("5:cpuset:/a\n4:cpu:/", {"cpu/a/cpu.cfs_quota_us": "1", "cpu/a/cpu.cfs_period_us": "9",
-                             "cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "9"}, 8)])
+                              "cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "9"}, 8)])
 def test_workers_follow_the_quota(new_server, tmp_path, groups, quotas, workers):
     for name, content in {**quotas, "own": groups}.items():
         (tmp_path / "groups" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -333,7 +335,8 @@ def test_a_daemon_has_the_threads_of_any_server(new_server):
 
     usual = new_server(io_backend="epoll").start()
     assert SANITIZED or "jemalloc_bg_thd\n" in threads(usual.process.pid)
-    pid_file = new_server(io_backend="epoll", daemonize="yes", pidfile="pid").launch().folder / "pid"
+    daemon = new_server(io_backend="epoll", daemonize="yes", pidfile="pid").launch()
+    pid_file = daemon.folder / "pid"
     pid = int(wait_until(lambda: pid_file.exists() and pid_file.read_text()))
     try:
         wait_until(lambda: threads(pid) == threads(usual.process.pid))
