@@ -27,6 +27,7 @@
 #include "server/cores.h"
 #include "server/crash.h"
 #include "server/listeners.h"
+#include "server/preflight.h"
 #include "server/process.h"
 #include "server/retitle.h"
 #include "server/service.h"
@@ -40,6 +41,7 @@ static void print_help(void) {
         "Usage: brisk-server [file.conf] [--name value ...] [-]\n"
         "       brisk-server --check FILE    verifies a dump, an append-only file or its manifest\n"
         "       brisk-server --check --fix FILE    also cuts a torn end, and keeps the original\n"
+        "       brisk-server --preflight HOST PORT    lists what Brisk won't take of that server\n"
         "       brisk-server --help | --version\n\n"
         "A - reads settings from standard input. Options override all else. For example:\n"
         "       brisk-server --port 6380 --io-threads 4\n\n"
@@ -105,9 +107,18 @@ static void configure_log(void) {
     if (logging_settings.syslog) log_use_syslog(logging_settings.syslog_name, syslog_facility());
 }
 
+/* A container image changes this one default, in a way that any file or option overrides. */
+static bool read_environment(Buffer *error) {
+    const char *mode = getenv("BRISK_PROTECTED_MODE");
+    const char *reason =
+        mode && *mode ? setting_parse(setting_find(S("protected-mode")), slice_of(mode)) : NULL;
+    if (reason) buffer_printf(error, "BRISK_PROTECTED_MODE: %s", reason);
+    return !reason;
+}
+
 static bool configure(int argc, char **argv) {
     Buffer error = {0};
-    if (config_load(argv + 1, (size_t)argc - 1, &error) &&
+    if (read_environment(&error) && config_load(argv + 1, (size_t)argc - 1, &error) &&
         !log_set_file(general_settings.log_file)) {
         buffer_printf(&error, "can't write to %s: %s", general_settings.log_file, strerror(errno));
     }
@@ -167,6 +178,8 @@ int main(int argc, char **argv) {
         print_version(argv[0]);
         return EXIT_SUCCESS;
     }
+    if (argc > 1 && strcmp(argv[1], "--preflight") == 0)
+        return (int)preflight_run(argv + 2, argc - 2);
     if (argc == 3 && strcmp(argv[1], "--check") == 0) return check_file(argv[2], false);
     if (argc == 4 && strcmp(argv[1], "--check") == 0) {
         if (strcmp(argv[2], "--fix") == 0) return check_file(argv[3], true);
