@@ -15,7 +15,6 @@
 
 /* clang-format off */
 static const Setting rows[] = {
-    {"tls-auth-clients-user", "off", ANY_TEXT, FIXED("a certificate doesn't log a user in")},
     {"cluster-enabled", "no", YES_NO, FIXED("Brisk has no cluster mode")},
     {"rdma-port", "0", NUMBER, FIXED("Brisk can't serve over RDMA")},
 
@@ -129,7 +128,6 @@ static const Setting rows[] = {
     {"cluster-slot-migration-write-pause-timeout", "10000", NUMBER, IGNORED},
     {"cluster-slot-stats-enabled", "no", ANY_TEXT, IGNORED_WORDS},
     {"slot-migration-max-failover-repl-bytes", "0", ANY_TEXT, IGNORED},
-    {"tls-cluster", "no", YES_NO, IGNORED},
 };
 /* clang-format on */
 SETTING_TOPIC(rows);

@@ -2,11 +2,12 @@
 
 #include "config/setting.h"
 
-TlsSettings tls_settings = {.client_user = USER_NOT_FROM_CERTIFICATE};
+TlsSettings tls_settings;
 
 static const Setting rows[] = {
     {"tls-port", "0", INTEGER(tls_settings.port, 0, 65535), "The TCP port for TLS; 0 for none."},
     {"tls-replication", "no", FLAG(tls_settings.replication), "Reach the primary over TLS."},
+    {"tls-cluster", "no", FLAG(tls_settings.cluster), "Reach the target of MIGRATE over TLS."},
     {"tls-cert-file", "", TEXT(tls_settings.certificate), "The server's certificate chain, in PEM.",
      SETTING_REREAD},
     {"tls-key-file", "", TEXT(tls_settings.key), "Its private key.", SETTING_REREAD},
@@ -24,6 +25,8 @@ static const Setting rows[] = {
      "A hashed folder of such authorities.", SETTING_REREAD},
     {"tls-auth-clients", "yes", CHOICE(tls_settings.client_auth, "no", "yes", "optional"),
      "Whether clients must show a certificate."},
+    {"tls-auth-clients-user", "off", CHOICE(tls_settings.client_user, "CN", "URI", "off"),
+     "The field of a client's certificate that names the user it is logged in as."},
     {"tls-dh-params-file", "", TEXT(tls_settings.dh_parameters),
      "Diffie-Hellman parameters, if not OpenSSL's own.", SETTING_REREAD},
     {"tls-protocols", "", TEXT(tls_settings.protocols),

@@ -49,8 +49,8 @@ def test_what_brisk_lacks_is_listed(start_peer, peer):
     server = start_peer(peer, cluster_enabled="yes", cluster_port=free_port(), requirepass="s3cret",
                         activerehashing="no")
     client = server.connect()
-    client.pipeline([["AUTH", "s3cret"], ["SCRIPT", "DEBUG", "NO"],
-                     ["ACL", "SETUSER", "fine", "on", ">x", "%R~a*", "+get", "(+set ~b*)"]])
+    assert client("AUTH", "s3cret") == client("SCRIPT", "DEBUG", "NO") == "OK"
+    assert client("ACL", "SETUSER", "fine", "on", ">x", "%R~a*", "+get", "(+set ~b*)") == "OK"
     expected = {"mode cluster", "setting cluster-enabled", "command script|debug"}
     if peer == "redis":
         assert client("CONFIG", "SET", "masterauth", "a\0b") == "OK"

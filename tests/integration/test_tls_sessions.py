@@ -1,6 +1,7 @@
 """How TLS sessions begin, resume and end. test_tls.py has what passes through them."""
 import socket
 import ssl
+import subprocess
 import time
 
 import pytest
@@ -107,6 +108,21 @@ def test_the_hosts_minimum_protocol_stands(new_server, certificates, tmp_path):
     assert "allows none" in client("CONFIG", "SET", "tls-protocols", "TLSv1.2")
 
 
+def test_migrate_follows_tls_cluster(start, start_peer, certificates):
+    target = start_peer("valkey", tls_port=free_port(), **certificates.settings())
+    client = start().connect()
+
+    def migrate(key, port):
+        client("SET", key, 1)
+        return client("MIGRATE", "127.0.0.1", port, key, 0, 1000 if key == "leak" else 20000)
+
+    assert migrate("plain", target.port) == "OK"
+    assert client("CONFIG", "SET", "tls-cluster", "yes") == "OK"
+    assert migrate("leak", target.port).startswith("IOERR")
+    assert migrate("secure", target.settings["tls_port"]) == "OK"
+    assert sorted(target.connect()("KEYS", "*")) == [b"plain", b"secure"]
+
+
 @pytest.mark.parametrize("host, name", [("localhost", "localhost"), ("127.0.0.1", None)])
 def test_outgoing_links_name_their_host_and_end_properly(new_server, certificates, host, name):
     files, names = certificates.settings(), []
@@ -124,3 +140,33 @@ def test_outgoing_links_name_their_host_and_end_properly(new_server, certificate
         client("REPLICAOF", "NO", "ONE")
         assert link.file.read().endswith(b"\r\n")  # an end without close_notify raises
         link.close()
+
+
+def test_a_certificate_logs_in_as_in_valkey(start, start_peer, certificates):
+    holders = {"alice": "/CN=alice", "off": "/CN=off", "unknown": "/CN=unknown", "bare": "/O=x"}
+    for name, subject in holders.items():
+        uris = ["-addext", f"subjectAltName=DNS:alice,URI:id://off,URI:id://{name}"]
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", subject,
+                        "-keyout", f"{name}.key", "-out", f"{name}.crt", "-CA", "authority.crt",
+                        "-CAkey", "authority.key", *(uris if name != "bare" else [])],
+                       cwd=certificates.folder, check=True, capture_output=True)
+
+    def outcomes(server):
+        admin = server.connect()
+        for user, state in [("alice", "on"), ("id://alice", "on"), ("off", "off"),
+                            ("id://off", "off")]:
+            admin("ACL", "SETUSER", user, state, "+acl")
+        admin("CONFIG", "SET", "requirepass", "secret")
+        for field in ("off", "CN", "URI"):
+            assert admin("CONFIG", "SET", "tls-auth-clients-user", field) == "OK"
+            for name in holders:
+                client = connect(server, certificates.context(name))
+                yield (client("ACL", "WHOAMI"), client("GET", "a")[:6],
+                       [entry[:10] for entry in admin("ACL", "LOG")],
+                       admin.info("stats")["acl_access_denied_tls_cert"])
+                admin("ACL", "LOG", "RESET")
+
+    ours = list(outcomes(start()))
+    assert ours == list(outcomes(start_peer("valkey", tls_port=free_port(),
+                                            **certificates.settings())))
+    assert [user for user, *_ in ours if isinstance(user, bytes)] == [b"alice", b"id://alice"]
