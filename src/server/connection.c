@@ -87,8 +87,7 @@ static void set_exempt_bytes(Connection *connection, size_t bytes) {
  * The blobs that its reply pins are exempt by themselves. */
 static NOINLINE void exempt_buffers(Client *client) {
     Connection *connection = CONTAINER_OF(client, Connection, client);
-    size_t bytes =
-        client->input.kept.capacity + transaction_bytes(client) + mem_size(client->reply.parts);
+    size_t bytes = client->input.kept.capacity + mem_size(client->reply.parts);
     if (connection->tls) {
         const Reply *wire = tls_wire(connection->tls);
         bytes += (wire->part_count - wire->first_part + 1) * mem_size(wire->block);
@@ -272,10 +271,17 @@ static bool is_behind(const Client *client) {
 /* What a client sends faster than it is served waits in its socket, not in the server's memory. */
 static void pace_input(Connection *connection) {
     const Client *client = &connection->client;
-    bool pauses = input_pending(&client->input).length > MOST_READ_AHEAD && is_behind(client);
+    bool pauses = connection->held_back ||
+                  (input_pending(&client->input).length > MOST_READ_AHEAD && is_behind(client));
     if (UNLIKELY(pauses != connection->link.paused)) {
         loop_pause(this_executor->loop, &connection->link, pauses);
     }
+}
+
+void connection_hold_back(Client *client, bool held_back) {
+    Connection *connection = CONTAINER_OF(client, Connection, client);
+    if (connection->held_back != held_back) client_touch(client);
+    connection->held_back = held_back;
 }
 
 void connection_settle(Client *client) {

@@ -12,6 +12,7 @@ typedef struct Connection {
     bool ended;      /* the peer sends no more */
     bool broken_tls; /* only the alert that says why is still sent */
     bool failed;
+    bool held_back;                /* see connection_hold_back() */
     size_t exempt_bytes;           /* its part of GAUGE_LINK_BYTES */
     int64_t over_soft_limit_since; /* monotonic milliseconds, or zero */
 } Connection;
@@ -25,6 +26,9 @@ Connection *connection_open(int fd, uint64_t id, TlsSession *tls);
 void connection_admit(Connection *connection);
 
 void connection_handle(const Event *event, int64_t now_ms);
+
+/* For its worker: stops or resumes reading from it, from the end of this turn. */
+void connection_hold_back(Client *client, bool held_back);
 
 /* Ends a touched client's turn, outside the gate: keeps its unread input, and sends or closes. */
 void connection_settle(Client *client);

@@ -71,10 +71,7 @@ static void review(void) {
         review_each_second();
     }
     if (role_is_replica()) upstream_review(now);
-    if (upstream.client) {
-        Connection *connection = CONTAINER_OF(upstream.client, Connection, client);
-        loop_pause(this_executor->loop, &connection->link, upstream.paused);
-    }
+    if (upstream.client) connection_hold_back(upstream.client, upstream.paused);
     full_sync_review();
     waiting_review();
     role_review_guard();

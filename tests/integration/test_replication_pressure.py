@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from tests.support.certificates import Certificates
+from tests.support.faults import fault
 from tests.support.replication import (AT_ONCE, FakePrimary, Frozen, caught_up, dump_of, follow,
                                        full_sync, info, syncs)
 from tests.support.resp import encode
@@ -75,6 +76,28 @@ def test_what_a_replica_has_yet_to_apply_evicts_nothing(new_server):
     primary.connect().pipeline([["MULTI"], *[["SET", "k", VALUE]] * 80, ["EXEC"]])
     caught_up(primary, replica)
     assert client.info()["evicted_keys"] == 0
+
+
+def test_a_full_disk_pauses_the_link(start_faulty, new_server):
+    primary, replica = new_server(**AT_ONCE).start(), start_faulty()
+    follow(replica, primary)
+    client = primary.connect()
+    assert client.pipeline([["SET", "a", 1], ["WAITAOF", 0, 1, 0]])[1] == [0, 1]
+    with fault(replica, "fail-write"):
+        client("SET", "a", 2)
+        wait_until(lambda: "Pausing the link" in replica.log())
+        overwrite(client, 20)
+        assert client("WAIT", 1, 50) == 0
+        state = wait_until(lambda: info_unless_dropped(replica))
+        assert state["slave_read_repl_offset"] < MB and "paused" in state["master_link_error"]
+    caught_up(primary, replica)
+    assert syncs(primary) == (1, 0) and "master_link_error" not in info(replica)
+
+
+def info_unless_dropped(server):
+    """A client that asks just as the file fails gets no answer."""
+    with contextlib.suppress(EOFError, ConnectionResetError):
+        return info(server)
 
 
 def turns(client):
