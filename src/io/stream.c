@@ -30,6 +30,7 @@ static bool await(Stream *stream, short events) {
 static bool connect_to(Stream *stream, const struct addrinfo *address) {
     stream->fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (stream->fd < 0) return fail(stream, strerror(errno));
+    socket_bind_source(stream->fd, address->ai_family);
     int error = connect(stream->fd, address->ai_addr, address->ai_addrlen) == 0 ? 0 : errno;
     bool in_time = error != EINPROGRESS || await(stream, POLLOUT);
     if (error == EINPROGRESS)

@@ -255,6 +255,16 @@ def test_a_replica_that_persists_nothing_deletes_its_snapshot(new_server, save, 
     wait_until(lambda: sorted(os.listdir(replica.folder)) == files)
 
 
+def test_a_replica_connects_from_the_source_address(new_server):
+    with socket.create_server(("127.0.0.1", 0)) as primary:
+        primary.settimeout(20)
+        new_server(bind_source_addr="127.0.0.9",
+                   replicaof=f"127.0.0.1 {primary.getsockname()[1]}").start()
+        link, (host, _) = primary.accept()
+        link.close()
+    assert host == "127.0.0.9"
+
+
 def test_listeners_are_marked(new_server):
     server = new_server(launcher=in_namespace("n", "ip link set lo up"), socket_mark_id=42).start()
     listing = subprocess.check_output(["nsenter", "-t", str(server.process.pid), "-U", "-n",
