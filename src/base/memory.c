@@ -9,6 +9,7 @@
 
 #include "base/check.h"
 #include "base/slab.h"
+#include "base/strain.h"
 
 #ifdef BRISK_JEMALLOC
 #include <jemalloc/jemalloc.h>
@@ -16,6 +17,7 @@ const char *malloc_conf = "background_thread:true,max_background_threads:1,dirty
 #endif
 
 enum { BIN_BYTES = 32 * 1024, BIN_FEWEST = 4, BIN_MOST = 64, QUARANTINED = 256 };
+enum { STRAINING_BYTES = 256 * 1024 };
 
 /* One thread's free blocks of one class. */
 typedef struct Bin {
@@ -65,6 +67,7 @@ static void *pass_quarantine(void *block) {
 }
 
 static void publish_count(void) {
+    strain_step();
     if (!unpublished) return;
     atomic_fetch_add_explicit(&published, unpublished, memory_order_relaxed);
     unpublished = 0;
@@ -83,6 +86,10 @@ void mem_publish(void) {
     publish_count();
 }
 
+static void note_size(size_t size) {
+    if (size >= STRAINING_BYTES) strain_begin();
+}
+
 /* Counts a block from malloc, or the change from its `former` size. */
 static void *count_large(void *block, size_t size, size_t former) {
     if (!block && size) panic("out of memory allocating %zu bytes", size);
@@ -95,11 +102,14 @@ static void *count_large(void *block, size_t size, size_t former) {
 
 static NOINLINE void *alloc_large(size_t size) {
     size = MAX(size, 1);
+    note_size(size);
     return count_large(malloc(size), size, 0);
 }
 
 static NOINLINE void free_large(void *block) {
-    count_large(NULL, 0, malloc_usable_size(block));
+    size_t size = malloc_usable_size(block);
+    note_size(size);
+    count_large(NULL, 0, size);
     free(block);
 }
 
@@ -181,6 +191,7 @@ void *mem_resize_packed(void *block, size_t size) {
         bool fits = size <= SLAB_LARGEST && slab_class_for(size) == slab_class_of(block);
         if (fits && !POISONING) return block;
     } else if (size > SLAB_LARGEST) {
+        note_size(size);
         return count_large(realloc(block, size), size, former);
     }
     void *moved = mem_alloc_packed(size);
@@ -218,8 +229,9 @@ void *mem_resize_uncounted(void *block, size_t former, size_t size) {
 }
 
 void *mem_alloc_zeroed(size_t size) {
-    if (size > SLAB_LARGEST) return count_large(calloc(1, size), size, 0);
-    return memset(mem_alloc(size), 0, size);
+    if (size <= SLAB_LARGEST) return memset(mem_alloc(size), 0, size);
+    note_size(size);
+    return count_large(calloc(1, size), size, 0);
 }
 
 void mem_exempt(int64_t bytes) {

@@ -230,6 +230,14 @@ static NOINLINE bool run_single(Call *call, Clearance *clearance) {
 
 /* Streaks. Each returns how many calls it ran, which may be none. */
 
+/* The first test is clearance_covers()'s own, with what ends a streak folded in. */
+static ALWAYS_INLINE bool joins_streak(const Call *call, const Clearance *clearance) {
+    const Command *command = call->command;
+    return LIKELY(!(call->client->states | (command->flags & clearance->watched) |
+                    command->ends_streak)) ||
+           (!command->ends_streak && clearance_covers(clearance, call));
+}
+
 static NOINLINE size_t run_streak(Call *first, const Call *end, const Clearance *clearance) {
     Executor *executor = this_executor;
     bool journaled = journal_is_read();
@@ -237,7 +245,7 @@ static NOINLINE size_t run_streak(Call *first, const Call *end, const Clearance 
     Scope *scope = first->scope;
     scope_set_time(scope, clock_now());
     Call *call = first;
-    for (; call < end && !call->command->ends_streak && clearance_covers(clearance, call); call++) {
+    for (; call < end && joins_streak(call, clearance); call++) {
         executor->call = call;
         run(call, scope, IN_STREAK);
     }

@@ -1,7 +1,7 @@
 #include "resp/output.h"
 
 #include "base/check.h"
-#include "base/clock.h"
+#include "base/strain.h"
 #include "resp/header.h"
 
 enum { SPARE_BLOCKS = 64, FIRST_PARTS = 4 };
@@ -66,10 +66,7 @@ static bool passes_limit(Reply *reply) {
 
 char *reply_next_block(Reply *reply) {
     if (reply->block) {
-        if (reply->large_for != reply->command_start || !reply->large_since_ns) {
-            reply->large_for = reply->command_start;
-            reply->large_since_ns = clock_monotonic_ns();
-        }
+        strain_step();
         /* Once past the limit, a block that holds nothing to send is written over and over. */
         if (reply->overflowed && reply->open == reply->end) {
             set_block(reply, reply->block);

@@ -20,20 +20,15 @@ typedef struct ReplyPart {
 
 typedef struct Reply {
     char *cursor, *end;
-    size_t origin;        /* plus the cursor's address, the count of all bytes ever written */
-    size_t command_start; /* that count when the current command began */
-    uint8_t protocol;     /* 2 or 3 */
-    bool overflowed;      /* it passed its limit, and now drops what it is given */
-    char *open;           /* the bytes from here to the cursor are in no part yet */
+    size_t origin;    /* plus the cursor's address, the count of all bytes ever written */
+    uint8_t protocol; /* 2 or 3 */
+    bool overflowed;  /* it passed its limit, and now drops what it is given */
+    char *open;       /* the bytes from here to the cursor are in no part yet */
     char *block;
     ReplyPart *parts;
     uint32_t first_part, part_count, part_capacity;
     size_t sent;
     size_t limit; /* on unsent bytes; zero for none */
-    /* When the command that began at `large_for` first filled a block. It lets a command that
-     * was not being timed be timed after all if its reply turns out huge. */
-    size_t large_for;
-    int64_t large_since_ns;
 } Reply;
 
 /* Referenced bytes count too, so a reply's size is the difference of two positions. */

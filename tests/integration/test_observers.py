@@ -72,3 +72,13 @@ def test_a_broadcast_has_all_of_a_turns_keys_for_each_prefix(either):
     assert [tracker.read(), tracker.read()] == [[b"invalidate", [b"a1", b"a2"]],
                                                 [b"invalidate", [b"b1", b"b2"]]]
     assert tracker("SET", "a9", 1) == "OK" and tracker.read() == [b"invalidate", [b"a9"]]
+
+
+def test_a_slow_call_is_logged_though_it_is_no_sample(new_server):
+    server = new_server(lazyfree_lazy_server_del="no", slowlog_log_slower_than=1000).start()
+    client = server.connect()
+    client("CLIENT", "SETNAME", "waiter")
+    for key in (b"first", b"second"):  # one time in 64 it is the sample
+        client.pipeline(("SADD", key, *range(n, n + 1000)) for n in range(0, 300_000, 1000))
+        client.pipeline([("SET", "other", "small")] * 200 + [("SET", key, "small")])
+        assert [b"SET", key, b"small"] in logged(client)
