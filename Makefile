@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 BUILD := $(if $(filter release,$(FLAVOUR)),build,build/$(FLAVOUR))
 
-.PHONY: all run test test-apps unit fuzz soak bench reference lint format install package clean
+.PHONY: all run test test-apps test-arm64 unit fuzz soak bench reference lint format install package clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) --target brisk-server
@@ -29,6 +29,13 @@ test: unit
 test-apps: all
 	@tools/packages.sh test apps
 	BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest -n 2 tests/apps $(ARGS)
+
+# qemu-user has no io_uring, and keeps this host's order of memory accesses.
+ARM64_TESTS := $(addprefix tests/integration/test_,lua_language.py scripts.py payloads.py bitmaps.py)
+test-arm64:
+	@tools/packages.sh build test arm64
+	@tools/arm64.sh
+	BRISK_SERVER=build/arm64/emulated/brisk-server BRISK_VARIANTS=4-epoll $(PYTHON) -m pytest $(or $(ARGS),$(ARM64_TESTS))
 
 # make fuzz ARGS="600 restore dump" runs those two targets for ten minutes each.
 fuzz:

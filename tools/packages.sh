@@ -9,6 +9,7 @@ packages_of() {
     test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-hypothesis python3-redis \
         openssl iproute2 locales nutcracker prometheus-redis-exporter ;;
     apps) command -v npm >/dev/null || echo npm; echo python3-celery ;;
+    arm64) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
     fuzz) echo clang libclang-rt-dev ;;
     package) echo dpkg-dev file ;;
     bench) echo valgrind openssl; packages_of apps ;;

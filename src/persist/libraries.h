@@ -9,6 +9,7 @@ typedef enum LibraryPolicy {
     LIBRARIES_APPEND,  /* a name that is taken is an error */
     LIBRARIES_REPLACE, /* a library gives way to a new one of the same name */
     LIBRARIES_FLUSH,   /* the new ones are all that remain */
+    LIBRARIES_TRY,     /* fails as LIBRARIES_FLUSH would, but never changes anything */
 } LibraryPolicy;
 
 /* Appends each library's source to the list. The texts are valid until the libraries change. */

@@ -73,7 +73,8 @@ const SnapshotLoad *snapshot_last_load(void);
 bool snapshot_has_signature(Slice start);
 
 /* Verifies a dump without loading it, and appends lines that say what it holds or what is wrong. It
- * needs only mem_init(), hashing_init() and settings_init(). */
+ * needs only mem_init(), hashing_init() and settings_init(), and scripting if there are libraries.
+ */
 bool snapshot_check(const char *path, Buffer *report);
 
 /* The same for a snapshot at the start of an open file, leaving the position just after it. */

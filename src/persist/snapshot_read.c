@@ -239,25 +239,29 @@ static void reading_free(Reading *reading) {
     rdb_reader_free(&reading->reader);
 }
 
-static bool commit(Reading *reading, Buffer *error) {
+static bool load_libraries(const Reading *reading, LibraryPolicy policy, Buffer *error) {
     Buffer reason = {0};
-    bool installed = libraries_install(reading->libraries.items, reading->libraries.count,
-                                       LIBRARIES_FLUSH, &reason);
-    if (installed) {
-        Scope *scope = this_executor->scope;
-        scope_set_time(scope, clock_advance());
-        staging_commit(&reading->staging, scope);
-        tracking_flush();
-        if (!this_executor->call) keyspace_hooks.finish(scope);
-        last_load = *reading->load;
-        last_load.name = NULL;
-        last_load.surplus = NULL;
-    } else {
+    bool good =
+        libraries_install(reading->libraries.items, reading->libraries.count, policy, &reason);
+    if (!good) {
         buffer_printf(error, "%s: a function library does not load: %s", reading->load->name,
                       buffer_text(&reason));
     }
     buffer_free(&reason);
-    return installed;
+    return good;
+}
+
+static bool commit(Reading *reading, Buffer *error) {
+    if (!load_libraries(reading, LIBRARIES_FLUSH, error)) return false;
+    Scope *scope = this_executor->scope;
+    scope_set_time(scope, clock_advance());
+    staging_commit(&reading->staging, scope);
+    tracking_flush();
+    if (!this_executor->call) keyspace_hooks.finish(scope);
+    last_load = *reading->load;
+    last_load.name = NULL;
+    last_load.surplus = NULL;
+    return true;
 }
 
 bool snapshot_load(Source source, SnapshotLoad *load, Buffer *error) {
@@ -312,7 +316,8 @@ static void describe_contents(const Reading *reading, Buffer *report) {
 bool snapshot_check_file(int fd, const char *name, Buffer *report) {
     SnapshotLoad load = {name, .keep_expired = true};
     Reading reading = {.load = &load, .only_checks = true};
-    bool sound = read_snapshot(&reading, source_of_file(&fd), report);
+    bool sound = read_snapshot(&reading, source_of_file(&fd), report) &&
+                 load_libraries(&reading, LIBRARIES_TRY, report);
     if (sound) {
         describe_contents(&reading, report);
     } else {

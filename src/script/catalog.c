@@ -133,8 +133,9 @@ static void commit_staged(LibraryPolicy policy) {
 
 /* Installs what is staged, if it is all there and may be. Leaves nothing staged. */
 static bool conclude(bool complete, LibraryPolicy policy, Buffer *error) {
-    bool good = complete && (policy == LIBRARIES_FLUSH || check_staged_names(policy, error));
-    if (good) commit_staged(policy);
+    bool stand_alone = policy == LIBRARIES_FLUSH || policy == LIBRARIES_TRY;
+    bool good = complete && (stand_alone || check_staged_names(policy, error));
+    if (good && policy != LIBRARIES_TRY) commit_staged(policy);
     empty(&staged);
     return good;
 }

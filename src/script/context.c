@@ -1,9 +1,11 @@
 #include "script/context.h"
 
+#include "base/stack.h"
+
 /* Room for the 200 nested calls of string.gsub that Lua 5.1 allows. The rest of a worker's stack is
  * for what can happen after the last check: a command, a parser, or the clients of a busy server.
  */
-enum { DEEPEST_C_STACK = 2 * 1024 * 1024 };
+enum { DEEPEST_C_STACK = STACK_BYTES / 4 };
 
 bool run_is_too_deep(const ScriptRun *run) {
     return run->stack_start - (const char *)__builtin_frame_address(0) > DEEPEST_C_STACK;

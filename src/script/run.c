@@ -11,6 +11,7 @@
 enum {
     WATCH_INTERVAL = 1000, /* in Lua instructions: a few microseconds */
     LOADING_LIMIT_MS = 500,
+    LEVELS_SEARCHED = 200, /* for an error's line; reaching each takes a walk from the top */
     /* A run that leaves more garbage than this, and than there was before, has it collected. */
     GARBAGE_LEFT_ALONE = 4 * 1024 * 1024,
 };
@@ -110,7 +111,7 @@ static int only_line(lua_State *lua, const Routine *routine) {
  * frame of the script's is left, because LuaJIT drops the caller of any tail call. */
 static int note_error_line(lua_State *lua) {
     lua_Debug frame;
-    for (int level = 0; lua_getstack(lua, level, &frame); level++) {
+    for (int level = 0; level < LEVELS_SEARCHED && lua_getstack(lua, level, &frame); level++) {
         lua_getinfo(lua, "l", &frame);
         if (frame.currentline <= 0) continue;
         run_of(lua)->error_line = frame.currentline;

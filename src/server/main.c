@@ -8,6 +8,7 @@
 #include "base/hashing.h"
 #include "base/log.h"
 #include "base/pages.h"
+#include "base/stack.h"
 #include "base/version.h"
 #include "call/command.h"
 #include "config/file.h"
@@ -33,6 +34,8 @@
 #include "server/service.h"
 #include "server/shutdown.h"
 #include "server/worker.h"
+
+extern const Service scripting_service;
 
 enum { MOST_DEFAULT_WORKERS = 8 };
 
@@ -73,6 +76,7 @@ static void print_version(const char *program) {
 }
 
 static int check_file(const char *path, bool fixing) {
+    if (!scripting_service.start()) return EXIT_FAILURE; /* to compile the file's functions */
     char start[8];
     FILE *file = fopen(path, "rbe");
     size_t length = file ? fread(start, 1, sizeof start, file) : 0;
@@ -165,7 +169,7 @@ static bool start(void) {
     return true;
 }
 
-int main(int argc, char **argv) {
+static int run(int argc, char **argv) {
     mem_init();
     hashing_init();
     tls_init();
@@ -188,4 +192,8 @@ int main(int argc, char **argv) {
     if (configure(argc, argv) && process_detach() && start()) worker_serve();
     listeners_clean_up();
     return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv) {
+    return stack_run_program(run, argc, argv);
 }
