@@ -14,6 +14,7 @@
 #include "conversation.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/engine.h"
+#include "keyspace/replace.h"
 #include "persist/aof_check.h"
 #include "persist/crc64.h"
 #include "persist/rdb.h"

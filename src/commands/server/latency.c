@@ -108,7 +108,7 @@ static void graph(Call *call) {
     for (size_t i = latency_first_kept(event); i < event->count; i++) {
         LatencySample sample = latency_sample(event, i);
         buffer_printf(&text, "%6" PRId64 " s ago %6" PRId64 " ms ",
-                      call->scope->now / MS_PER_SECOND - sample.unix_seconds, sample.milliseconds);
+                      clock_unix_seconds() - sample.unix_seconds, sample.milliseconds);
         for (int64_t bar = 0; bar * event->worst_ms < sample.milliseconds * GRAPH_WIDTH; bar++) {
             buffer_append_byte(&text, '#');
         }
