@@ -17,3 +17,9 @@ static inline void share_renew(Client *client) {
 
 /* For the owner, after a command that is inside no other. */
 void share_charge(Client *client, int64_t duration_ns);
+
+/* For work that is done ahead of its commands. They still run: it yields after the next that is
+ * timed. */
+static inline void share_charge_ahead(Client *client, int64_t duration_ns) {
+    if (client->share_ns > 0) client->share_ns = MAX(client->share_ns - duration_ns, 1);
+}

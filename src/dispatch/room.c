@@ -1,6 +1,7 @@
 #include "dispatch/room.h"
 
 #include "base/background.h"
+#include "client/share.h"
 #include "dispatch/reject.h"
 #include "executor/executor.h"
 #include "keyspace/compaction.h"
@@ -72,6 +73,14 @@ static NOINLINE EvictionResult make_room(size_t wanted, EvictionCause cause) {
     return result;
 }
 
+/* The time goes on the share of the window's last client, which is the one that has more to run. */
+static NOINLINE void work_for(const Call *last, size_t wanted, bool grows) {
+    int64_t started = clock_monotonic_ns();
+    if (evict_is_needed(wanted)) make_room(wanted, grows ? EVICT_FOR_WRITES : EVICT_FOR_READS);
+    if (grows && !server_is_busy() && compaction_is_behind()) compaction_catch_up(last->scope);
+    share_charge_ahead(last->client, clock_monotonic_ns() - started);
+}
+
 void room_prepare(const Call *first, const Call *end) {
     size_t expected = 0;
     for (const Call *call = first; call < end; call++) {
@@ -79,8 +88,8 @@ void room_prepare(const Call *first, const Call *end) {
     }
     bool grows = expected > 0;
     size_t wanted = MIN(expected, (size_t)memory_settings.limit / FORESIGHT_SHARE);
-    if (evict_is_needed(wanted)) make_room(wanted, grows ? EVICT_FOR_WRITES : EVICT_FOR_READS);
-    if (grows && !server_is_busy()) compaction_keep_pace(first->scope);
+    if ((grows && compaction_is_behind()) || evict_is_needed(wanted))
+        work_for(end - 1, wanted, grows);
 }
 
 size_t room_ceiling(void) {
@@ -90,8 +99,8 @@ size_t room_ceiling(void) {
 
 bool room_admit(Call *call, unsigned flags) {
     EvictionCause cause = flags & CMD_MAY_GROW ? EVICT_FOR_WRITES : EVICT_FOR_READS;
-    call->scope->began_full = memory_settings.limit && evict_is_needed(0) &&
-                              make_room(0, cause) == EVICTION_IMPOSSIBLE;
+    call->scope->began_full =
+        memory_settings.limit && evict_is_needed(0) && make_room(0, cause) == EVICTION_IMPOSSIBLE;
     return room_admit_nested(call, flags);
 }
 

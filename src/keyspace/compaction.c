@@ -85,7 +85,8 @@ static bool is_worth_rebuilding(const Shift *shift, const Object *object) {
 
 static void examine(void *object, void *context) {
     Shift *shift = context;
-    if (slab_is_condemned(object) || has_stranded_blob(object) || is_worth_rebuilding(shift, object)) {
+    if (slab_is_condemned(object) || has_stranded_blob(object) ||
+        is_worth_rebuilding(shift, object)) {
         slice_list_append(&shift->found, object_key(object));
     } else {
         counter_add(COUNT_DEFRAG_KEY_MISSES, 1);
@@ -231,7 +232,8 @@ static void work(Scope *scope, bool only_while_behind) {
         if (compactor.walk == WALK_NONE && is_worth_a_round()) start_round();
         lock_release(&compactor.lock);
     }
-    while ((shift.walk = PEEK(compactor.walk)) != WALK_NONE && (!only_while_behind || is_behind())) {
+    while ((shift.walk = PEEK(compactor.walk)) != WALK_NONE &&
+           (!only_while_behind || is_behind())) {
         drop_stale_cache();
         step(&shift);
         if (clock_monotonic_ns() > shift.until_ns) break;
@@ -239,9 +241,13 @@ static void work(Scope *scope, bool only_while_behind) {
     slice_list_free(&shift.found);
 }
 
-void compaction_keep_pace(Scope *scope) {
+bool compaction_is_behind(void) {
     drop_stale_cache();
-    if (UNLIKELY(is_behind()) && is_allowed()) work(scope, true);
+    return UNLIKELY(is_behind()) && is_allowed();
+}
+
+void compaction_catch_up(Scope *scope) {
+    work(scope, true);
 }
 
 bool compaction_proceed(Scope *scope) {

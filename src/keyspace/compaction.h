@@ -3,14 +3,17 @@
  * keyspace, and moves whatever it finds in them into the gaps of the others.
  *
  * Pages come free only near the end of a walk, so writers pace it: it is through before they have
- * taken another sixteenth of the limit. Both calls are for inside the gate, holding no partition.
+ * taken another sixteenth of the limit. The calls are for inside the gate, holding no partition.
  */
 #pragma once
 
 #include "keyspace/scope.h"
 
-/* Before a write: does the share of the work that the growth of memory calls for, usually none. */
-void compaction_keep_pace(Scope *scope);
+/* Before a write: does the growth of memory call for some of the work? Usually not. */
+bool compaction_is_behind(void);
+
+/* Does that share of it, or as much as takes less than a millisecond. */
+void compaction_catch_up(Scope *scope);
 
 /* Works for less than a millisecond. Returns true if it should be called again soon. */
 bool compaction_proceed(Scope *scope);
