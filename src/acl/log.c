@@ -113,8 +113,8 @@ static void reply_entry(Reply *reply, const Entry *entry) {
     reply_double(reply, (double)(clock_now() - entry->updated_at) / MS_PER_SECOND);
     reply_text_field(reply, "client-info", buffer_slice(&entry->client));
     reply_number_field(reply, "entry-id", entry->id);
-    reply_number_field(reply, "timestamp-created", entry->created_at);
-    reply_number_field(reply, "timestamp-last-updated", entry->updated_at);
+    reply_number_field(reply, "timestamp-created", clock_to_unix(entry->created_at));
+    reply_number_field(reply, "timestamp-last-updated", clock_to_unix(entry->updated_at));
 }
 
 void acl_log_reply(Reply *reply, size_t most) {

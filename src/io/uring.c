@@ -232,6 +232,16 @@ static void uring_recycle(Loop *loop, EventBatch *batch) {
     }
 }
 
+/* The kernel receives only while this thread is in a call to it, so with no completion waiting, no
+ * buffer holds anything. */
+static void uring_trim(Loop *loop, EventBatch *batch) {
+    UringLoop *self = (UringLoop *)loop;
+    const struct io_uring *queues = &self->ring.queues;
+    if (io_uring_cq_ready(queues) || (PEEK(*queues->sq.kflags) & IORING_SQ_CQ_OVERFLOW)) return;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE); /* the first holds the ring */
+    madvise((char *)self->free_buffers + page, MAPPING_BYTES - page, MADV_DONTNEED);
+}
+
 static bool uring_attach(Loop *loop, Link *link) {
     arm_receive((UringLoop *)loop, link);
     return true;
@@ -274,6 +284,7 @@ const Backend uring_backend = {
     .poll = uring_poll,
     .submit = uring_submit,
     .recycle = uring_recycle,
+    .trim = uring_trim,
     .attach = uring_attach,
     .send = uring_send,
     .pause = uring_pause,

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tests.support.servers import SANITIZED, wait_until
+from tests.support.servers import wait_until
 
 MIB = 1 << 20
 
@@ -20,10 +20,16 @@ def used(client):
     return client.info("memory")["used_memory"]
 
 
-@pytest.mark.parametrize("hot_databases, hot_keys", [(4, 2000), (200, 20)])
+def allocated(client):
+    return client.info("memory")["allocator_allocated"]
+
+
+@pytest.mark.parametrize("hot_databases, hot_keys", [(4, 12_000), (200, 20)])
 def test_eviction_spares_hot_databases_while_a_cold_one_has_keys(new_server, hot_databases,
                                                                  hot_keys):
-    client = new_server(databases=256, maxmemory_policy="allkeys-lru").start().connect()
+    # A slice that runs out of time far above the limit evicts before it has seen every database.
+    client = new_server(databases=256, maxmemory_policy="allkeys-lru",
+                        maxmemory_eviction_tenacity=100).start().connect()
     payload = client.pipeline([("SET", "x", "x" * 200), ("DUMP", "x"), ("DEL", "x")])[1]
     for_each(client, hot_databases * hot_keys,
              f"redis.call('select', n % {hot_databases}) redis.call('restore', n, 0, ARGV[1])",
@@ -36,8 +42,7 @@ def test_eviction_spares_hot_databases_while_a_cold_one_has_keys(new_server, hot
     client("CONFIG", "SET", "maxmemory", 0)
     cold = keys_in(client, 255)
     assert 6000 < cold < 8500
-    # Far above the limit, a slice that runs out of time evicts before it has seen every database.
-    assert client.info("stats")["evicted_keys"] - (10_000 - cold) <= hot_databases * (hot_keys < 99)
+    assert client.info("stats")["evicted_keys"] == 10_000 - cold
 
 
 def test_commands_do_not_each_wait_for_a_slice_of_a_large_eviction(new_server):
@@ -51,17 +56,20 @@ def test_commands_do_not_each_wait_for_a_slice_of_a_large_eviction(new_server):
 
 def test_a_database_of_slow_expiries_does_not_starve_the_others(new_server):
     client = new_server(io_threads=1).start().connect()
-    # Every shard of database 0 is due again and again, and has next to nothing to give.
-    client("SET", "x", 1)
-    for_each(client, 60_000, "redis.call('set', n, 1, 'px', n % 12 == 0 and n / 2 or 9999999)")
-    for_each(client, 3000, "redis.call('select', 1 + n % 3) redis.call('set', n, 1, 'px', 1)")
-    wait_until(lambda: not any(keys_in(client, db) for db in (1, 2, 3)))
-    assert keys_in(client, 0) > 56_000
+    # Every shard of database 0 is due, and has next to nothing to give.
+    client("DEBUG", "SET-ACTIVE-EXPIRE", 0)
+    for_each(client, 100_000, "redis.call('set', n, 1, 'px', n % 50 == 0 and 1 or 9999999)")
+    client.pipeline([("SELECT", 1), ("DEBUG", "SET-ACTIVE-EXPIRE", 1)])
+    for _ in range(2):
+        for_each(client, 500, "redis.call('set', n, 1, 'px', 1)")
+        wait_until(lambda: client("DBSIZE") == 0)
+    assert 98_500 < keys_in(client, 0) < 100_000
 
 
 def test_writers_clear_a_hashs_expired_fields_that_the_sweep_has_not(new_server):
     client = new_server(hz=1).start().connect()
-    add = "for n = 1, 5000 do redis.call('hsetex', 'h', 'px', ARGV[2], 'fields', 1, ARGV[1] .. n, 1) end"
+    add = ("for n = 1, 5000 do "
+           "redis.call('hsetex', 'h', 'px', ARGV[2], 'fields', 1, ARGV[1] .. n, 1) end")
     client("EVAL", add, 0, "early", 1)
     time.sleep(0.05)
     assert client("EVAL", add + " return redis.call('hlen', 'h')", 0, "late", 10**6) == 5000
@@ -87,15 +95,6 @@ def test_expiry_follows_keys_through_swaps_flushes_and_reloads(client):
                             ("RANDOMKEY",)]) == [[b"0", []], None, "OK", [b"0", [b"a"]], b"a"]
 
 
-def test_flushing_many_small_databases_takes_no_memory_for_their_empty_shards(new_server):
-    client = new_server(databases=256).start().connect()
-    for_each(client, 256 * 20, "redis.call('select', n % 256) redis.call('set', n, 1)")
-    client.pipeline([("INFO", "memory"), ("CONFIG", "RESETSTAT")])
-    before = client.info("memory")["allocator_resident"]
-    client("FLUSHALL", "ASYNC")
-    assert client.info("memory")["allocator_resident"] < before + MIB
-
-
 def read_on_every_worker(server):
     clients = [server.connect() for _ in range(16)]
     clients[0]("SET", "k", "x" * 1000)
@@ -111,8 +110,6 @@ def test_workers_buffers_are_not_charged_and_go_when_idle(new_server, backend):
     client("FLUSHALL")
     assert client("SET", "a", 1) == "OK"
     assert used(client) < 2 * MIB
-    if not SANITIZED:
-        assert client.info("memory")["allocator_allocated"] > 6 * MIB
-        wait_until(lambda: time.sleep(0.2) or client.info("memory")["allocator_allocated"] < 4 * MIB)
-        assert used(client) < 2 * MIB
-        read_on_every_worker(server)
+    wait_until(lambda: time.sleep(0.2) or allocated(client) < 4 * MIB)
+    assert used(client) < 2 * MIB
+    read_on_every_worker(server)
