@@ -7,22 +7,34 @@
 #include "config/setting.h"
 #include "config/tls.h"
 #include "executor/executor.h"
+#include "report/instance.h"
 #include "server/service.h"
 #include "session/describe.h"
 
 static int64_t read_at;
 
+static void note_certificates(const TlsSettings *tls) {
+    instance.certificates = (CertificateSet){
+        .server = certificate_first(tls->certificate),
+        .client = certificate_first(tls->client_certificate),
+        .authority = certificate_first_to_expire(tls->authority_file, tls->authority_folder),
+    };
+}
+
 const char *tls_apply_settings(void) {
     const TlsSettings *tls = &tls_settings;
     POKE(read_at, clock_monotonic_ms());
     bool connects = tls->replication || tls->cluster;
-    if (!tls->port && !connects) return NULL;
+    if (!tls->port && !connects) {
+        instance.certificates = (CertificateSet){0};
+        return NULL;
+    }
     if (!*tls->certificate || !*tls->key) return "TLS needs tls-cert-file and tls-key-file";
     if ((tls->client_auth != TLS_AUTH_NO || connects) && !*tls->authority_file &&
         !*tls->authority_folder) {
         return "checking a peer's certificate needs tls-ca-cert-file or tls-ca-cert-dir";
     }
-    return tls_configure(&(TlsOptions){
+    const char *refusal = tls_configure(&(TlsOptions){
         .server = {tls->certificate, tls->key, tls->passphrase},
         .client = {tls->client_certificate, tls->client_key, tls->client_passphrase},
         .authority_file = tls->authority_file,
@@ -37,6 +49,8 @@ const char *tls_apply_settings(void) {
         .cache_size = tls->cache_size,
         .cache_seconds = tls->cache_seconds,
     });
+    if (!refusal) note_certificates(tls);
+    return refusal;
 }
 
 typedef struct Login {

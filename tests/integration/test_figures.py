@@ -8,6 +8,7 @@ from http.client import HTTPConnection
 
 import pytest
 
+from tests.support.certificates import Certificates
 from tests.support.resp import Error, encode
 from tests.support.servers import ROOT, free_port, wait_until
 
@@ -197,3 +198,31 @@ def test_a_full_server_still_answers_probes(start):
     assert server.connect()("PING") == "PONG"
     assert get(server, "/healthz") == (200, "alive\n")
     assert server.connect().read() == "ERR max number of clients reached"
+
+
+def test_info_tells_of_the_certificates_in_use_as_valkey_does(start, start_peer, tmp_path):
+    certificates = Certificates(tmp_path)
+    (tmp_path / "folder").mkdir()
+    subprocess.run(["openssl", "req", "-x509", "-key", "server.key", "-subj", "/CN=soon", "-days",
+                    "2", "-set_serial", "0xabc", "-out", "folder/soon.crt"],
+                   cwd=tmp_path, check=True)
+    ours = start(tls_port=free_port(), **certificates.settings()).connect()
+    theirs = start_peer("valkey", tls_port=free_port(), **certificates.settings()).connect()
+
+    def after(*change):
+        sections = []
+        for client in (ours, theirs):
+            client("CONFIG", "SET", *change)
+            pairs = re.findall(r"(\w+):(\w+)", client("INFO", "tls").decode())
+            sections.append({name: round(int(value) / 3600) if "seconds" in name else value
+                             for name, value in pairs})
+        assert sections[0] == sections[1]
+        return list(sections[0].values())
+
+    first = after("tls-session-cache-size", 10)
+    assert first[1:4] == [30 * 24, "none", 0]
+    assert after("tls-cert-file", tmp_path / "authority.crt") == first  # its key is another
+    assert after("tls-ca-cert-dir", tmp_path / "folder")[4:] == ["0ABC", 48]
+    assert after("tls-client-cert-file", tmp_path / "folder/soon.crt",
+                 "tls-client-key-file", tmp_path / "server.key")[2:4] == ["0ABC", 48]
+    assert after("tls-port", 0) == ["none", 0] * 3
