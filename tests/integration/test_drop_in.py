@@ -242,6 +242,7 @@ def test_sort_follows_the_locale_unless_it_stores(new_server, tmp_path):
     assert client("SORT", "l", "ALPHA") == [b"a", b"b", b"C"]
     client("SORT", "l", "ALPHA", "STORE", "m")
     assert client("LRANGE", "m", 0, -1) == [b"C", b"a", b"b"]
+    server.kill()  # glibc leaks its copy of LOCPATH, which a clean exit under ASan would report
 
 
 @pytest.mark.parametrize("save, kept", [("", False), ("3600 1", True)])
