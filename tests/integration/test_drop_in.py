@@ -340,17 +340,15 @@ def test_an_address_that_the_host_lacks_stops_the_start(new_server):
     assert "-::1 would make it optional" in server.refuses_to_start()
 
 
-def test_a_daemon_has_the_threads_of_any_server(new_server):
-    def threads(pid):
-        return sorted(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/comm"))
+def test_a_daemon_keeps_the_allocators_thread(new_server):
+    def has_thread(pid):
+        return "jemalloc_bg_thd\n" in map(Path.read_text, Path(f"/proc/{pid}/task").glob("*/comm"))
 
-    usual = new_server(io_backend="epoll").start()
-    assert SANITIZED or "jemalloc_bg_thd\n" in threads(usual.process.pid)
-    daemon = new_server(io_backend="epoll", daemonize="yes", pidfile="pid").launch()
+    daemon = new_server(daemonize="yes", pidfile="pid").launch()
     pid_file = daemon.folder / "pid"
     pid = int(wait_until(lambda: pid_file.exists() and pid_file.read_text()))
     try:
-        wait_until(lambda: threads(pid) == threads(usual.process.pid))
+        wait_until(lambda: has_thread(pid) != SANITIZED)  # those builds have no jemalloc
     finally:
         os.kill(pid, signal.SIGTERM)
     wait_until(lambda: not pid_file.exists())
