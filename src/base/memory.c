@@ -207,27 +207,6 @@ void *mem_move(void *block) {
     return moved;
 }
 
-void *mem_resize_uncounted(void *block, size_t former, size_t size) {
-    enum { LARGEST_IN_SLABS = 256 };
-    bool in_slabs = block && pages_contain(block);
-    void *moved = NULL;
-    if (size > LARGEST_IN_SLABS || (size && !is_for_slabs(size))) {
-        if (!in_slabs) return realloc(block, size);
-        if (!(moved = malloc(size))) return NULL;
-    } else if (size) {
-        moved = mem_alloc(size);
-        unpublished -= (int64_t)mem_size(moved);
-    }
-    if (moved && block) memcpy(moved, block, MIN(former, size));
-    if (in_slabs) {
-        unpublished += (int64_t)mem_size(block);
-        mem_free(block);
-    } else if (block) {
-        free(block);
-    }
-    return moved;
-}
-
 void *mem_alloc_zeroed(size_t size) {
     if (size <= SLAB_LARGEST) return memset(mem_alloc(size), 0, size);
     note_size(size);

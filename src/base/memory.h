@@ -34,10 +34,6 @@ static inline void *mem_resize(void *block, size_t size) {
 /* The same bytes in another block of the same size. */
 void *mem_move(void *block);
 
-/* For a library that keeps its own books, as Lua does: as realloc, NULL on failure included, and
- * left out of mem_used(). A size of zero frees. `former` is the size that was last asked for. */
-void *mem_resize_uncounted(void *block, size_t former, size_t size);
-
 void *mem_alloc_zeroed(size_t size);
 
 #define NEW(Type) ((Type *)mem_alloc_zeroed(sizeof(Type)))

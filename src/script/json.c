@@ -65,6 +65,19 @@ static int configure_invalid_numbers(lua_State *lua) {
     return results;
 }
 
+/* The original would allocate a buffer for its own encoder. */
+static int configure_buffer(lua_State *lua) {
+    static const char *const words[] = {"off", "on", NULL};
+    JsonSettings *settings = settings_of(lua);
+    if (!lua_isnoneornil(lua, 1)) {
+        run_of(lua)->configured_json = true;
+        settings->keeps_buffer =
+            lua_isboolean(lua, 1) ? lua_toboolean(lua, 1) : luaL_checkoption(lua, 1, NULL, words);
+    }
+    lua_pushboolean(lua, settings->keeps_buffer);
+    return 1;
+}
+
 static int new_instance(lua_State *lua);
 
 static lua_CFunction stand_in_for(const char *name) {
@@ -75,6 +88,7 @@ static lua_CFunction stand_in_for(const char *name) {
         {"encode_max_depth", configure_depth},
         {"encode_number_precision", configure_precision},
         {"encode_invalid_numbers", configure_invalid_numbers},
+        {"encode_keep_buffer", configure_buffer},
         {"new", new_instance},
     };
     for (size_t i = 0; i < COUNT_OF(stand_ins); i++) {
@@ -86,10 +100,13 @@ static lua_CFunction stand_in_for(const char *name) {
 /* Fills the table on top from a new instance of cjson. */
 static void fill_library(lua_State *lua) {
     int library = lua_gettop(lua), settings = library + 1, original = library + 2;
-    *(JsonSettings *)lua_newuserdata(lua, sizeof(JsonSettings)) =
-        (JsonSettings){.sparse_ratio = 2, .safe_length = 10, .deepest = 1000, .digits = 14};
+    *(JsonSettings *)lua_newuserdata(lua, sizeof(JsonSettings)) = (JsonSettings){
+        .sparse_ratio = 2, .safe_length = 10, .deepest = 1000, .digits = 14, .keeps_buffer = true};
     lua_pushcfunction(lua, open_cjson);
     lua_call(lua, 0, 1);
+    lua_getfield(lua, original, "encode_keep_buffer");
+    lua_pushboolean(lua, false);
+    lua_call(lua, 1, 0);
     for (lua_pushnil(lua); lua_next(lua, original);) {
         const char *name = lua_tostring(lua, -2);
         if (lua_iscfunction(lua, -1) && stand_in_for(name)) {

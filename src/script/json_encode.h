@@ -14,6 +14,7 @@ typedef struct JsonSettings {
     int64_t deepest;
     int digits;
     InvalidNumbers invalid_numbers;
+    bool keeps_buffer; /* has no effect */
 } JsonSettings;
 
 /* Pushes the text of the value on top of the stack. */

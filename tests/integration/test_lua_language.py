@@ -57,6 +57,8 @@ MEANINGS = [
     (r"cjson.encode{1, nil, {}, '/\0\127\n\200', -0.1, 1e15, true, cjson.null}",
      b'[1,null,{},"\\/\\u0000\\u007f\\n\xc8",-0.1,1e+15,true,null]'),
     ("cjson.encode{[1700000000000] = 1}, cjson.encode{[0] = 1}", '{"1700000000000":1}|{"0":1}'),
+    ("local keep = cjson.new().encode_keep_buffer return keep(), keep('off'), keep(), keep(true)",
+     "true|false|false|true"),
     ("cjson.encode{[11] = 1}", Error("Cannot serialise table: excessively sparse array")),
     ("cjson.encode(0/0)", Error("Cannot serialise number: must not be NaN or Inf")),
     ("cjson.encode{type}", Error("Cannot serialise function: type not supported")),
