@@ -1,5 +1,6 @@
 """Replication links that lag, share a worker with busy clients, or meet a full disk."""
 import contextlib
+import socket
 import threading
 
 import pytest
@@ -8,11 +9,12 @@ from tests.support.certificates import Certificates
 from tests.support.faults import fault
 from tests.support.replication import (AT_ONCE, FakePrimary, Frozen, caught_up, dump_of, follow,
                                        full_sync, info, syncs)
-from tests.support.resp import encode
+from tests.support.resp import Client, encode
 from tests.support.servers import free_port, wait_until
 
 MB = 1 << 20
 VALUE = "x" * (MB // 8)
+SLOW_CLIENTS = 2
 
 
 def overwrite(client, megabytes):
@@ -101,7 +103,9 @@ def info_unless_dropped(server):
 
 
 def turns(client):
-    return client.info("stats")["eventloop_cycles"]
+    """The slow ones: any other is a turn in which the link had the worker to itself."""
+    calls = client.info("commandstats").get("cmdstat_debug", "calls=0").split(",")[0]
+    return int(calls.removeprefix("calls=")) / SLOW_CLIENTS
 
 
 @contextlib.contextmanager
@@ -112,7 +116,7 @@ def slow_turns(server):
     def ask(client):
         while not done.is_set():
             client("DEBUG", "SLEEP", 0.015)
-    askers = [threading.Thread(target=ask, args=[server.connect()]) for _ in range(2)]
+    askers = [threading.Thread(target=ask, args=[server.connect()]) for _ in range(SLOW_CLIENTS)]
     for asker in askers:
         asker.start()
     try:
@@ -129,19 +133,24 @@ def test_a_busy_replica_takes_more_than_a_buffer_a_turn(start_brisk):
     dump = dump_of(replica)
     client("REPLICAOF", "127.0.0.1", primary.port)
     link, _ = primary.answer(full_sync(dump))
-    stream = encode("SET", "k", "x" * 1000) * 12000
+    stream = encode("SET", "k", "x" * 16000) * 1000
     with slow_turns(replica), primary.listener, contextlib.closing(link):
         before = turns(client)
         link.socket.sendall(stream)
         wait_until(lambda: client.info()["slave_repl_offset"] == 100 + len(stream))
-        assert len(stream) / (turns(client) - before) > MB / 8
+        assert turns(client) - before < len(stream) / (MB / 4)
 
 
 def test_a_busy_primary_sends_a_tls_replica_more_than_a_buffer_a_turn(start_brisk, tmp_path):
-    primary, replica = start_pair(start_brisk, True, tmp_path, io_threads=1)
+    certificates = Certificates(tmp_path)
+    primary = start_brisk(io_threads=1, tls_port=free_port(), **certificates.settings())
     client = primary.connect()
-    with slow_turns(primary):
+    link = Client(certificates.context().wrap_socket(
+        socket.create_connection(("127.0.0.1", primary.settings["tls_port"]))))
+    link.send("SYNC")
+    link.file.read(int(wait_until(lambda: link.file.readline().strip())[1:]))
+    with slow_turns(primary), contextlib.closing(link):
         before = turns(client)
         client("DEBUG", "POPULATE", 160, "key", len(VALUE))
-        assert client("WAIT", 1, 0) == 1
-        assert 160 * len(VALUE) / (turns(client) - before) > MB / 8
+        assert len(link.file.read(20 * MB)) == 20 * MB
+        assert turns(client) - before < 20 * MB / (MB / 4)
