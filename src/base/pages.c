@@ -14,7 +14,12 @@
 
 /* An object holds the address of its body wherever its key happens to end. */
 const char *__lsan_default_options(void) {
-    return "use_unaligned=1";
+    return "use_unaligned=1:print_suppressions=0";
+}
+
+/* Only Lua's heap points to cjson's buffers, and LuaJIT maps that where the checker can't see. */
+const char *__lsan_default_suppressions(void) {
+    return "leak:liblua5.1-cjson";
 }
 #endif
 
@@ -149,7 +154,8 @@ void pages_start_warming(void) {
 }
 
 /* A wholly purged segment comes back as one huge page, but not to a worker that has overtaken the
- * thread: on a shared core it would wait for both their touches. The kernel joins its pages later. */
+ * thread: on a shared core it would wait for both their touches. The kernel joins its pages later.
+ */
 static bool comes_back_whole(size_t index) {
     return pool.segments[index].purged == UINT32_MAX && PEEK(pool.huge) &&
            index >= PLAIN_SEGMENTS && !spares_wanted();
@@ -166,8 +172,8 @@ size_t pages_take(void) {
         unsigned bit = (unsigned)__builtin_ctz(segment->free);
         if (segment->free == UINT32_MAX && spares_wanted()) sem_post(&pool.begun);
         if (segment->purged & (1U << bit)) {
-make_resident(index, comes_back_whole(index) ? UINT32_MAX : 1U << bit);
-}
+            make_resident(index, comes_back_whole(index) ? UINT32_MAX : 1U << bit);
+        }
         segment->free &= ~(1U << bit);
         segment->idle &= ~(1U << bit);
         BUMP(pool.in_use, 1);

@@ -159,7 +159,8 @@ static void read_record(Reading *reading, unsigned opcode) {
         break;
     }
     case RDB_DEADLINE_SECONDS:
-        preface->deadline = (int64_t)rdb_read_fixed(reader, sizeof(uint32_t)) * MS_PER_SECOND;
+        preface->deadline =
+            clock_from_unix((int64_t)rdb_read_fixed(reader, sizeof(uint32_t)) * MS_PER_SECOND);
         break;
     case RDB_IDLE: preface->idle_seconds = (int64_t)rdb_read_length(reader); break;
     case RDB_FREQUENCY: preface->frequency = rdb_read_byte(reader); break;
