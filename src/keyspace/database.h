@@ -37,7 +37,7 @@ typedef struct Database {
     Shard shards[PARTITIONS];
     uint32_t sweep_cursors[PARTITIONS];
     DatabaseSummary summary;
-    bool used;         /* it has had a key since it was last flushed */
+    bool used;        /* it has had a key since it was last flushed */
     char padding[23]; /* keeps the shards of the next database on whole lines */
 } Database;
 
@@ -67,8 +67,8 @@ void database_relist(int db);
 /* The first from `partition` on, or PARTITIONS. */
 unsigned database_next_shard(const Database *database, unsigned partition);
 
-#define FOR_EACH_SHARD(partition, database) \
-    for (unsigned partition = database_next_shard(database, 0); (partition) < PARTITIONS; \
+#define FOR_EACH_SHARD(partition, database)                                                        \
+    for (unsigned partition = database_next_shard(database, 0); (partition) < PARTITIONS;          \
          (partition) = database_next_shard(database, (partition) + 1))
 
 static inline bool database_has_shard(const Database *database, unsigned partition) {

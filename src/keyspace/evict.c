@@ -180,8 +180,8 @@ static void thin_out(Run *run, const Table *table, Hand *hand) {
     bool only_volatile = memory_policy_is_volatile();
     run->sampled = 0;
     for (unsigned step = 0; step < BUCKETS_PER_LOCK && run->sampled < SAMPLE_WANTED; step++) {
-        hand->cursor =
-            (only_volatile ? table_scan_marked : table_scan)(table, hand->cursor, add_to_sample, run);
+        hand->cursor = (only_volatile ? table_scan_marked : table_scan)(table, hand->cursor,
+                                                                        add_to_sample, run);
         run->searched++;
         if (!hand->cursor) break;
     }
@@ -205,7 +205,8 @@ static bool visit_shard(Run *run, Hand *hand) {
     return fertile;
 }
 
-/* Moves the hand by one lock's worth of keys. Returns false if the database has none that may go. */
+/* Moves the hand by one lock's worth of keys. Returns false if the database has none that may go.
+ */
 static bool advance(Run *run, Hand *hand) {
     const Database *database = databases[run->db];
     if (memory_policy_is_volatile() && !database->summary.timed) return false;
@@ -311,7 +312,8 @@ static void note_result(EvictionResult result, EvictionCause cause) {
     size_t used = mem_used(), uncounted = evict_uncounted_bytes();
     size_t reached = used - MIN(uncounted, used) + margin();
     size_t former = plateau();
-    if (!former || (cause == EVICT_BETWEEN_COMMANDS && reached < former)) POKE(evictor.plateau, reached);
+    if (!former || (cause == EVICT_BETWEEN_COMMANDS && reached < former))
+        POKE(evictor.plateau, reached);
     POKE(evictor.plateau_until, result == EVICTION_UNFINISHED ? clock_now() + PLATEAU_MS : 0);
     POKE(evictor.exhausted, result == EVICTION_IMPOSSIBLE);
 }

@@ -14,7 +14,8 @@ static void record_removal(const Key *key, const Buffer *names) {
 void hash_reclaim_fields(Key *key) {
     if (!expiry_may_delete() || !hash_may_hide_fields(key)) return;
     Buffer names = {0};
-    size_t removed = hash_remove_due(key_edit(key), key->scope->now, journal_is_read() ? &names : NULL);
+    size_t removed =
+        hash_remove_due(key_edit(key), key->scope->now, journal_is_read() ? &names : NULL);
     if (!removed) return;
     if (names.length) record_removal(key, &names);
     buffer_free(&names);

@@ -25,6 +25,6 @@ static inline bool hash_find_live(const Key *key, Slice name, Field *field) {
 void hash_reclaim_fields(Key *key);
 
 /* Before a command gives deadlines to so many fields. If the sweep has fallen behind on this hash,
- * it removes more than that, so no number of writers can pile them up. The key may be absent, before
- * or after. */
+ * it removes more than that, so no number of writers can pile them up. The key may be absent,
+ * before or after. */
 void hash_keep_pace(Key *key, size_t fields);

@@ -96,8 +96,8 @@ Object *key_detach(Key *key) {
     discount(shard_of(key), object);
     table_remove(key->table, key->hash, object, object_table_key);
     if (UNLIKELY(key->table->retiring || !key->table->count)) {
-database_note_untidy(databases[key->db]);
-}
+        database_note_untidy(databases[key->db]);
+    }
     key->object = NULL;
     return object;
 }
@@ -140,7 +140,7 @@ void key_expire(Key *key) {
         return;
     }
     KeyIntent intent = key->intent;
-    key->intent |= KEY_WRITABLE; /* even a read deletes it */
+    key->intent |= KEY_WRITABLE;      /* even a read deletes it */
     Object *object = key_detach(key); /* freed last: the key's name may lie in it */
     Slice record[] = {data_settings.lazy_expire ? S("UNLINK") : S("DEL"), key->name};
     scope_record(key->scope, key->db, record, COUNT_OF(record));

@@ -3,8 +3,8 @@
  * so only loops need to ask whether the reader has failed. */
 #pragma once
 
-#include "base/clock.h"
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "persist/rdb.h"
 #include "persist/transfer.h"
 

@@ -2,8 +2,8 @@
  * pieces; a zeroed writer keeps them all in `bytes`. */
 #pragma once
 
-#include "base/clock.h"
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "persist/rdb.h"
 #include "persist/transfer.h"
 

@@ -90,7 +90,8 @@ bool arg_deadline(Call *call, Slice text, ExpiryForm form, int64_t lowest, int64
 
 int64_t deadline_in_form(const Call *call, int64_t deadline, ExpiryForm form) {
     if (deadline == NO_DEADLINE) return -1;
-    int64_t time = form & EXPIRY_ABSOLUTE ? clock_to_unix(deadline) : MAX(deadline - call->scope->now, 0);
+    int64_t time =
+        form & EXPIRY_ABSOLUTE ? clock_to_unix(deadline) : MAX(deadline - call->scope->now, 0);
     if (form & EXPIRY_MILLISECONDS) return time;
     return time / MS_PER_SECOND + (time % MS_PER_SECOND >= MS_PER_SECOND / 2);
 }

@@ -144,8 +144,8 @@ static void replicate_names(Call *call, const Retiming *retiming) {
     } else if (retiming->deadline == NO_DEADLINE) {
         REPLICATE_JOINED(call, names, count, S("HPERSIST"), key, S("FIELDS"), count_text);
     } else {
-        REPLICATE_JOINED(call, names, count, S("HPEXPIREAT"), key, UNIX_TIME_TEXT(retiming->deadline),
-                         S("FIELDS"), count_text);
+        REPLICATE_JOINED(call, names, count, S("HPEXPIREAT"), key,
+                         UNIX_TIME_TEXT(retiming->deadline), S("FIELDS"), count_text);
     }
 }
 

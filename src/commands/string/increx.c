@@ -174,7 +174,8 @@ static void store(Call *call, Key *key, const Increment *increment, long double 
     key_changed(key, EVENT_STRING, is_real(increment) ? "incrbyfloat" : "incrby");
     if (expires) {
         key_announce(key, EVENT_GENERIC, "expire");
-        REPLICATE_AS(call, S("SET"), key->name, text, S("PXAT"), UNIX_TIME_TEXT(increment->deadline));
+        REPLICATE_AS(call, S("SET"), key->name, text, S("PXAT"),
+                     UNIX_TIME_TEXT(increment->deadline));
     } else if (persists) {
         key_announce(key, EVENT_GENERIC, "persist");
         REPLICATE_AS(call, S("SET"), key->name, text);
