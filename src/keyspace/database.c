@@ -89,9 +89,8 @@ void database_expect(Database *database, int64_t time) {
     atomic_thread_fence(memory_order_seq_cst);
     if (!summary->timed) summary->timed = true;
     int64_t earliest = summary->earliest;
-    while ((!earliest || time < earliest) &&
-           !atomic_compare_exchange_weak(&summary->earliest, &earliest, time)) {
-        continue;
+    while (!earliest || time < earliest) {
+        if (atomic_compare_exchange_weak(&summary->earliest, &earliest, time)) return;
     }
 }
 

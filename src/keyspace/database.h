@@ -68,7 +68,7 @@ void database_relist(int db);
 unsigned database_next_shard(const Database *database, unsigned partition);
 
 #define FOR_EACH_SHARD(partition, database)                                                        \
-    for (unsigned partition = database_next_shard(database, 0); (partition) < PARTITIONS;          \
+    for (unsigned(partition) = database_next_shard(database, 0); (partition) < PARTITIONS;         \
          (partition) = database_next_shard(database, (partition) + 1))
 
 static inline bool database_has_shard(const Database *database, unsigned partition) {
