@@ -297,7 +297,8 @@ void connection_settle(Client *client) {
     }
     pace_input(connection);
     if (!client_is(client, CLIENT_DROPPED)) send_replies(connection);
-    if (UNLIKELY(connection->failed || client_is(client, CLIENT_DROPPED) ||
+    /* One that has gone without its replies still has the commands run that were read from it. */
+    if (UNLIKELY((connection->failed && !is_behind(client)) || client_is(client, CLIENT_DROPPED) ||
                  (client_is(client, CLIENT_LEAVING) && !reply_unsent(&client->reply) &&
                   !reply_unsent(wire_of(connection))))) {
         close_connection(connection);

@@ -125,11 +125,12 @@ static void take_up(Feeder *feeder, Client *client) {
     client_clear(client, CLIENT_RESUMING | CLIENT_YIELDING);
     if (UNLIKELY(yields)) {
         if (input_pending(&client->input).length) list_append(&feeder->yielded, &client->runnable);
-    } else if (!client_is(client, CLIENT_STALLED)) {
-        client_touch(client); /* it may be left from the turn before */
-        share_renew(client);
-        feed(feeder, client);
+        return;
     }
+    client_touch(client); /* it may be left from the turn before, and its closing put off */
+    if (client_is(client, CLIENT_STALLED)) return;
+    share_renew(client);
+    feed(feeder, client);
 }
 
 void feeder_run(Feeder *feeder) {

@@ -4,7 +4,10 @@ import select
 import signal
 import threading
 
+import pytest
+
 from tests.support.resp import encode
+from tests.support.servers import wait_until
 
 SLOW = ("DEBUG", "SLEEP", 0.0005)
 
@@ -50,6 +53,17 @@ def test_input_that_outruns_its_commands_waits_in_the_socket(start_brisk):
         greedy, encode("DEBUG", "SLEEP", 0.001) * 400 + encode("SET", "k", "x" * 200_000) * 150)
     assert [greedy.read() for _ in range(550)] == ["OK"] * 550
     sender.join()
+
+
+@pytest.mark.parametrize("ending", [b"", encode("BLPOP", "never", 0), encode("QUIT") * 2],
+                         ids=["plain", "blocking", "quitting"])
+def test_a_client_that_yields_and_reads_no_reply_still_has_its_commands_run(server, ending):
+    hasty, other = on_one_worker(server, 2)
+    identity = hasty("CLIENT", "ID")
+    hasty.socket.sendall((encode(*SLOW) + encode("INCR", "done")) * 30 + ending)
+    hasty.close()
+    wait_until(lambda: not other("CLIENT", "LIST", "ID", identity))
+    assert other("GET", "done") == b"30"
 
 
 def test_a_prompt_subscriber_outlasts_a_long_command_on_its_worker(new_server):
