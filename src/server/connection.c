@@ -196,10 +196,17 @@ static COLD void drop_for_limit(Client *client, Counter counter, const char *set
     client_set(client, CLIENT_DROPPED);
 }
 
+/* Has it commands that wait only for the server? */
+static bool is_behind(const Client *client) {
+    return list_is_linked(&client->runnable) || client_is(client, CLIENT_THROTTLED);
+}
+
 static void enforce_limits(Client *client) {
     size_t input = input_pending(&client->input).length;
     POKE(client->input_bytes, input);
     POKE(client->input_capacity, client->input.kept.capacity);
+    /* What waits only for the server is not the client's doing, and pace_input() bounds it. */
+    if (is_behind(client)) input = 0;
     size_t input_limit = client_is(client, CLIENT_UNAUTHENTICATED)
                              ? UNAUTHENTICATED_INPUT_BYTES
                              : (size_t)PEEK(network_settings.query_buffer_limit);
@@ -263,11 +270,6 @@ static NOINLINE void close_connection(Connection *connection) {
     loop_close(this_executor->loop, &connection->link);
 }
 
-/* Has it commands that wait only for the server? */
-static bool is_behind(const Client *client) {
-    return list_is_linked(&client->runnable) || client_is(client, CLIENT_THROTTLED);
-}
-
 /* What a client sends faster than it is served waits in its socket, not in the server's memory. */
 static void pace_input(Connection *connection) {
     const Client *client = &connection->client;
@@ -289,13 +291,13 @@ void connection_settle(Client *client) {
     input_keep(&client->input);
     if (UNLIKELY(client_is(client, CLIENT_PRIMARY | CLIENT_REPLICA))) exempt_buffers(client);
     if (!client_is(client, CLIENT_DROPPED)) enforce_limits(client);
+    pace_input(connection);
     if (UNLIKELY(client_is(client, CLIENT_HELD))) return;
     /* A peer that has stopped sending still gets what it is owed, but nothing is waited for. */
     if (UNLIKELY(connection->ended) && !is_behind(client)) {
         bool waiting = client_is(client, CLIENT_PARKED | CLIENT_POSTPONED);
         client_set(client, waiting ? CLIENT_DROPPED : CLIENT_LEAVING);
     }
-    pace_input(connection);
     if (!client_is(client, CLIENT_DROPPED)) send_replies(connection);
     /* One that has gone without its replies still has the commands run that were read from it. */
     if (UNLIKELY((connection->failed && !is_behind(client)) || client_is(client, CLIENT_DROPPED) ||

@@ -66,6 +66,16 @@ def test_a_client_that_yields_and_reads_no_reply_still_has_its_commands_run(serv
     assert other("GET", "done") == b"30"
 
 
+def test_input_that_waits_for_its_turn_is_not_held_against_the_client(start_brisk):
+    server = start_brisk(client_query_buffer_limit="1mb")
+    greedy = server.connect()
+    # The socket fills during the first sleep, so that one turn reads much.
+    batch = encode("DEBUG", "SLEEP", 0.001) + encode("SET", "k", "x" * 10_000) * 5
+    sender = send_in_background(greedy, (encode("DEBUG", "SLEEP", 0.02) + batch * 50) * 3)
+    assert [greedy.read() for _ in range(903)] == ["OK"] * 903
+    sender.join()
+
+
 def test_a_prompt_subscriber_outlasts_a_long_command_on_its_worker(new_server):
     server = new_server(io_threads=2, client_output_buffer_limit="pubsub 8mb 0 0").start()
     subscriber, publisher, stuck = (server.connect() for _ in range(3))
