@@ -314,7 +314,8 @@ static void review(Connection *connection, int64_t now_ms) {
     };
     Client *client = &connection->client;
     int64_t timeout = network_settings.timeout * MS_PER_SECOND;
-    if (timeout && !client_is(client, NEVER_IDLE) && now_ms - client->active_at > timeout) {
+    if (timeout && !client_is(client, NEVER_IDLE) && !is_behind(client) &&
+        now_ms - client->active_at > timeout) {
         log_verbose("Closing idle client %s", client->peer_name);
         client_drop(client);
     }

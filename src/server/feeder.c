@@ -124,6 +124,7 @@ static void take_up(Feeder *feeder, Client *client) {
     bool yields = client_is(client, CLIENT_YIELDING);
     client_clear(client, CLIENT_RESUMING | CLIENT_YIELDING);
     if (UNLIKELY(yields)) {
+        POKE(client->active_at, clock_monotonic_ms());
         if (input_pending(&client->input).length) list_append(&feeder->yielded, &client->runnable);
         return;
     }

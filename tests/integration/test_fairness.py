@@ -76,6 +76,13 @@ def test_input_that_waits_for_its_turn_is_not_held_against_the_client(start_bris
     sender.join()
 
 
+def test_a_client_with_commands_left_to_run_is_not_idle(new_server):
+    client = new_server(timeout=1).start().connect()
+    client.socket.sendall(encode("CLIENT", "REPLY", "OFF") + encode("DEBUG", "SLEEP", 0.05) * 48 +
+                          encode("CLIENT", "REPLY", "ON"))
+    assert client.read() == "OK"
+
+
 def test_a_prompt_subscriber_outlasts_a_long_command_on_its_worker(new_server):
     server = new_server(io_threads=2, client_output_buffer_limit="pubsub 8mb 0 0").start()
     subscriber, publisher, stuck = (server.connect() for _ in range(3))
