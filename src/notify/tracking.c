@@ -185,6 +185,7 @@ static void send_message(size_t first, size_t end) {
     for (size_t i = first; i < end && !client; i++) {
         client = push_recipient(read_broadcast, gathered_at(i)->recipient, gathered.items[i]);
     }
+    if (client && client->address.id == gathered_at(first)->tracker && !client->tracker) return;
     Reply *reply = start_invalidation(client);
     if (!reply) return;
     ReplyGap gap = reply_leave_gap(reply);
@@ -200,6 +201,12 @@ static void send_message(size_t first, size_t end) {
 
 void tracking_send_broadcasts(void) {
     if (LIKELY(!gathered.count)) return;
+    executor_enter_to_serve();
+    /* Whoever is in the middle of a command's invalidations holds this lock. */
+    Scope passing = {.exclusive = this_executor->scope->exclusive};
+    push_lock_order(&passing);
+    mailbox_read(&this_executor->letters);
+    push_unlock_order(&passing);
     qsort(gathered.items, gathered.count, sizeof(Slice), by_message_and_key);
     for (size_t first = 0, end = 1; first < gathered.count; first = end++) {
         while (end < gathered.count && share_a_message(gathered_at(first), gathered_at(end))) end++;
@@ -207,6 +214,7 @@ void tracking_send_broadcasts(void) {
     }
     for (size_t i = 0; i < gathered.count; i++) mem_free((char *)gathered.items[i].data);
     slice_list_free(&gathered);
+    executor_leave();
 }
 
 /* Telling. */

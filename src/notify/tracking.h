@@ -37,7 +37,8 @@ void tracking_remember(const Call *call);
 
 void tracking_key_changed(const Key *key);
 
-/* On each worker, after a turn's commands: writes out what its broadcast trackers have been told.
+/* Outside the gate, after a worker's turn of commands: writes out what its broadcast trackers have
+ * been told.
  */
 void tracking_send_broadcasts(void);
 

@@ -189,6 +189,7 @@ void upstream_note_error(const Call *call, Slice message) {
 /* Part of a transaction may have been applied, so the data is in no state that has a name. */
 static COLD void halt(Client *client) {
     executor_stop_others();
+    mailbox_read(&this_executor->letters); /* the rest of the window must see them */
     if (client != upstream.client) return;
     go_down(buffer_text(&own.failure));
     upstream.halted = true;

@@ -36,6 +36,7 @@ void retitle_init(int argc, char **argv) {
     program = mem_copy_text(slice_of(argv[0]));
     char *end = strchr(argv[argc - 1], '\0') + 1;
     area.start = argv[0];
+    argv[0] = program; /* by which a stack trace names the program */
     area.used = (size_t)(end - area.start);
     for (char **variable = environ, *copy; *variable == end && (copy = strdup(end)); variable++) {
         end += strlen(end) + 1;

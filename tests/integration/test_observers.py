@@ -82,3 +82,10 @@ def test_a_slow_call_is_logged_though_it_is_no_sample(new_server):
         client.pipeline(("SADD", key, *range(n, n + 1000)) for n in range(0, 300_000, 1000))
         client.pipeline([("SET", "other", "small")] * 200 + [("SET", key, "small")])
         assert [b"SET", key, b"small"] in logged(client)
+
+
+def test_no_broadcast_follows_the_end_of_tracking(either):
+    tracker = either.connect(3)
+    tracker("CLIENT", "TRACKING", "ON", "BCAST")
+    assert tracker.pipeline([("SET", "k", 1), ("CLIENT", "TRACKING", "OFF")]) == ["OK", "OK"]
+    assert tracker("PING") == "PONG"

@@ -1,9 +1,10 @@
 """Expiry and eviction go where the need is, and a worker's own buffers cost the data nothing."""
 import time
+from pathlib import Path
 
 import pytest
 
-from tests.support.servers import wait_until
+from tests.support.servers import SANITIZED, wait_until
 
 MIB = 1 << 20
 
@@ -113,3 +114,32 @@ def test_workers_buffers_are_not_charged_and_go_when_idle(new_server, backend):
     wait_until(lambda: time.sleep(0.2) or allocated(client) < 4 * MIB)
     assert used(client) < 2 * MIB
     read_on_every_worker(server)
+
+
+def test_empty_shards_are_never_read(new_server):
+    """A database's shards lie in 16 pages that cost nothing until they are touched."""
+    server = new_server(databases=1024, hz=100).start()
+    client = server.connect()
+
+    def page_faults():
+        return int(Path(f"/proc/{server.process.pid}/stat").read_text().rsplit(")")[-1].split()[7])
+
+    for_each(client, 1023, "redis.call('select', n) redis.call('set', 'k', 1, 'ex', 1000)")
+    before, cycles = page_faults(), client.info("stats")["eventloop_cycles"]
+    wait_until(lambda: client.info("stats", "keyspace")["eventloop_cycles"] > cycles + 20)
+    assert SANITIZED or page_faults() - before < 4 * 1024
+    assert len(client.info("keyspace")) == 1023
+
+
+def test_compaction_rebuilds_a_few_collections_in_a_turn(new_server):
+    server = new_server(io_threads=1, maxmemory="60mb", maxmemory_policy="allkeys-lru").start()
+    client = server.connect()
+    for_each(client, 260_000, "redis.call('hset', n % 1300, n, ARGV[1])", "x" * 150)
+    counts = []
+    for batch in range(1500):
+        client.pipeline(("SET", f"{batch}:{n}", "y" * 4000) for n in range(8))
+        stats = client.info("stats")
+        counts.append((stats["active_defrag_key_hits"], stats["eventloop_cycles"]))
+    most = max((keys - earlier_keys) / (turns - earlier_turns)
+               for (earlier_keys, earlier_turns), (keys, turns) in zip(counts, counts[1:]))
+    assert 0 < most < 50
