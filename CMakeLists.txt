@@ -43,6 +43,9 @@ elseif(BRISK_FLAVOUR STREQUAL "asan")
   set(SANITIZE -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(BRISK_FLAVOUR STREQUAL "tsan")
   set(SANITIZE -fsanitize=thread)
+  # Lua's errors unwind C frames, which must then leave TSan's own call stack, or it overflows.
+  file(GLOB SCRIPTING src/script/*.c)
+  set_source_files_properties(${SCRIPTING} PROPERTIES COMPILE_OPTIONS -fexceptions)
   add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>) # no fence here is what orders data
 elseif(BRISK_FLAVOUR STREQUAL "fuzz")
   set(SANITIZE -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
