@@ -142,4 +142,4 @@ def test_compaction_rebuilds_a_few_collections_in_a_turn(new_server):
         counts.append((stats["active_defrag_key_hits"], stats["eventloop_cycles"]))
     most = max((keys - earlier_keys) / (turns - earlier_turns)
                for (earlier_keys, earlier_turns), (keys, turns) in zip(counts, counts[1:]))
-    assert 0 < most < 50
+    assert 0 < most < 25
