@@ -9,7 +9,7 @@ from statistics import median
 from typing import Iterator, Optional
 
 from bench.render import Workload, settings_of, workloads
-from bench.servers import Server
+from bench.servers import CONNECTIONS, Server
 from bench.throughput import Plan, progress
 
 HEADER = ["row", "figure"]
@@ -32,16 +32,16 @@ class Counted(Server):
 
     def per_command(self, command: str, pipeline: int = 10, commands: int = COMMANDS,
                     primary: Optional[Server] = None) -> float:
-        """With a primary, the commands are sent to that, and reach this server in its stream."""
-        target = primary or self
-        script = target.script(command, KEYS, pipeline)
-        target.load(script, commands=commands // 10)
+        """With a primary, the commands reach this server in its stream, as many at a time as a
+        round of all connections would bring."""
+        target, connections = self, CONNECTIONS
+        script = self.script(command, KEYS, pipeline)
         if primary:
-            self.catch_up(primary)
+            target, connections = primary, 1
+            script = primary.script(f"({command};)*{pipeline * CONNECTIONS} WAIT 1 0", KEYS)
+        target.load(script, commands=commands // 10, connections=connections)
         self.tell_callgrind("zero")
-        done = target.load(script, commands=commands).commands
-        if primary:
-            self.catch_up(primary)
+        done = target.load(script, commands=commands, connections=connections).commands
         self.tell_callgrind("dump")
         dump, = self.folder.glob("counts.*")
         count = int(re.findall(r"summary: (\d+)", dump.read_text())[0])

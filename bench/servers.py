@@ -161,15 +161,10 @@ class Server:
     def follow(self, primary: "Server") -> None:
         primary.run("CONFIG SET repl-diskless-sync-delay 0")
         self.run(f"REPLICAOF 127.0.0.1 {primary.load_port}")
-        self.catch_up(primary)
-
-    def catch_up(self, primary: "Server") -> None:
-        offset = primary.figure("master_repl_offset")
         deadline = time.monotonic() + 120
-        while (b"master_link_status:up" not in self.run("INFO replication")
-               or self.figure("master_repl_offset") < offset):
+        while b"master_link_status:up" not in self.run("INFO replication"):
             if time.monotonic() > deadline:
-                raise RuntimeError(f"{self.name} did not catch up with its primary")
+                raise RuntimeError(f"{self.name} did not sync with its primary")
             time.sleep(0.1)
 
     def await_figure(self, name: str, value: float) -> None:

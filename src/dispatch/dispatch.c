@@ -99,7 +99,7 @@ static void tell_observers(const Call *call, bool first_run) {
 }
 
 /* The sequence. Returns false, having done nothing, if the call must run exclusively. */
-static ALWAYS_INLINE bool run(Call *call, Scope *scope, unsigned steps) {
+static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope, unsigned steps) {
     const Command *command = call->command;
     Client *client = call->client;
 
@@ -119,7 +119,7 @@ static ALWAYS_INLINE bool run(Call *call, Scope *scope, unsigned steps) {
     bool timed = false;
     audit_begin(scope);
     if (steps & COUNTS) {
-        timed = invoke(call, command, client);
+        timed = invoke(call, command, client, executor->stats);
     } else {
         command->run(call);
     }
@@ -145,7 +145,7 @@ static ALWAYS_INLINE void run_inside(Call *call, unsigned steps) {
     Call *outer = this_executor->call;
     this_executor->call = call;
     window_forget_findings();
-    run(call, call->scope, steps);
+    run(call, this_executor, call->scope, steps);
     this_executor->call = outer;
 }
 
@@ -185,7 +185,7 @@ static bool run_judged(Call *call) {
     Client *client = call->client;
     bool was_caching = client->tracker && client->tracker->caching;
     uint64_t count = client->command_count;
-    bool done = run(call, call->scope, JUDGED);
+    bool done = run(call, this_executor, call->scope, JUDGED);
     /* CLIENT CACHING marks the next command that runs, or the next transaction. */
     if (was_caching && (client->command_count != count || client->parking) && client->tracker &&
         !client->transaction) {
@@ -218,7 +218,7 @@ static NOINLINE bool run_single(Call *call, Clearance *clearance) {
     window_forget_findings();
     bool done, covered = clearance_covers(clearance, call);
     if (covered) {
-        done = run(call, call->scope, CLEARED);
+        done = run(call, this_executor, call->scope, CLEARED);
     } else if (client_is(call->client, CLIENT_STALLED)) {
         return true;
     } else {
@@ -247,7 +247,7 @@ static NOINLINE size_t run_streak(Call *first, const Call *end, const Clearance 
     Call *call = first;
     for (; call < end && joins_streak(call, clearance); call++) {
         executor->call = call;
-        run(call, scope, IN_STREAK);
+        run(call, executor, scope, IN_STREAK);
     }
     if (journaled) {
         journal_stop_gathering();

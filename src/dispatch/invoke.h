@@ -10,9 +10,10 @@ void invoke_timed(Call *call, size_t reply_start);
 /* After an untimed call that strained, or wrote a lot. */
 void invoke_review(const Call *call, size_t reply_start);
 
-/* Returns whether the clock may have been advanced. */
-static ALWAYS_INLINE bool invoke(Call *call, const Command *command, Client *client) {
-    CommandStats *stats = stats_of(command);
+/* Returns whether the clock may have been advanced. `all_stats` are this worker's. */
+static ALWAYS_INLINE bool invoke(Call *call, const Command *command, Client *client,
+                                 CommandStats *all_stats) {
+    CommandStats *stats = &all_stats[command->id];
     Reply *reply = call->reply;
     size_t reply_start = reply_position(reply);
     if (UNLIKELY(stats->calls >= stats->next_timed || call->raw.length >= heavy_sizes.request)) {

@@ -27,7 +27,9 @@ static void aim_at_further_key(Slice name, unsigned use, void *context) {
 /* Returns whether it has a first key. */
 static NOINLINE bool aim_at_any_keys(Window *window, Call *call) {
     const Command *command = call->command;
+    static Table no_keys; /* so that the next stage need not ask whether there is a key */
     call->probe.name.data = NULL;
+    call->probe.ref = (ObjectRef){.table = &no_keys};
     if (command->first_key) aim(&call->probe, call->client->db, call->argv[command->first_key]);
     if (command->lock_mode == LOCK_KEYS) {
         command_visit_keys(command, call->argv, call->argc, aim_at_further_key,
@@ -84,11 +86,7 @@ static ALWAYS_INLINE bool ask_for_value(Probe *probe) {
 static void fetch(Call *first, const Call *end, Probe *further, size_t further_count) {
     Chained chained[WINDOW_CALLS + WINDOW_FURTHER_KEYS], *chained_end = chained;
     for (Call *call = first; call < end; call++) {
-        if (LIKELY(call->probe.name.data)) {
-            chained_end = ask_for_object(&call->probe, chained_end);
-        } else {
-            call->probe.ref.object = NULL;
-        }
+        chained_end = ask_for_object(&call->probe, chained_end);
     }
     for (size_t i = 0; i < further_count; i++) {
         chained_end = ask_for_object(&further[i], chained_end);

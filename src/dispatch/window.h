@@ -21,12 +21,12 @@ const Command *call_resolve(Call *call, Slice *argv);
 
 /* Fills in a call, and may replace its name as command_resolve_to_run() does. `raw` must be where
  * it lies in the client's input. Field by field, since a compound literal would be zeroed first. */
-static ALWAYS_INLINE void call_prepare(Call *call, Client *client, Slice *argv, size_t argc,
-                                       Slice raw, unsigned flags) {
+static ALWAYS_INLINE void call_prepare(Call *call, Scope *scope, Client *client, Slice *argv,
+                                       size_t argc, Slice raw, unsigned flags) {
     call->argv = argv;
     call->argc = argc;
     call->reply = &client->reply;
-    call->scope = this_executor->scope;
+    call->scope = scope;
     call->client = client;
     call->raw = raw;
     call->flags = flags;

@@ -99,8 +99,8 @@ static bool replay_run(Replay *replay, Slice run) {
                           record->count * sizeof(Slice));
             window->arguments_used += record->count;
         }
-        call_prepare(&window->calls[window->count++], &replay->client, argv, record->count,
-                     (Slice){start, (size_t)(run.data - start)}, 0);
+        call_prepare(&window->calls[window->count++], this_executor->scope, &replay->client, argv,
+                     record->count, (Slice){start, (size_t)(run.data - start)}, 0);
         if ((!fits || window->count == WINDOW_CALLS) && !run_window(replay)) return false;
     }
     return run_window(replay);

@@ -78,9 +78,9 @@ static NOINLINE bool feed_one_carefully(Feeder *feeder, Client *client, const ch
         input->cursor += request->size;
         return true;
     }
-    call_prepare(&feeder->window.calls[feeder->window.count++], client, request->arguments.items,
-                 request->arguments.count, slice_head(rest, request->size),
-                 request->is_inline ? CALL_INLINE : 0);
+    call_prepare(&feeder->window.calls[feeder->window.count++], this_executor->scope, client,
+                 request->arguments.items, request->arguments.count,
+                 slice_head(rest, request->size), request->is_inline ? CALL_INLINE : 0);
     bool go_on = run_and_go_on(feeder, client);
     if (request->arguments.capacity > WINDOW_ARGUMENTS * 8) request_free(request);
     return go_on;
@@ -91,16 +91,19 @@ static NOINLINE const char *feed_quickly(Window *window, Client *client, const c
     const char *end = client->input.end;
     Call *call = window->calls + window->count;
     Slice *argv = window->arguments + window->arguments_used;
+    Scope *scope = this_executor->scope;
+    size_t room = WINDOW_ARGUMENTS - window->arguments_used;
     for (; call < window->calls + WINDOW_CALLS; call++) {
-        size_t argc, room = (size_t)(window->arguments + WINDOW_ARGUMENTS - argv);
+        size_t argc;
         const char *next = request_parse_quick(cursor, end, argv, room, &argc);
         if (!next) break;
-        call_prepare(call, client, argv, argc, (Slice){cursor, (size_t)(next - cursor)}, 0);
+        call_prepare(call, scope, client, argv, argc, (Slice){cursor, (size_t)(next - cursor)}, 0);
         argv += argc;
+        room -= argc;
         cursor = next;
     }
     window->count = (size_t)(call - window->calls);
-    window->arguments_used = (size_t)(argv - window->arguments);
+    window->arguments_used = WINDOW_ARGUMENTS - room;
     return cursor;
 }
 
