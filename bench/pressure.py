@@ -2,6 +2,7 @@
 import contextlib
 import re
 import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -115,7 +116,13 @@ def compaction(server: Server) -> Steps:
     fields = render("HSET key:{key} (field{r:100000000} {x:100})*10", 6500, 10)
     server.load(write_script(server.folder / "fill", fields), commands=200_000, connections=4)
     yield ""
-    server.load(server.script("SET string:{key} {x:1000}", 1_000_000, 10), SECONDS, connections=2)
+    script = server.script("SET string:{key} {x:1000}", 1_000_000, 10)
+    try:
+        server.load(script, SECONDS, connections=2)
+    except subprocess.CalledProcessError:
+        if not server.figure("errorstat_OOM:count"):
+            raise
+        yield "refused a write"
     yield f"{server.resident_bytes() / 2**20:.0f} MiB"
 
 
