@@ -75,7 +75,7 @@ static const Setting rows[] = {
      "The port that the primary lists this replica under.", .alias = "slave-announce-port"},
     {"repl-diskless-load", "disabled",
      CHOICE(FIELD(diskless_load), "disabled", "on-empty-db", "swapdb", "flush-before-load"),
-     "Receive a primary's snapshot into memory, not into the dump file."},
+     "Load a primary's snapshot straight from the socket, not from a verified file."},
     {"repl-timeout", "60", INTEGER(FIELD(timeout), 1, INT32_MAX),
      "Seconds of silence after which either end gives a link up."},
     {"repl-ping-replica-period", "10", INTEGER(FIELD(ping_period), 1, INT32_MAX),

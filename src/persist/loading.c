@@ -1,6 +1,7 @@
 #include "persist/loading.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 
 #include "base/log.h"
 #include "config/process.h"
@@ -11,18 +12,25 @@
 enum { SERVING_INTERVAL_MS = 4, LOGGING_INTERVAL_MS = 2000 };
 
 static struct {
-    bool active;
+    bool active, async;
     uint64_t total_bytes, loaded_bytes;
     int64_t started_unix_seconds;
     int64_t started_at, next_serving, next_logging; /* monotonic milliseconds */
 } load;
 
+static pthread_rwlock_t settings_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
 static unsigned concerns(void) {
-    return CMD_EVERY;
+    return load.async ? CMD_NO_ASYNC_LOADING : CMD_EVERY;
 }
 
 static bool admit(Call *call, unsigned flags) {
-    return (flags & CMD_LOADING) || call_reject(call, "%s", ERROR_LOADING);
+    /* An asynchronous load never lends the gate, so it is a script that does. */
+    if (load.async && server_is_busy() && !(call->command->flags & CMD_ALLOW_BUSY)) {
+        return call_reject(call, "%s", executor_busy_refusal());
+    }
+    bool allowed = load.async ? !(flags & CMD_NO_ASYNC_LOADING) : flags & CMD_LOADING;
+    return allowed || call_reject(call, "%s", ERROR_LOADING);
 }
 
 static const Guard guard = {concerns, admit};
@@ -40,14 +48,39 @@ void loading_begin(uint64_t total_bytes) {
     admission_set_guard(GUARD_LOADING, &guard);
 }
 
+void loading_begin_async(uint64_t total_bytes) {
+    loading_begin(total_bytes);
+    load.async = true;
+}
+
 void loading_end(void) {
-    load.active = false;
+    load.active = load.async = false;
     expiry_holds &= ~(unsigned)HOLD_LOADING;
     admission_set_guard(GUARD_LOADING, NULL);
 }
 
 bool loading_is_active(void) {
-    return load.active;
+    return load.active && !load.async;
+}
+
+bool loading_is_async(void) {
+    return load.async;
+}
+
+void loading_hold_settings(void) {
+    pthread_rwlock_rdlock(&settings_lock);
+}
+
+void loading_release_settings(void) {
+    pthread_rwlock_unlock(&settings_lock);
+}
+
+void loading_pause_readers(void) {
+    pthread_rwlock_wrlock(&settings_lock);
+}
+
+void loading_resume_readers(void) {
+    pthread_rwlock_unlock(&settings_lock);
 }
 
 static double share_loaded(void) {
@@ -63,15 +96,18 @@ static void log_progress(void) {
     }
 }
 
-void loading_advance(uint64_t bytes) {
-    if (!load.active) return;
-    load.loaded_bytes += bytes;
+void loading_report(uint64_t loaded_bytes) {
+    load.loaded_bytes = loaded_bytes;
     int64_t now = clock_monotonic_ms();
-    if (now >= load.next_logging) {
-        load.next_logging = now + LOGGING_INTERVAL_MS;
-        log_progress();
-    }
-    if (now >= load.next_serving) {
+    if (now < load.next_logging) return;
+    load.next_logging = now + LOGGING_INTERVAL_MS;
+    log_progress();
+}
+
+void loading_advance(uint64_t bytes) {
+    if (!loading_is_active()) return;
+    loading_report(load.loaded_bytes + bytes);
+    if (clock_monotonic_ms() >= load.next_serving) {
         executor_serve_while_busy(ERROR_LOADING);
         load.next_serving = clock_monotonic_ms() + SERVING_INTERVAL_MS;
     }

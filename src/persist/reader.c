@@ -9,8 +9,9 @@
 
 enum {
     WINDOW_BYTES = 256 * KIB,
-    LZF_MOST_EXPANSION = 88,  /* three bytes can stand for 264 */
-    MOST_PLAUSIBLE = 1 << 27, /* beyond it, a table grows as its items really come */
+    LZF_MOST_EXPANSION = 88,          /* three bytes can stand for 264 */
+    MOST_PLAUSIBLE = 1 << 27,         /* beyond it, a table grows as its items really come */
+    MOST_PLAUSIBLE_UNSIZED = 1 << 24, /* the same, where no size bounds a lie */
 };
 
 RdbReader rdb_reader_of_source(Source source) {
@@ -22,6 +23,12 @@ RdbReader rdb_reader_of_source(Source source) {
 RdbReader rdb_reader_of_bytes(Slice bytes, unsigned version) {
     return (RdbReader){bytes.data, bytes.data + bytes.length, bytes.length,
                        .source.size = bytes.length, .version = version};
+}
+
+void rdb_reader_move(RdbReader *reader, Slice bytes, uint64_t offset) {
+    reader->at = bytes.data;
+    reader->end = bytes.data + bytes.length;
+    reader->source.size = reader->end_offset = offset + bytes.length;
 }
 
 void rdb_reader_free(RdbReader *reader) {
@@ -131,7 +138,7 @@ uint64_t rdb_read_count(RdbReader *reader) {
 size_t rdb_plausible(const RdbReader *reader, uint64_t count) {
     enum { SMALLEST_ITEM = 2 };
     count = MIN(count, most_left(reader) / SMALLEST_ITEM);
-    return MIN(count, MOST_PLAUSIBLE);
+    return MIN(count, reader->source.size ? MOST_PLAUSIBLE : MOST_PLAUSIBLE_UNSIZED);
 }
 
 static Slice read_compressed(RdbReader *reader) {
@@ -169,4 +176,17 @@ Slice rdb_read_any_string(RdbReader *reader, uint64_t longest) {
     if (LIKELY(string.length <= longest)) return string;
     rdb_refuse(reader, "a key or element of 4 GiB or more");
     return S("");
+}
+
+void rdb_skip_string(RdbReader *reader) {
+    unsigned first = rdb_read_byte(reader);
+    if (first < RDB_INT8) {
+        rdb_read_bytes(reader, length_from(reader, first));
+    } else if (first == RDB_COMPRESSED) {
+        uint64_t stored_length = rdb_read_length(reader);
+        rdb_read_length(reader);
+        rdb_read_bytes(reader, stored_length);
+    } else {
+        read_special_string(reader, first);
+    }
 }

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "persist/census.h"
 #include "persist/rdb.h"
 #include "persist/transfer.h"
 
@@ -16,6 +17,7 @@ typedef struct RdbReader {
     uint64_t crc; /* of what has left the window */
     unsigned version;
     int64_t expired_before; /* fields with an earlier deadline are left out */
+    CensusTaker *census;    /* if set, values are checked in full but come out hollow */
 
     bool failed;
     bool unsupported; /* the data is sound, but Brisk can't hold it */
@@ -29,6 +31,9 @@ typedef struct RdbReader {
 RdbReader rdb_reader_of_source(Source source);
 RdbReader rdb_reader_of_bytes(Slice bytes, unsigned version);
 void rdb_reader_free(RdbReader *reader);
+
+/* Gives a reader without a source other bytes, which stand at this offset of something larger. */
+void rdb_reader_move(RdbReader *reader, Slice bytes, uint64_t offset);
 
 /* These two return false. The second takes the name of what can't be held: "an array". */
 COLD PRINTF_LIKE(2) bool rdb_fail(RdbReader *reader, const char *format, ...);
@@ -87,6 +92,9 @@ uint64_t rdb_read_count(RdbReader *reader);
 size_t rdb_plausible(const RdbReader *reader, uint64_t count);
 
 Slice rdb_read_any_string(RdbReader *reader, uint64_t longest);
+
+/* Passes over a string without expanding it. */
+void rdb_skip_string(RdbReader *reader);
 
 /* Most strings are short and have arrived whole, and take no call. */
 static ALWAYS_INLINE Slice rdb_read_up_to(RdbReader *reader, uint64_t longest) {

@@ -1,4 +1,6 @@
 /* Reading a snapshot, to load it or only to check it. */
+#include "persist/snapshot_read.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -6,38 +8,34 @@
 #include <unistd.h>
 
 #include "base/integer.h"
-#include "base/words.h"
 #include "config/persistence.h"
+#include "executor/executor.h"
 #include "notify/tracking.h"
 #include "persist/libraries.h"
 #include "persist/loading.h"
-#include "persist/snapshot.h"
-#include "persist/staging.h"
+#include "persist/parser_pool.h"
 #include "persist/values.h"
-#include "types/string.h"
 
-enum { HEADER_LENGTH = 9, LONGEST_QUOTED_KEY = 200, MOST_CHECKED_DATABASES = 1 << 20 };
+enum { HEADER_LENGTH = 9, MOST_CHECKED_DATABASES = 1 << 20 };
 
-/* What the opcodes before a key have said of it. */
-typedef struct Preface {
-    int64_t deadline, idle_seconds, frequency; /* negative if not said */
-    bool has_module_data;
-} Preface;
-
-static const Preface no_preface = {NO_DEADLINE, -1, -1};
-
-typedef struct Reading {
-    RdbReader reader;
-    SnapshotLoad *load;
-    bool only_checks; /* so it keeps the keys' names, to find duplicates, but not their values */
-    int64_t now;
+struct StagedSnapshot {
     Staging staging;
     SliceList libraries;
-    Preface preface;
-    Buffer key;
-    bool in_value; /* of that key */
+    SnapshotLoad load;
+    KeyOutcome keys;
+    unsigned version;
     bool had_checksum;
-    size_t keys_by_type[OBJECT_TYPES], keys_with_deadline;
+};
+
+/* One pass over a source. */
+typedef struct Reading {
+    Source source;
+    size_t threads;
+    bool only_checks; /* for a file that need not suit this server */
+    Census *census;
+    SnapshotLoad *load;
+    StagedSnapshot *staged;
+    KeyParser *parser;
 } Reading;
 
 static SnapshotLoad last_load;
@@ -63,7 +61,7 @@ static void read_header(RdbReader *reader) {
 }
 
 static void read_aux(Reading *reading) {
-    RdbReader *reader = &reading->reader;
+    RdbReader *reader = &reading->parser->reader;
     SnapshotLabels *labels = &reading->load->labels;
     Slice name = rdb_read_kept(reader, &reader->held);
     Slice value = rdb_read_string(reader);
@@ -82,193 +80,175 @@ static void read_aux(Reading *reading) {
     }
 }
 
-static void read_select(Reading *reading) {
-    uint64_t db = rdb_read_length(&reading->reader);
+static void select_database(Reading *reading, uint64_t db) {
     int count = reading->only_checks ? MOST_CHECKED_DATABASES : database_count();
     if (db < (uint64_t)count) {
-        staging_select(&reading->staging, db);
+        key_parser_select(reading->parser, db, staging_database(&reading->staged->staging, db));
     } else {
-        rdb_fail(&reading->reader, "it has a database %" PRIu64 ", but the setting databases is %d",
-                 db, count);
+        rdb_fail(&reading->parser->reader,
+                 "it has a database %" PRIu64 ", but the setting databases is %d", db, count);
     }
 }
 
-/* It can't be kept, but reading past it leads to the name of its key. */
-static void skip_key_metadata(RdbReader *reader) {
-    enum { END, SIGNED, UNSIGNED, FLOAT, DOUBLE, STRING };
-    for (uint64_t classes = rdb_read_count(reader); classes && !reader->failed; classes--) {
-        rdb_read_bytes(reader, sizeof(uint32_t));
-        for (uint64_t tag; (tag = rdb_read_length(reader)) != END;) {
-            if (tag == SIGNED || tag == UNSIGNED) {
-                rdb_read_length(reader);
-            } else if (tag == FLOAT || tag == DOUBLE) {
-                rdb_read_bytes(reader, tag == FLOAT ? sizeof(float) : sizeof(double));
-            } else if (tag == STRING) {
-                rdb_read_string(reader);
-            } else {
-                rdb_fail(reader, "a module's data is damaged");
-            }
-        }
-    }
-}
-
-static void keep_key(Reading *reading, Object *object, const Preface *preface) {
-    reading->load->keys_loaded++;
-    reading->keys_by_type[object->type]++;
-    reading->keys_with_deadline += object->has_deadline;
-    if (reading->only_checks) {
-        Object *name = string_new(object_key(object), S(""), NO_DEADLINE);
-        object_free(object);
-        object = name;
-    }
-    usage_start(object, reading->now);
-    if (preface->idle_seconds >= 0) {
-        usage_set_idle_seconds(object, reading->now, preface->idle_seconds);
-    }
-    if (preface->frequency >= 0) {
-        usage_set_frequency(object, reading->now, (unsigned)preface->frequency);
-    }
-    staging_add(&reading->staging, object);
-}
-
-static void read_key(Reading *reading, unsigned type) {
-    RdbReader *reader = &reading->reader;
-    Preface preface = reading->preface;
-    reading->preface = no_preface;
-    Slice key = rdb_read_kept(reader, &reading->key);
-    reading->in_value = !reader->failed;
-    if (preface.has_module_data) rdb_refuse(reader, "a module's metadata");
-    Object *object = rdb_read_value(reader, type, key, preface.deadline);
-    if (reader->failed) return;
-    reading->in_value = false;
-    if (object && !(object->has_deadline && preface.deadline < reader->expired_before)) {
-        keep_key(reading, object, &preface);
-    } else {
-        reading->load->keys_expired++;
-        if (object) object_free(object);
-    }
+static void read_database_size(Reading *reading) {
+    RdbReader *reader = &reading->parser->reader;
+    size_t keys = rdb_plausible(reader, rdb_read_length(reader));
+    if (!reading->census) stager_expect(&reading->parser->stager, keys);
+    rdb_read_length(reader); /* how many have a deadline */
 }
 
 static void read_record(Reading *reading, unsigned opcode) {
-    RdbReader *reader = &reading->reader;
-    Preface *preface = &reading->preface;
+    RdbReader *reader = &reading->parser->reader;
     switch (opcode) {
-    case RDB_DEADLINE_MS: {
-        int64_t deadline = rdb_read_time(reader);
-        preface->deadline = MAX(deadline, 0);
-        break;
-    }
-    case RDB_DEADLINE_SECONDS:
-        preface->deadline =
-            clock_from_unix((int64_t)rdb_read_fixed(reader, sizeof(uint32_t)) * MS_PER_SECOND);
-        break;
-    case RDB_IDLE: preface->idle_seconds = (int64_t)rdb_read_length(reader); break;
-    case RDB_FREQUENCY: preface->frequency = rdb_read_byte(reader); break;
-    case RDB_SELECT: read_select(reading); break;
-    case RDB_DATABASE_SIZE:
-        staging_expect(&reading->staging, rdb_plausible(reader, rdb_read_length(reader)));
-        rdb_read_length(reader); /* how many have a deadline */
-        break;
+    case RDB_SELECT: select_database(reading, rdb_read_length(reader)); break;
+    case RDB_DATABASE_SIZE: read_database_size(reading); break;
     case RDB_SLOT_INFO: /* the slot, its keys, and how many have a deadline */
         for (int i = 0; i < 3; i++) rdb_read_length(reader);
         break;
     case RDB_AUX: read_aux(reading); break;
-    case RDB_LIBRARY: rdb_read_library(reader, &reading->libraries); break;
+    case RDB_LIBRARY: rdb_read_library(reader, &reading->staged->libraries); break;
     case RDB_EARLY_FUNCTION: rdb_refuse(reader, "a function of a Redis 7.0 pre-release"); break;
     case RDB_MODULE_AUX: rdb_refuse_module(reader); break;
-    case RDB_REDIS_KEY_METADATA:
-        if (reader->version == RDB_VALKEY) rdb_refuse(reader, "a cluster's unfinished slot import");
-        skip_key_metadata(reader);
-        preface->has_module_data = true;
-        break;
-    default: read_key(reading, opcode);
+    default: key_parser_read(reading->parser, opcode);
     }
 }
 
 /* A writer that made no checksum leaves a zero. */
 static void read_checksum(Reading *reading) {
-    RdbReader *reader = &reading->reader;
+    RdbReader *reader = &reading->parser->reader;
     if (reader->failed || reader->version < RDB_FIRST_WITH_CHECKSUM) return;
     uint64_t actual = rdb_read_crc(reader);
     uint64_t stored = rdb_read_fixed(reader, sizeof stored);
-    reading->had_checksum = stored && (persistence_settings.checksum || reading->only_checks);
-    if (reading->had_checksum && stored != actual) rdb_fail(reader, "the checksum is wrong");
+    bool counts = stored && (persistence_settings.checksum || reading->only_checks);
+    if (counts && stored != actual) rdb_fail(reader, "the checksum is wrong");
+    reading->staged->had_checksum = counts;
 }
 
-static void describe_failure(const Reading *reading, Buffer *error) {
-    const RdbReader *reader = &reading->reader;
-    const Object *duplicate = reading->staging.duplicate;
-    buffer_printf(error, "%s, at offset %" PRIu64, reading->load->name, reader->failed_at);
-    if (reading->in_value || duplicate) {
-        Slice key = reading->in_value ? buffer_slice(&reading->key) : object_key(duplicate);
-        buffer_append(error, S(", key "));
-        words_quote(error, slice_head(key, LONGEST_QUOTED_KEY));
-    }
-    buffer_printf(error, ": %.*s", SLICE_PRINT(reader->reason));
-}
-
-static bool read_snapshot(Reading *reading, Source source, Buffer *error) {
-    RdbReader *reader = &reading->reader;
-    SnapshotLoad *load = reading->load;
-    *load = (SnapshotLoad){load->name, load->keep_expired, load->surplus};
-    *reader = rdb_reader_of_source(source);
-    reading->now = clock_advance();
-    reading->preface = no_preface;
-    if (!load->keep_expired) reader->expired_before = reading->now;
-    staging_select(&reading->staging, 0);
-
-    read_header(reader);
-    while (!reader->failed && !reading->staging.duplicate) {
-        unsigned opcode = rdb_read_byte(reader);
-        if (opcode == RDB_END) break;
+static void read_records(Reading *reading, ParserPool *pool) {
+    KeyParser *parser = reading->parser;
+    while (!key_parser_has_failed(parser) && !parser_pool_has_failed(pool)) {
+        if (parser_pool_take(pool)) continue;
+        unsigned opcode = rdb_read_byte(&parser->reader);
+        if (opcode == RDB_END) {
+            read_checksum(reading);
+            return;
+        }
         read_record(reading, opcode);
     }
-    if (!reader->failed) staging_settle(&reading->staging);
-    if (reading->staging.duplicate) rdb_fail(reader, "the key has come twice");
-    read_checksum(reading);
+}
 
+/* A source may wait, or serve clients. */
+static ssize_t read_without_settings(void *context, char *into, size_t most) {
+    const Source *source = context;
+    loading_release_settings();
+    ssize_t received = source->read(source->context, into, most);
+    int error = errno;
+    loading_hold_settings();
+    errno = error;
+    return received;
+}
+
+static StagedSnapshot *read_snapshot(Reading reading, Buffer *error) {
+    SnapshotLoad *load = reading.load;
+    *load = (SnapshotLoad){load->name, load->keep_expired, load->surplus};
+    StagedSnapshot *staged = reading.staged = NEW(StagedSnapshot);
+    Source source = {read_without_settings, &reading.source, reading.source.size};
+    KeyDestination destination = {&staged->staging, reading.only_checks, reading.census};
+    reading.parser = key_parser_new(rdb_reader_of_source(source), destination, clock_advance());
+    RdbReader *reader = &reading.parser->reader;
+    if (!load->keep_expired) reader->expired_before = reading.parser->now;
+
+    loading_hold_settings();
+    select_database(&reading, 0);
+    read_header(reader);
+    ParserPool *pool = parser_pool_new(reading.parser, reading.threads - 1);
+    read_records(&reading, pool);
+    loading_release_settings();
+
+    staged->version = reader->version;
     load->size = rdb_offset(reader);
     if (load->surplus) buffer_append(load->surplus, rdb_unread(reader));
-    if (reader->failed) describe_failure(reading, error);
-    return !reader->failed;
+    parser_pool_finish(pool, &staged->keys);
+    key_parser_finish(reading.parser, &staged->keys);
+    load->keys_loaded = staged->keys.kept;
+    load->keys_expired = staged->keys.expired;
+    staged->load = *load;
+    if (!staged->keys.failure.length) return staged;
+    buffer_printf(error, "%s, %s", load->name, buffer_text(&staged->keys.failure));
+    snapshot_discard(staged);
+    return NULL;
 }
 
-static void reading_free(Reading *reading) {
-    rdb_free_libraries(&reading->libraries);
-    staging_free(&reading->staging);
-    buffer_free(&reading->key);
-    rdb_reader_free(&reading->reader);
+StagedSnapshot *snapshot_stage(Source source, size_t threads, SnapshotLoad *load, Buffer *error) {
+    return read_snapshot((Reading){source, threads, .load = load}, error);
 }
 
-static bool load_libraries(const Reading *reading, LibraryPolicy policy, Buffer *error) {
+StagedSnapshot *snapshot_verify(Source source, void (*rewind)(void *context), size_t threads,
+                                SnapshotLoad *load, Buffer *error) {
+    Reading reading = {source, threads, .census = census_new(), .load = load};
+    StagedSnapshot *staged = read_snapshot(reading, error);
+    if (staged && !census_compare(reading.census)) {
+        buffer_printf(error, "%s can't be verified: %s", load->name, strerror(errno));
+        snapshot_discard(staged);
+        staged = NULL;
+    } else if (staged && census_has_suspects(reading.census)) {
+        snapshot_discard(staged);
+        rewind(source.context);
+        reading.threads = 1;
+        staged = read_snapshot(reading, error);
+    }
+    census_free(reading.census);
+    return staged;
+}
+
+void snapshot_discard(StagedSnapshot *staged) {
+    rdb_free_libraries(&staged->libraries);
+    staging_free(&staged->staging);
+    buffer_free(&staged->keys.failure);
+    mem_free(staged);
+}
+
+static bool load_libraries(const StagedSnapshot *staged, LibraryPolicy policy, Buffer *error) {
     Buffer reason = {0};
     bool good =
-        libraries_install(reading->libraries.items, reading->libraries.count, policy, &reason);
+        libraries_install(staged->libraries.items, staged->libraries.count, policy, &reason);
     if (!good) {
-        buffer_printf(error, "%s: a function library does not load: %s", reading->load->name,
+        buffer_printf(error, "%s: a function library does not load: %s", staged->load.name,
                       buffer_text(&reason));
     }
     buffer_free(&reason);
     return good;
 }
 
-static bool commit(Reading *reading, Buffer *error) {
-    if (!load_libraries(reading, LIBRARIES_FLUSH, error)) return false;
+bool snapshot_install_libraries(const StagedSnapshot *staged, Buffer *error) {
+    return load_libraries(staged, LIBRARIES_FLUSH, error);
+}
+
+static void replace_databases(Staging *staging) {
     Scope *scope = this_executor->scope;
     scope_set_time(scope, clock_advance());
-    staging_commit(&reading->staging, scope);
+    staging_commit(staging, scope);
     tracking_flush();
     if (!this_executor->call) keyspace_hooks.finish(scope);
-    last_load = *reading->load;
+}
+
+void snapshot_install_keys(StagedSnapshot *staged) {
+    replace_databases(&staged->staging);
+    last_load = staged->load;
     last_load.name = NULL;
     last_load.surplus = NULL;
-    return true;
+}
+
+void snapshot_install_nothing(void) {
+    replace_databases(&(Staging){0});
 }
 
 bool snapshot_load(Source source, SnapshotLoad *load, Buffer *error) {
-    Reading reading = {.load = load};
-    bool loaded = read_snapshot(&reading, source, error) && commit(&reading, error);
-    reading_free(&reading);
+    StagedSnapshot *staged = snapshot_stage(source, executor_count(), load, error);
+    if (!staged) return false;
+    bool loaded = snapshot_install_libraries(staged, error);
+    if (loaded) snapshot_install_keys(staged);
+    snapshot_discard(staged);
     return loaded;
 }
 
@@ -296,18 +276,18 @@ bool snapshot_load_file(int fd, SnapshotLoad *load, Buffer *error) {
     return loaded;
 }
 
-static void describe_contents(const Reading *reading, Buffer *report) {
-    const SnapshotLoad *load = reading->load;
+static void describe_contents(const StagedSnapshot *staged, Buffer *report) {
+    const SnapshotLoad *load = &staged->load;
     buffer_printf(report, "%s: a sound snapshot of %" PRIu64 " bytes, RDB version %u, %s\n",
-                  load->name, load->size, reading->reader.version,
-                  reading->had_checksum ? "checksum correct" : "no checksum");
+                  load->name, load->size, staged->version,
+                  staged->had_checksum ? "checksum correct" : "no checksum");
     buffer_printf(report, "keys: %zu\n", load->keys_loaded);
     for (ObjectType type = 0; type < OBJECT_TYPES; type++) {
-        size_t count = reading->keys_by_type[type];
+        size_t count = staged->keys.by_type[type];
         if (count) buffer_printf(report, "  %s: %zu\n", object_type_name(type), count);
     }
     buffer_printf(report, "keys with an expiry: %zu\nfunction libraries: %zu\n",
-                  reading->keys_with_deadline, reading->libraries.count);
+                  staged->keys.with_deadline, staged->libraries.count);
     const ReplicationPoint *point = &load->labels.replication;
     if (*point->id) {
         buffer_printf(report, "replication: %s at offset %" PRIu64 "\n", point->id, point->offset);
@@ -316,15 +296,15 @@ static void describe_contents(const Reading *reading, Buffer *report) {
 
 bool snapshot_check_file(int fd, const char *name, Buffer *report) {
     SnapshotLoad load = {name, .keep_expired = true};
-    Reading reading = {.load = &load, .only_checks = true};
-    bool sound = read_snapshot(&reading, source_of_file(&fd), report) &&
-                 load_libraries(&reading, LIBRARIES_TRY, report);
+    Reading reading = {source_of_file(&fd), .threads = 1, .only_checks = true, .load = &load};
+    StagedSnapshot *staged = read_snapshot(reading, report);
+    bool sound = staged && load_libraries(staged, LIBRARIES_TRY, report);
     if (sound) {
-        describe_contents(&reading, report);
+        describe_contents(staged, report);
     } else {
         buffer_append_byte(report, '\n');
     }
-    reading_free(&reading);
+    if (staged) snapshot_discard(staged);
     lseek(fd, (off_t)load.size, SEEK_SET);
     return sound;
 }

@@ -3,50 +3,15 @@
 #include "keyspace/key.h"
 #include "keyspace/replace.h"
 
-void staging_select(Staging *staging, size_t db) {
-    staging_settle(staging);
+enum { STRIPE_PARTITIONS = PARTITIONS / STRIPES, PREFETCH_DISTANCE = 16 };
+
+Database *staging_database(Staging *staging, size_t db) {
     if (db >= staging->database_count) {
         staging->databases = mem_resize(staging->databases, (db + 1) * sizeof(void *));
         while (staging->database_count <= db) staging->databases[staging->database_count++] = NULL;
     }
     if (!staging->databases[db]) staging->databases[db] = NEW(Database);
-    staging->selected = staging->databases[db];
-}
-
-void staging_expect(Staging *staging, size_t keys) {
-    if (keys <= (size_t)PARTITIONS * BUCKET_SLOTS) return;
-    for (size_t i = 0; i < PARTITIONS; i++) {
-        table_reserve(&staging->selected->shards[i].table, keys / PARTITIONS);
-    }
-}
-
-static Shard *shard_of(const Staging *staging, uint64_t hash) {
-    return &staging->selected->shards[partition_of(hash)];
-}
-
-static void store(Staging *staging, StagedKey key) {
-    Shard *shard = shard_of(staging, key.hash);
-    if (LIKELY(!table_find(&shard->table, key.hash, object_key(key.object), object_table_key))) {
-        shard_insert(staging->selected, shard, key.hash, key.object);
-    } else if (staging->duplicate) {
-        object_free(key.object);
-    } else {
-        staging->duplicate = key.object;
-    }
-}
-
-void staging_add(Staging *staging, Object *object) {
-    StagedKey *place = &staging->waiting[staging->arrivals++ % STAGING_DELAY];
-    if (place->object) store(staging, *place);
-    *place = (StagedKey){object, hash_bytes(object_key(object))};
-    table_prefetch_bucket(&shard_of(staging, place->hash)->table, place->hash);
-}
-
-void staging_settle(Staging *staging) {
-    for (size_t i = 0; i < STAGING_DELAY; i++) {
-        if (staging->waiting[i].object) store(staging, staging->waiting[i]);
-        staging->waiting[i].object = NULL;
-    }
+    return staging->databases[db];
 }
 
 void staging_commit(Staging *staging, Scope *scope) {
@@ -67,7 +32,6 @@ static void free_item(void *object) {
 }
 
 void staging_free(Staging *staging) {
-    staging_settle(staging);
     for (size_t db = 0; db < staging->database_count; db++) {
         Database *database = staging->databases[db];
         for (size_t i = 0; database && i < PARTITIONS; i++) {
@@ -76,6 +40,65 @@ void staging_free(Staging *staging) {
         mem_free(database);
     }
     mem_free(staging->databases);
-    if (staging->duplicate) object_free(staging->duplicate);
     *staging = (Staging){0};
+}
+
+void stager_select(Stager *stager, Database *database) {
+    if (database != stager->selected) stager_settle(stager);
+    stager->selected = database;
+}
+
+void stager_expect(Stager *stager, size_t keys) {
+    if (keys <= (size_t)PARTITIONS * BUCKET_SLOTS) return;
+    for (size_t i = 0; i < PARTITIONS; i++) {
+        Lock *lock = &stager->staging->stripe_locks[i / STRIPE_PARTITIONS];
+        lock_acquire(lock);
+        table_reserve(&stager->selected->shards[i].table, keys / PARTITIONS);
+        lock_release(lock);
+    }
+}
+
+static Shard *shard_of(const Stager *stager, uint64_t hash) {
+    return &stager->selected->shards[partition_of(hash)];
+}
+
+static void store(Stager *stager, StagedKey key) {
+    Shard *shard = shard_of(stager, key.hash);
+    StagedKey *duplicate = &stager->duplicate;
+    if (LIKELY(!table_find(&shard->table, key.hash, object_key(key.object), object_table_key))) {
+        shard_insert(stager->selected, shard, key.hash, key.object);
+    } else if (duplicate->object && duplicate->offset < key.offset) {
+        object_free(key.object);
+    } else {
+        if (duplicate->object) object_free(duplicate->object);
+        *duplicate = key;
+    }
+}
+
+static void store_stripe(Stager *stager, size_t stripe) {
+    const StagedKey *keys = stager->waiting[stripe];
+    size_t count = stager->counts[stripe];
+    stager->counts[stripe] = 0;
+    lock_acquire(&stager->staging->stripe_locks[stripe]);
+    for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++) {
+        if (i < count) {
+            table_prefetch_bucket(&shard_of(stager, keys[i].hash)->table, keys[i].hash);
+            PREFETCH(keys[i].object);
+        }
+        if (i >= PREFETCH_DISTANCE) store(stager, keys[i - PREFETCH_DISTANCE]);
+    }
+    lock_release(&stager->staging->stripe_locks[stripe]);
+}
+
+void stager_add(Stager *stager, Object *object, uint64_t offset) {
+    uint64_t hash = hash_bytes(object_key(object));
+    size_t stripe = partition_of(hash) / STRIPE_PARTITIONS;
+    stager->waiting[stripe][stager->counts[stripe]++] = (StagedKey){object, hash, offset};
+    if (stager->counts[stripe] == STRIPE_BATCH) store_stripe(stager, stripe);
+}
+
+void stager_settle(Stager *stager) {
+    for (size_t stripe = 0; stripe < STRIPES; stripe++) {
+        if (stager->counts[stripe]) store_stripe(stager, stripe);
+    }
 }

@@ -14,6 +14,10 @@ void rdb_write_value(RdbWriter *writer, const Object *object);
 /* Returns NULL if the reader failed, or for a collection that has nothing left in it. */
 Object *rdb_read_value(RdbReader *reader, unsigned type, Slice key, int64_t deadline);
 
+/* Passes over a key's name and value, checking nothing but their lengths. False if the reader
+ * failed, or for one of the rare types that have to be read to find their end. */
+bool rdb_skip_key(RdbReader *reader, unsigned type);
+
 /* Every function library, each after its opcode. */
 void rdb_write_libraries(RdbWriter *writer);
 

@@ -18,6 +18,8 @@ enum { BATCH_STRINGS = 512, BATCH_BYTES = 32 * KIB };
 typedef struct Builder {
     RdbReader *reader;
     ObjectRef ref;
+    uint64_t offset; /* where it starts, which sets it apart in a census */
+    bool complete;   /* no batch follows the one that is being gathered */
     size_t handed_over, count;
     Slice strings[BATCH_STRINGS]; /* only their lengths, until they are handed over */
     double scores[BATCH_STRINGS];
@@ -60,15 +62,32 @@ static bool add_to_zset(Builder *builder, size_t count) {
     return true;
 }
 
+/* Instead of adding them. Only a collection of several batches needs the census. */
+static bool check_batch(Builder *builder, size_t count) {
+    Slice *names = builder->strings;
+    if (builder->ref.object->type == TYPE_LIST) return true;
+    if (builder->ref.object->type == TYPE_HASH) {
+        count /= 2;
+        for (size_t i = 0; i < count; i++) names[i] = names[2 * i];
+    }
+    if (builder->complete && !builder->handed_over) return are_distinct(names, count);
+    for (size_t i = 0; i < count; i++) {
+        if (!census_note(builder->reader->census, builder->offset, names[i])) return false;
+    }
+    return true;
+}
+
 /* Were they all new? */
 static bool add_batch(Builder *builder, size_t count, int64_t deadline) {
+    if (builder->ref.object->type == TYPE_HASH && count % 2) {
+        return rdb_fail(builder->reader, "a field has no value");
+    }
+    if (builder->reader->census) return check_batch(builder, count);
     switch (builder->ref.object->type) {
     case TYPE_LIST: list_push(&builder->ref, LIST_TAIL, builder->strings, count); return true;
     case TYPE_SET: return set_add_all(&builder->ref, builder->strings, count) == count;
     case TYPE_ZSET: return add_to_zset(builder, count);
-    default:
-        if (count % 2) return rdb_fail(builder->reader, "a field has no value");
-        return hash_put(&builder->ref, builder->strings, count / 2, deadline) == count / 2;
+    default: return hash_put(&builder->ref, builder->strings, count / 2, deadline) == count / 2;
     }
 }
 
@@ -102,14 +121,18 @@ static ALWAYS_INLINE void add_string(Builder *builder, Slice string) {
     hand_over_if_full(builder);
 }
 
+static size_t room_for(const Builder *builder, uint64_t count) {
+    return builder->reader->census ? 0 : rdb_plausible(builder->reader, count);
+}
+
 /* Lists, sets and hashes without deadlines. */
 
 static void read_plain(Builder *builder) {
     RdbReader *reader = builder->reader;
     ObjectType type = builder->ref.object->type;
     uint64_t count = rdb_read_count(reader);
-    if (type == TYPE_SET) set_reserve(&builder->ref, rdb_plausible(reader, count));
-    if (type == TYPE_HASH) hash_reserve(&builder->ref, rdb_plausible(reader, count));
+    if (type == TYPE_SET) set_reserve(&builder->ref, room_for(builder, count));
+    if (type == TYPE_HASH) hash_reserve(&builder->ref, room_for(builder, count));
     for (; count && !reader->failed; count--) {
         add_string(builder, rdb_read_element(reader));
         if (type == TYPE_HASH) add_string(builder, rdb_read_element(reader));
@@ -214,7 +237,7 @@ static double read_text_score(RdbReader *reader) {
 static void read_plain_zset(Builder *builder, double (*read_score)(RdbReader *)) {
     RdbReader *reader = builder->reader;
     uint64_t count = rdb_read_count(reader);
-    zset_expect(&builder->ref, rdb_plausible(reader, count));
+    zset_expect(&builder->ref, room_for(builder, count));
     for (; count && !reader->failed; count--) {
         gather(builder, rdb_read_element(reader));
         add_score(builder, read_score(reader));
@@ -297,7 +320,10 @@ static NOINLINE Object *read_collection(RdbReader *reader, RdbType type, Slice k
     builder.reader = reader;
     builder.ref = (ObjectRef){new_collection(collections[type].type, key, deadline)};
     builder.handed_over = builder.count = reader->held.length = 0;
+    builder.offset = rdb_offset(reader);
+    builder.complete = false;
     read_elements(&builder, type);
+    builder.complete = true;
     hand_over(&builder, NO_DEADLINE);
     if (builder.handed_over && !reader->failed) return builder.ref.object;
     object_free(builder.ref.object);
@@ -330,7 +356,7 @@ static bool is_stream(unsigned type) {
 Object *rdb_read_value(RdbReader *reader, unsigned type, Slice key, int64_t deadline) {
     if (type == RDB_STRING) {
         Slice value = rdb_read_string(reader);
-        return reader->failed ? NULL : string_new(key, value, deadline);
+        return reader->failed ? NULL : string_new(key, reader->census ? S("") : value, deadline);
     }
     if (type <= last_type_of(reader->version)) {
         if (type < COUNT_OF(collections) && collections[type].shape != SHAPE_UNKNOWN) {
@@ -342,6 +368,65 @@ Object *rdb_read_value(RdbReader *reader, unsigned type, Slice key, int64_t dead
     }
     rdb_fail(reader, "RDB version %u has no type %u", reader->version, type);
     return NULL;
+}
+
+/* Passing over values. */
+
+static void skip_strings(RdbReader *reader, unsigned strings_each, size_t bytes_each) {
+    for (uint64_t count = rdb_read_count(reader); count && !reader->failed; count--) {
+        for (unsigned i = 0; i < strings_each; i++) rdb_skip_string(reader);
+        rdb_read_bytes(reader, bytes_each);
+    }
+}
+
+static void skip_lengths(RdbReader *reader, unsigned count) {
+    while (count--) rdb_read_length(reader);
+}
+
+static void skip_stream(RdbReader *reader) {
+    enum { ID_BYTES = 16, TIME_BYTES = 8, STREAM_COUNTERS = 8, GROUP_COUNTERS = 3 };
+    skip_strings(reader, 2, 0);
+    skip_lengths(reader, STREAM_COUNTERS);
+    for (uint64_t groups = rdb_read_count(reader); groups && !reader->failed; groups--) {
+        rdb_skip_string(reader);
+        skip_lengths(reader, GROUP_COUNTERS);
+        for (uint64_t pending = rdb_read_count(reader); pending && !reader->failed; pending--) {
+            rdb_read_bytes(reader, ID_BYTES + TIME_BYTES);
+            rdb_read_length(reader);
+        }
+        for (uint64_t members = rdb_read_count(reader); members && !reader->failed; members--) {
+            rdb_skip_string(reader);
+            rdb_read_bytes(reader, (size_t)2 * TIME_BYTES);
+            skip_strings(reader, 0, ID_BYTES);
+        }
+    }
+}
+
+bool rdb_skip_key(RdbReader *reader, unsigned type) {
+    bool compact = type < COUNT_OF(collections) && collections[type].shape == SHAPE_COMPACT;
+    if (type > last_type_of(reader->version)) return false;
+    rdb_skip_string(reader);
+    if (type == RDB_STRING || compact) {
+        rdb_skip_string(reader);
+    } else if (type == RDB_LIST || type == RDB_SET || type == RDB_LIST_ZIPLISTS) {
+        skip_strings(reader, 1, 0);
+    } else if (type == RDB_HASH) {
+        skip_strings(reader, 2, 0);
+    } else if (type == RDB_ZSET) {
+        skip_strings(reader, 1, sizeof(double));
+    } else if (type == RDB_VALKEY_HASH_TIMED && reader->version == RDB_VALKEY) {
+        skip_strings(reader, 2, sizeof(int64_t));
+    } else if (type == RDB_LIST_LISTPACKS) {
+        for (uint64_t nodes = rdb_read_count(reader); nodes && !reader->failed; nodes--) {
+            rdb_read_length(reader);
+            rdb_skip_string(reader);
+        }
+    } else if (type == RDB_STREAM) {
+        skip_stream(reader);
+    } else {
+        return false;
+    }
+    return !reader->failed;
 }
 
 void rdb_read_library(RdbReader *reader, SliceList *sources) {

@@ -196,6 +196,9 @@ static void unpack_entry(StreamReading *reading, StreamId base) {
         rdb_fail(reader, "a stream's entries are out of order");
     } else if (!stream_entry_fits(strings->items, pairs)) {
         rdb_refuse(reader, "a stream entry of more than 1 GiB");
+    } else if (reader->census) {
+        reading->stream->last_id = id;
+        reading->stream->length++;
     } else {
         stream_append(reading->stream, id, strings->items, pairs);
     }
@@ -290,7 +293,8 @@ static void read_group(StreamReading *reading) {
         return;
     }
     int64_t lag;
-    if (reading->type < RDB_STREAM_COUNTED && group_lag(group, reading->stream, &lag)) {
+    if (reading->type < RDB_STREAM_COUNTED && !reader->census &&
+        group_lag(group, reading->stream, &lag)) {
         group->entries_read = (int64_t)reading->stream->entries_added - lag;
     }
     read_pending(reader, group);

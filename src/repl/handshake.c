@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/background.h"
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/integer.h"
@@ -20,6 +20,7 @@
 #include "resp/request.h"
 
 enum { MARK_LENGTH = REPLICATION_ID_LENGTH, TAG_SIZE = 24, LONGEST_QUOTE = 200 };
+enum { KEEP_ALIVE_MS = 500 };
 
 #define WRITE_REQUEST(out, ...)                                                                    \
     do {                                                                                           \
@@ -64,81 +65,73 @@ static bool introduce(Handshake *handshake) {
     return true;
 }
 
-/* The snapshot. */
+/* Receiving the snapshot. */
 
 static void write_tag(const Handshake *handshake, char tag[TAG_SIZE]) {
     snprintf(tag, TAG_SIZE, "sync-%u", handshake->number);
 }
 
-static bool open_snapshot(Handshake *handshake) {
-    if (handshake->dump_name) {
-        char tag[TAG_SIZE];
-        write_tag(handshake, tag);
-        new_file_open(&handshake->snapshot, handshake->dump_name, tag);
-    } else {
-        handshake->snapshot.fd = memfd_create("brisk-sync", MFD_CLOEXEC);
+/* What has arrived and is sure to be part of the snapshot. Nothing follows a mark until we
+ * acknowledge, so it is looked for only at the end. */
+static Slice content_at_hand(Handshake *handshake) {
+    Slice unread = stream_unread(&handshake->stream);
+    if (!handshake->has_mark) {
+        handshake->has_ended = handshake->received_bytes == handshake->total_bytes;
+        return slice_head(unread, (size_t)(handshake->total_bytes - handshake->received_bytes));
     }
-    handshake->has_snapshot = handshake->snapshot.fd >= 0;
-    return handshake->has_snapshot ||
-           fail(handshake, "storing the snapshot", slice_of(strerror(errno)));
-}
-
-static bool store(Handshake *handshake, Slice bytes) {
-    if (!new_file_write(&handshake->snapshot, bytes)) {
-        return fail(handshake, "storing the snapshot", slice_of(strerror(errno)));
+    if (unread.length == MARK_LENGTH && memcmp(unread.data, handshake->mark, MARK_LENGTH) == 0) {
+        stream_consume(&handshake->stream, MARK_LENGTH);
+        handshake->has_ended = true;
     }
-    stream_consume(&handshake->stream, bytes.length);
-    counter_add(COUNT_REPL_INPUT_BYTES, bytes.length);
-    handshake->received_bytes += (int64_t)bytes.length;
-    handshake->heard_at = clock_monotonic_ms();
-    return true;
+    return slice_head(unread, unread.length - MIN(unread.length, MARK_LENGTH));
 }
 
-static bool fill(Handshake *handshake) {
-    return stream_fill(&handshake->stream) || fail_on_stream(handshake, "receiving the snapshot");
+/* Valid until the next call. It is empty only at the end, or after a failure. */
+static Slice receive(Handshake *handshake, size_t most) {
+    while (!handshake->has_ended && !handshake->error.length) {
+        Slice piece = slice_head(content_at_hand(handshake), most);
+        if (piece.length) {
+            stream_consume(&handshake->stream, piece.length);
+            counter_add(COUNT_REPL_INPUT_BYTES, piece.length);
+            handshake->received_bytes += (int64_t)piece.length;
+            handshake->heard_at = clock_monotonic_ms();
+            return piece;
+        }
+        if (!handshake->has_ended && !stream_fill(&handshake->stream)) {
+            fail_on_stream(handshake, "receiving the snapshot");
+        }
+    }
+    return S("");
 }
 
-static bool receive_by_length(Handshake *handshake, int64_t length) {
-    handshake->total_bytes = length;
-    do {
-        size_t left = (size_t)(length - handshake->received_bytes);
-        if (!store(handshake, slice_head(stream_unread(&handshake->stream), left))) return false;
-        if (handshake->received_bytes == length) return true;
-    } while (fill(handshake));
-    return false;
+static bool store_snapshot(Handshake *handshake) {
+    char tag[TAG_SIZE];
+    write_tag(handshake, tag);
+    bool stored = new_file_open(&handshake->file, handshake->dump_name, tag);
+    for (Slice piece; stored && (piece = receive(handshake, SIZE_MAX)).length;) {
+        stored = new_file_write(&handshake->file, piece);
+    }
+    if (!stored) fail(handshake, "storing the snapshot", slice_of(strerror(errno)));
+    return !handshake->error.length;
 }
 
-/* Nothing follows the mark until we acknowledge, so it is looked for only at the end. */
-static bool receive_by_mark(Handshake *handshake, Slice announced) {
-    char mark[MARK_LENGTH];
-    memcpy(mark, announced.data, sizeof mark);
-    do {
-        Slice unread = stream_unread(&handshake->stream);
-        if (unread.length < sizeof mark) continue;
-        Slice content = slice_head(unread, unread.length - sizeof mark);
-        if (!store(handshake, content)) return false;
-        if (memcmp(content.data + content.length, mark, sizeof mark) != 0) continue;
-        stream_consume(&handshake->stream, sizeof mark);
-        return true;
-    } while (fill(handshake));
-    return false;
-}
-
-static bool receive_snapshot(Handshake *handshake) {
+static bool await_snapshot(Handshake *handshake) {
     const Slice marked = S("$EOF:");
     Slice header;
     int64_t length;
     handshake->stage = STAGE_RECEIVING;
-    if (!read_answer(handshake, "awaiting the snapshot", &header) || !open_snapshot(handshake)) {
-        return false;
-    }
+    if (!read_answer(handshake, "awaiting the snapshot", &header)) return false;
     if (slice_has_prefix(header, marked) && header.length == marked.length + MARK_LENGTH) {
-        return receive_by_mark(handshake, slice_from(header, marked.length));
+        slice_copy(handshake->mark, slice_from(header, marked.length));
+        handshake->has_mark = true;
+    } else if (header.data[0] == '$' && parse_int64(slice_from(header, 1), &length) &&
+               length >= 0) {
+        handshake->total_bytes = length;
+    } else {
+        return fail(handshake, "awaiting the snapshot", header);
     }
-    if (header.data[0] == '$' && parse_int64(slice_from(header, 1), &length) && length >= 0) {
-        return receive_by_length(handshake, length);
-    }
-    return fail(handshake, "awaiting the snapshot", header);
+    handshake->has_snapshot = true;
+    return !handshake->dump_name || store_snapshot(handshake);
 }
 
 /* The answer is "+CONTINUE [id]" or "+FULLRESYNC id offset". */
@@ -161,12 +154,7 @@ static bool ask_for_stream(Handshake *handshake) {
     }
     memcpy(point->id, answer.data + full.length, REPLICATION_ID_LENGTH);
     point->offset = (uint64_t)offset;
-    return receive_snapshot(handshake);
-}
-
-static void report(Handshake *handshake) {
-    executor_post_chore(executor_at(0), handshake->done, 0,
-                        (Slice){(const char *)&handshake, sizeof(Handshake *)});
+    return await_snapshot(handshake);
 }
 
 bool handshake_talk(Handshake *handshake) {
@@ -174,11 +162,89 @@ bool handshake_talk(Handshake *handshake) {
     return introduce(handshake) && ask_for_stream(handshake);
 }
 
+static void post(Handshake *handshake, LetterReader chore) {
+    executor_post_chore(executor_at(0), chore, 0,
+                        (Slice){(const char *)&handshake, sizeof(Handshake *)});
+}
+
+/* Loading the snapshot. */
+
+/* So that the primary doesn't give up on a long load. If it has, the load goes on all the same: the
+ * next link can continue from it. */
+static void keep_alive(Handshake *handshake) {
+    int64_t now = clock_monotonic_ms();
+    if (now - handshake->spoke_at < KEEP_ALIVE_MS) return;
+    handshake->spoke_at = now;
+    stream_write(&handshake->stream, S("\n"));
+}
+
+static ssize_t read_from_file(void *context, char *into, size_t most) {
+    Handshake *handshake = context;
+    if (handshake->cancelled) return 0;
+    keep_alive(handshake);
+    ssize_t length = pread(handshake->file.fd, into, most, handshake->loaded_bytes);
+    if (length > 0) handshake->loaded_bytes += length;
+    return length;
+}
+
+static void rewind_file(void *context) {
+    ((Handshake *)context)->loaded_bytes = 0;
+}
+
+static ssize_t read_from_socket(void *context, char *into, size_t most) {
+    Handshake *handshake = context;
+    Slice piece = receive(handshake, most);
+    slice_copy(into, piece);
+    handshake->loaded_bytes += (int64_t)piece.length;
+    return (ssize_t)piece.length;
+}
+
+static Source source_of(Handshake *handshake) {
+    if (handshake->dump_name) return (Source){read_from_file, handshake, handshake->file.written};
+    return (Source){read_from_socket, handshake, (uint64_t)handshake->total_bytes};
+}
+
+static bool have_server_prepare(Handshake *handshake) {
+    post(handshake, handshake->chores.prepare);
+    for (;; keep_alive(handshake)) {
+        int64_t until_ms = clock_monotonic_ms() + KEEP_ALIVE_MS;
+        struct timespec until = {until_ms / MS_PER_SECOND, until_ms % MS_PER_SECOND * NS_PER_MS};
+        if (sem_clockwait(&handshake->may_proceed, CLOCK_MONOTONIC, &until) == 0) break;
+    }
+    return !handshake->cancelled && !handshake->error.length;
+}
+
+void handshake_proceed(Handshake *handshake) {
+    sem_post(&handshake->may_proceed);
+}
+
+static void load_snapshot(Handshake *handshake) {
+    Source source = source_of(handshake);
+    SnapshotLoad *load = &handshake->load;
+    *load = (SnapshotLoad){.name = "the primary's snapshot", .keep_expired = true};
+    handshake->spoke_at = clock_monotonic_ms();
+    if (handshake->dump_name && handshake->old_data == OLD_DATA_DROPPED) {
+        handshake->staged =
+            snapshot_verify(source, rewind_file, executor_count(), load, &handshake->error);
+        if (!handshake->staged) return;
+        rewind_file(handshake);
+    }
+    if (!have_server_prepare(handshake)) return;
+    if (handshake->staged) snapshot_discard(handshake->staged);
+
+    Buffer damage = {0};
+    handshake->staged = snapshot_stage(source, executor_count(), load, &damage);
+    /* A link that broke is the better reason for data that ends early. */
+    if (!handshake->error.length) buffer_append(&handshake->error, buffer_slice(&damage));
+    buffer_free(&damage);
+    while (receive(handshake, SIZE_MAX).length) continue; /* up to the mark */
+}
+
 static void run(Handshake *handshake) {
-    if (stream_connect(&handshake->stream, handshake->host, handshake->port, handshake->use_tls)) {
-        handshake_talk(handshake);
-    } else {
+    if (!stream_connect(&handshake->stream, handshake->host, handshake->port, handshake->use_tls)) {
         fail_on_stream(handshake, "connecting");
+    } else if (handshake_talk(handshake) && handshake->has_snapshot) {
+        load_snapshot(handshake);
     }
 }
 
@@ -200,8 +266,8 @@ static _Noreturn void *serve(void *unused) {
         Handshake *handshake = CONTAINER_OF(list_pop(&threads.queue), Handshake, queued);
         pthread_mutex_unlock(&threads.lock);
         run(handshake);
-        report(handshake);
         mem_publish();
+        post(handshake, handshake->chores.done);
         pthread_mutex_lock(&threads.lock);
         threads.idle++;
     }
@@ -259,17 +325,25 @@ static void write_requests(Handshake *handshake, bool take_over) {
     request_write(&handshake->psync, psync, COUNT_OF(psync) - !take_over);
 }
 
-static bool receives_into_memory(void) {
-    if (replication_settings.diskless_load != LOAD_DISKLESS_IF_EMPTY) {
-        return replication_settings.diskless_load != LOAD_FROM_DISK;
-    }
+static bool has_keys(void) {
     for (int db = 0; db < database_count(); db++) {
-        if (database_size(db)) return false;
+        if (database_size(db)) return true;
     }
-    return true;
+    return false;
 }
 
-Handshake *handshake_start(bool take_over, LetterReader done) {
+static void plan_load(Handshake *handshake) {
+    DisklessLoad way = (DisklessLoad)replication_settings.diskless_load;
+    bool drops = way == LOAD_DISKLESS_FLUSHING || has_keys();
+    handshake->old_data = way == LOAD_DISKLESS_ASIDE ? OLD_DATA_SERVED
+                          : drops                    ? OLD_DATA_DROPPED
+                                                     : OLD_DATA_NONE;
+    if (way == LOAD_FROM_DISK || (way == LOAD_DISKLESS_IF_EMPTY && drops)) {
+        handshake->dump_name = mem_copy_text(slice_of(persistence_settings.dump_name));
+    }
+}
+
+Handshake *handshake_start(bool take_over, HandshakeChores chores) {
     static unsigned started;
     Handshake *handshake = NEW(Handshake);
     handshake->stream =
@@ -277,27 +351,28 @@ Handshake *handshake_start(bool take_over, LetterReader done) {
     handshake->host = mem_copy_text(slice_of(replication_settings.primary_host));
     handshake->port = replication_settings.primary_port;
     handshake->use_tls = tls_settings.replication;
-    if (!receives_into_memory()) {
-        handshake->dump_name = mem_copy_text(slice_of(persistence_settings.dump_name));
-    }
+    plan_load(handshake);
+    sem_init(&handshake->may_proceed, 0, 0);
     handshake->number = ++started;
-    handshake->done = done;
+    handshake->chores = chores;
     write_requests(handshake, take_over);
 
     int error = hand_to_thread(handshake);
     if (error) {
         fail(handshake, "starting a thread", slice_of(strerror(error)));
-        report(handshake);
+        post(handshake, handshake->chores.done);
     }
     return handshake;
 }
 
+static void discard(void *staged) {
+    snapshot_discard(staged);
+}
+
 void handshake_free(Handshake *handshake) {
-    if (handshake->snapshot.path) {
-        new_file_abandon(&handshake->snapshot);
-    } else if (handshake->has_snapshot && !handshake->dump_name) {
-        close(handshake->snapshot.fd);
-    }
+    if (handshake->file.path) new_file_abandon(&handshake->file);
+    if (handshake->staged) background_run(discard, handshake->staged);
+    sem_destroy(&handshake->may_proceed);
     stream_close(&handshake->stream);
     buffer_free(&handshake->error);
     buffer_free(&handshake->login);

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
+#include "base/background.h"
 #include "base/integer.h"
 #include "base/log.h"
 #include "config/persistence.h"
@@ -11,6 +11,7 @@
 #include "persist/aof.h"
 #include "persist/aof_tail.h"
 #include "persist/child.h"
+#include "persist/libraries.h"
 #include "persist/loading.h"
 #include "persist/saving.h"
 #include "repl/failover.h"
@@ -34,6 +35,25 @@ static struct {
     int64_t synced, mark;
     uint64_t file_mark;
 } own;
+
+/* They change behind the exclusive gate. */
+static struct {
+    bool loading;       /* the handshake's snapshot */
+    bool has_libraries; /* of that snapshot, already */
+    bool outdates_file; /* the append-only file is of data that has gone */
+} full_sync;
+
+/* Nothing may be appended to an outdated file. It stays until there is other data to write. */
+static void end_load(void) {
+    if (full_sync.loading) loading_end();
+    full_sync.loading = full_sync.has_libraries = false;
+    if (full_sync.outdates_file) aof_suspend();
+}
+
+static void renew_file(void) {
+    if (full_sync.outdates_file) aof_resume();
+    full_sync.outdates_file = false;
+}
 
 int upstream_db(void) {
     return upstream.client ? upstream.client->db : upstream.db;
@@ -61,7 +81,10 @@ static void drop_transaction(void) {
 }
 
 static void disconnect(void) {
-    if (upstream.handshake) upstream.handshake->cancelled = true;
+    if (upstream.handshake) {
+        upstream.handshake->cancelled = true;
+        end_load();
+    }
     if (upstream_is_up()) upstream.down_since = clock_monotonic_ms();
     if (upstream.client && !client_is(upstream.client, CLIENT_CLOSING))
         client_kill(upstream.client);
@@ -80,28 +103,29 @@ static void go_down(const char *error) {
     disconnect();
 }
 
+static void prepare_for_snapshot(uint64_t unused, Slice content);
 static void take_over_from_handshake(uint64_t unused, Slice content);
 
 static void attempt(bool take_over) {
     upstream.next_attempt = clock_monotonic_ms() + RETRY_MS;
-    upstream.handshake = handshake_start(take_over, take_over_from_handshake);
+    upstream.handshake = handshake_start(
+        take_over, (HandshakeChores){prepare_for_snapshot, take_over_from_handshake});
 }
 
 void upstream_restart(void) {
     disconnect();
     mem_free(upstream.error);
     upstream = (Upstream){.db = upstream.db};
-    if (replication_settings.primary_host) attempt(failover_state() == FAILOVER_HANDING_OVER);
+    if (replication_settings.primary_host) {
+        attempt(failover_state() == FAILOVER_HANDING_OVER);
+    } else {
+        renew_file();
+    }
 }
 
 void upstream_forget(const Client *client) {
     if (client == upstream.client || !upstream.client) drop_transaction();
-    if (client != upstream.client) return;
-    if (upstream.handshake) {
-        upstream.client = NULL; /* the load goes on: the next link can continue from it */
-    } else {
-        go_down("the connection was closed");
-    }
+    if (client == upstream.client) go_down("the connection was closed");
 }
 
 /* Acknowledging. */
@@ -159,6 +183,7 @@ void upstream_review(int64_t now_ms) {
     /* A forced failover may need a full sync, and is over as soon as that is granted. */
     if (upstream.handshake && upstream.handshake->stage == STAGE_RECEIVING)
         failover_hear_answer(true);
+    if (full_sync.loading) loading_report((uint64_t)upstream.handshake->loaded_bytes);
     if (upstream.handshake || upstream.halted) return;
     review_pause();
     if (!upstream.client) {
@@ -218,13 +243,56 @@ void upstream_pass_on(Client *client, Slice requests) {
 
 /* From the handshake to the stream. */
 
-static ssize_t read_snapshot(void *context, char *into, size_t most) {
-    ssize_t length = read(*(const int *)context, into, most);
-    if (length <= 0) return length;
-    /* So that the primary doesn't give up on a long load. */
-    if (upstream.client && clock_monotonic_ms() - own.spoke_at >= ACKNOWLEDGING_MS) say(S("\n"));
-    loading_advance((uint64_t)length);
-    return length;
+static Handshake *handshake_in(Slice content) {
+    Handshake *handshake;
+    memcpy(&handshake, content.data, sizeof(Handshake *));
+    return handshake;
+}
+
+static void let_go_of_data(void) {
+    replicas_dismiss_all("the data has been replaced");
+    history_abandon();
+    full_sync.outdates_file = true;
+    child_cancel(); /* whatever it is writing, it is of the old data */
+}
+
+/* The files keep the old data until there is new data to replace it. */
+static bool drop_data(Handshake *handshake) {
+    if (!handshake->staged) {
+        libraries_clear();
+    } else if (!snapshot_install_libraries(handshake->staged, &handshake->error)) {
+        return false;
+    }
+    full_sync.has_libraries = handshake->staged != NULL;
+    log_notice("Dropping the old data to make room for the primary's");
+    let_go_of_data();
+    snapshot_install_nothing();
+    saving_forget_changes();
+    return true;
+}
+
+static void begin_load(Handshake *handshake) {
+    failover_hear_answer(true);
+    if (handshake->old_data == OLD_DATA_DROPPED && !drop_data(handshake)) return;
+    uint64_t size = MAX(handshake->file.written, (uint64_t)handshake->total_bytes);
+    (handshake->old_data == OLD_DATA_SERVED ? loading_begin_async : loading_begin)(size);
+    full_sync.loading = true;
+}
+
+/* Background chores run in order, so the old data is free by now. It goes back to the system, since
+ * the new data's large blocks come from other arenas, and its small ones may differ in number. */
+static void proceed_once_free(void *handshake) {
+    mem_purge(true);
+    handshake_proceed(handshake);
+}
+
+static void prepare_for_snapshot(uint64_t unused, Slice content) {
+    Handshake *handshake = handshake_in(content);
+    executor_enter_exclusive();
+    if (!handshake->cancelled) begin_load(handshake);
+    executor_leave();
+    mem_publish();
+    background_run(proceed_once_free, handshake);
 }
 
 /* A file that is not kept goes with its handshake. */
@@ -238,36 +306,30 @@ static void keep_as_dump(NewFile *file) {
     }
 }
 
-static bool load_snapshot(Handshake *handshake) {
-    NewFile *file = &handshake->snapshot;
-    SnapshotLoad load = {.name = "the primary's snapshot", .keep_expired = true};
-    lseek(file->fd, 0, SEEK_SET);
-    loading_begin(file->written);
-    bool loaded =
-        snapshot_load((Source){read_snapshot, &file->fd, file->written}, &load, &handshake->error);
-    loading_end();
-    if (!loaded) return false;
-
-    replicas_dismiss_all("the data has been replaced");
+static bool install_snapshot(Handshake *handshake) {
+    if (!full_sync.has_libraries &&
+        !snapshot_install_libraries(handshake->staged, &handshake->error)) {
+        return false;
+    }
+    let_go_of_data();
+    snapshot_install_keys(handshake->staged);
+    end_load();
     history_adopt(&handshake->point);
-    upstream.db = load.labels.replication.id[0] ? load.labels.replication.db : 0;
-    if (upstream.db < 0 || upstream.db >= database_count()) upstream.db = 0;
-    aof_suspend();
-    child_cancel(); /* whatever it is writing, it is of the old data */
-    if (file->path) keep_as_dump(file);
-    aof_resume();
-    log_notice("Loaded %zu keys from the primary", load.keys_loaded);
+    const ReplicationPoint *label = &handshake->load.labels.replication;
+    upstream.db = label->id[0] ? label->db : 0;
+    if (handshake->file.path) keep_as_dump(&handshake->file);
+    renew_file();
+    log_notice("Loaded %zu keys from the primary", handshake->load.keys_loaded);
     return true;
 }
 
-static void come_up(Handshake *handshake) {
+static void come_up(Handshake *handshake, Client *client) {
     if (strcmp(handshake->point.id, history.id) != 0) {
         history_branch(handshake->point.id);
         replicas_dismiss_all("the history has a new id");
     }
     upstream.handshake = NULL;
-    Client *client = upstream.client;
-    if (!client) return;
+    upstream.client = client;
     log_notice("Following the primary %s:%d from offset %" PRId64 ", after a %s sync",
                handshake->host, handshake->port, history_offset(),
                handshake->has_snapshot ? "full" : "partial");
@@ -295,25 +357,24 @@ static Client *adopt(Stream *stream) {
     return client;
 }
 
-static void conclude(Handshake *handshake, Client *client) {
+static void conclude(Handshake *handshake) {
     failover_hear_answer(!handshake->error.length || handshake->stage == STAGE_RECEIVING);
-    if (!client && !handshake->error.length) {
-        buffer_printf(&handshake->error, "the connection could not be served");
-    }
-    upstream.client = client;
-    if (!client || (handshake->has_snapshot && !load_snapshot(handshake))) {
+    if (handshake->error.length || (handshake->has_snapshot && !install_snapshot(handshake))) {
         go_down(buffer_text(&handshake->error));
+        return;
+    }
+    Client *client = adopt(&handshake->stream);
+    if (client) {
+        come_up(handshake, client);
     } else {
-        come_up(handshake);
+        go_down("the connection could not be served");
     }
 }
 
 static void take_over_from_handshake(uint64_t unused, Slice content) {
-    Handshake *handshake;
-    memcpy(&handshake, content.data, sizeof(Handshake *));
+    Handshake *handshake = handshake_in(content);
     executor_enter_exclusive();
-    if (!handshake->cancelled)
-        conclude(handshake, handshake->error.length ? NULL : adopt(&handshake->stream));
+    if (!handshake->cancelled) conclude(handshake);
     executor_leave();
     handshake_free(handshake);
 }

@@ -32,7 +32,7 @@ extern UpstreamHooks upstream_hooks;
 /* Inside the gate: */
 
 static inline bool upstream_is_up(void) {
-    return upstream.client && !upstream.handshake;
+    return upstream.client != NULL;
 }
 
 /* The database that the stream has selected. */

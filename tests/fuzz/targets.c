@@ -18,7 +18,7 @@
 #include "persist/aof_check.h"
 #include "persist/crc64.h"
 #include "persist/rdb.h"
-#include "persist/snapshot.h"
+#include "persist/snapshot_read.h"
 #include "repl/handshake.h"
 #include "server/http.h"
 #include "server/service.h"
@@ -104,8 +104,43 @@ static void check_file(bool (*check)(const char *, Buffer *), const char *name, 
     buffer_free(&report);
 }
 
+typedef struct Tape {
+    Slice bytes;
+    size_t at;
+} Tape;
+
+static ssize_t read_tape(void *context, char *into, size_t most) {
+    Tape *tape = context;
+    Slice piece = slice_head(slice_from(tape->bytes, tape->at), most);
+    slice_copy(into, piece);
+    tape->at += piece.length;
+    return (ssize_t)piece.length;
+}
+
+static void rewind_tape(void *tape) {
+    ((Tape *)tape)->at = 0;
+}
+
+/* How many keys there are, or -1 if it is refused. */
+static int64_t count_keys(Slice input, size_t threads, bool only_verifies) {
+    Source source = {read_tape, &(Tape){input}, input.length};
+    SnapshotLoad load = {"input", .keep_expired = true};
+    Buffer error = {0};
+    StagedSnapshot *staged = only_verifies
+                                 ? snapshot_verify(source, rewind_tape, threads, &load, &error)
+                                 : snapshot_stage(source, threads, &load, &error);
+    CHECK(!staged == (error.length > 0));
+    buffer_free(&error);
+    if (!staged) return -1;
+    snapshot_discard(staged);
+    return (int64_t)load.keys_loaded;
+}
+
+/* Loading alone, loading with help, and verifying must all agree. */
 static void fuzz_dump(Slice input) {
     check_file(snapshot_check, "dump.rdb", input);
+    int64_t keys = count_keys(input, 1, false);
+    CHECK(count_keys(input, 2, false) == keys && count_keys(input, 1, true) == keys);
 }
 
 static void fuzz_aof(Slice input) {
@@ -126,11 +161,13 @@ static void fuzz_handshake(Slice input) {
     handshake->stream = (Stream){.timeout_ms = MS_PER_SECOND, .open = true, .fd = ends[0]};
     buffer_append(&handshake->login, S("AUTH"));
     handshake->introduction_count = 1;
+    handshake->dump_name = mem_copy_text(S("dump.rdb"));
+    sem_init(&handshake->may_proceed, 0, 0);
     if (input.length % 2) memset(handshake->point.id, '0', REPLICATION_ID_LENGTH);
     bool succeeded = handshake_talk(handshake);
     CHECK(succeeded == !handshake->error.length && !handshake->stream.timed_out);
     CHECK(!succeeded || !handshake->has_snapshot ||
-          lseek(handshake->snapshot.fd, 0, SEEK_END) == handshake->received_bytes);
+          lseek(handshake->file.fd, 0, SEEK_END) == handshake->received_bytes);
     handshake_free(handshake);
     close(ends[1]);
 }

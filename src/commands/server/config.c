@@ -10,6 +10,7 @@
 #include "config/rewrite.h"
 #include "config/setting.h"
 #include "dispatch/admission.h"
+#include "persist/loading.h"
 #include "stats/commands.h"
 
 /* Adds the setting under this name if a pattern asks for it. Returns whether it did. */
@@ -148,7 +149,9 @@ static void config_set(Call *call) {
     }
     bool good = call->argc % 2 == 0 || call_fail(call, ERROR_SYNTAX);
     for (size_t i = 0; good && i < count; i++) good = check_change(call, changes, i);
+    loading_pause_readers();
     if (good && make_changes(call, changes, count)) reply_ok(call->reply);
+    loading_resume_readers();
     for (size_t i = 0; i < count; i++) buffer_free(&changes[i].former);
     mem_free(changes);
 }

@@ -4,6 +4,7 @@
 #include "commands/server/debug_data.h"
 #include "commands/string/strings.h"
 #include "keyspace/sweep.h"
+#include "persist/loading.h"
 #include "persist/saving.h"
 #include "repl/history.h"
 
@@ -58,6 +59,8 @@ static void reload(Call *call) {
     Buffer error = {0};
     if (call->flags & CALL_IN_TRANSACTION) {
         reply_error(call->reply, "ERR DEBUG RELOAD can't run inside a transaction");
+    } else if (loading_is_async()) {
+        reply_error(call->reply, "ERR Can't reload: a load is in progress");
     } else if (snapshot_reload(&error)) {
         reply_ok(call->reply);
     } else {

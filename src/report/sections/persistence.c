@@ -13,7 +13,7 @@ static void report_dump(Report *report, const ChildProgress *child) {
     double done = share_of((double)child->keys_done, (double)child->keys_total);
     const Figure figures[] = {
         {"loading", NUMBER(loading_is_active()), AS_GAUGE("loading_dump_file")},
-        {"async_loading", NUMBER(0)},
+        {"async_loading", NUMBER(loading_is_async())},
         {"current_cow_peak", NUMBER(child->copied_peak)},
         {"current_cow_size", NUMBER(child->copied_bytes)},
         {"current_cow_size_age",
@@ -88,6 +88,6 @@ static void report_append_only(Report *report, const ChildProgress *child) {
 void report_persistence(Report *report) {
     ChildProgress child = child_progress();
     report_dump(report, &child);
-    if (loading_is_active()) report_load(report);
+    if (loading_is_active() || loading_is_async()) report_load(report);
     report_append_only(report, &child);
 }
