@@ -10,6 +10,7 @@ typedef enum Safeguard {
     CHAOS_STREAK_LOCKS, /* of a streak */
     CHAOS_KEY_LOCK,     /* of a one-key command that runs by itself */
     CHAOS_GATE,         /* closing the exclusive gate waits for those inside */
+    CHAOS_OLD_VALUE,    /* a snapshot gets a value before it changes */
     CHAOS_SAFEGUARDS,
 } Safeguard;
 

@@ -43,7 +43,7 @@ typedef enum Counter {
     COUNT_FULL_SYNCS,
     COUNT_PARTIAL_SYNCS,
     COUNT_FAILED_PARTIAL_SYNCS,
-    COUNT_FORKS,
+    COUNT_FORKS, /* snapshots begun in the background */
     COUNT_PAYLOAD_CHECKS,
     COUNT_DENIED_AUTH,
     COUNT_DENIED_COMMAND,
@@ -74,7 +74,8 @@ typedef enum Gauge {
     GAUGE_BACKLOG_BYTES, /* the part of that which the memory limit is charged for */
     GAUGE_LINK_BYTES,    /* in the connections of replicas and of the primary */
     GAUGE_AOF_BUFFER_BYTES,
-    GAUGE_LATEST_FORK_US,
+    GAUGE_SNAPSHOT_BYTES, /* that wait to be written */
+    GAUGE_LATEST_FORK_US, /* the pause in which a snapshot began */
     GAUGE_MIGRATE_SOCKETS,
     GAUGE_EVICTION_EXCEEDED_SINCE_MS, /* monotonic; zero while under the limit */
     GAUGE_DEFRAG_SINCE_MS,            /* monotonic; zero while none runs */

@@ -37,15 +37,19 @@ static void resume_postponed(uint64_t unused, Slice content) {
     }
 }
 
+void pause_retry_postponed(void) {
+    for (size_t i = 0; i < executor_count(); i++) {
+        executor_post_task(executor_at(i), resume_postponed, 0, S(""));
+    }
+}
+
 void pause_end(PauseReason reason) {
     pauses[reason] = (Pause){0};
     if (pause_current().reach == PAUSE_NONE) {
         server_states &= ~(unsigned)SERVER_PAUSED;
         expiry_holds &= ~(unsigned)HOLD_PAUSE;
     }
-    for (size_t i = 0; i < executor_count(); i++) {
-        executor_post_task(executor_at(i), resume_postponed, 0, S(""));
-    }
+    pause_retry_postponed();
 }
 
 unsigned pause_concerns(void) {

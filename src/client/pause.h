@@ -36,6 +36,9 @@ static inline bool pause_holds(const Client *client, unsigned command_flags) {
 
 void pause_postpone(Client *client);
 
+/* From any thread: has every postponed client try again. */
+void pause_retry_postponed(void);
+
 /* Inside the gate, now and then, on every worker: ends the pauses that are over, and lets this
  * worker's postponed clients try again if none is left. */
 void pause_review(void);

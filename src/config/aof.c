@@ -55,7 +55,7 @@ static const Setting rows[] = {
      "With panic, a command of the append-only file that fails stops the start. One from a "
      "primary always stops the link."},
     {"no-appendfsync-on-rewrite", "no", FLAG(aof_settings.no_sync_during_rewrite),
-     "Don't sync while a child process is saving or rewriting."},
+     "Don't sync while a snapshot is being written in the background."},
     {"aof-timestamp-enabled", "no", FLAG(aof_settings.timestamps),
      "Note the time in the file, at most once a second."},
     {"aof-use-rdb-preamble", "yes", FLAG(snapshot_base),

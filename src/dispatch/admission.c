@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "client/pause.h"
 #include "config/general.h"
+#include "dispatch/deferral.h"
 #include "session/transaction.h"
 #include "stats/commands.h"
 
@@ -28,6 +29,10 @@ static unsigned barred_for_all(void) {
     return barred | (server_states == SERVER_PAUSED ? pause_concerns() : CMD_EVERY);
 }
 
+static unsigned deferrable(void) {
+    return capture_is_running ? CMD_MAY_BE_DEFERRED : 0;
+}
+
 Clearance clearance_for_clients(void) {
     Clearance clearance = {
         .barred = barred_for_all() | concerns_of(GUARD_DISK) | concerns_of(GUARD_REPLICATION) |
@@ -35,15 +40,17 @@ Clearance clearance_for_clients(void) {
         .redirected = concerns_of(GUARD_REDIRECT),
         .ceiling = memory_settings.limit ? room_ceiling() : SIZE_MAX,
     };
-    clearance.watched =
-        clearance.barred | clearance.redirected | (clearance.ceiling < SIZE_MAX ? CMD_MAY_GROW : 0);
+    clearance.watched = clearance.barred | clearance.redirected |
+                        (clearance.ceiling < SIZE_MAX ? CMD_MAY_GROW : 0) | deferrable();
     return clearance;
 }
 
 Clearance clearance_for_primary(void) {
     unsigned barred = barred_for_all();
-    return (Clearance){
-        .states = CLIENT_PRIMARY, .barred = barred, .watched = barred, .ceiling = SIZE_MAX};
+    return (Clearance){.states = CLIENT_PRIMARY,
+                       .barred = barred,
+                       .watched = barred | deferrable(),
+                       .ceiling = SIZE_MAX};
 }
 
 bool admission_judge_in_script(Call *call, unsigned flags) {

@@ -36,7 +36,7 @@ typedef struct Clearance {
     unsigned states;     /* that a covered client has, but for CLIENT_RESTRICTED */
     unsigned barred;     /* the flags of the commands that must be judged in full */
     unsigned redirected; /* the same, for a client that takes redirects */
-    unsigned watched;    /* all these, and the flags of those that need room */
+    unsigned watched;    /* all these, and the flags of those that need room or may be deferred */
     size_t ceiling;      /* see room_ceiling() */
 } Clearance;
 

@@ -3,6 +3,7 @@
 #include "client/pause.h"
 #include "client/push.h"
 #include "dispatch/admission.h"
+#include "dispatch/deferral.h"
 #include "dispatch/invoke.h"
 #include "dispatch/locking.h"
 #include "notify/monitor.h"
@@ -53,7 +54,12 @@ static bool judge(Call *call) {
     return false;
 }
 
-/* With the locks held. */
+/* These two need the locks. */
+
+static ALWAYS_INLINE bool is_deferred(const Call *call) {
+    return UNLIKELY(capture_is_running) && deferral_applies(call);
+}
+
 static void observe_client(const Client *client, Scope *scope) {
     /* What was posted under those locks must reach it before this reply does. */
     if (client_is(client, CLIENT_SUBSCRIBED | CLIENT_TRACKING | CLIENT_MONITOR)) {
@@ -109,6 +115,11 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     LockPlan held;
     bool locks = (steps & LOCKS) && !scope->exclusive;
     if (locks && !call_lock(call, &held)) return false;
+    if ((steps & LOCKS) && is_deferred(call)) {
+        pause_postpone(client);
+        if (locks) call_unlock(call, &held);
+        return true;
+    }
     if (steps & LOCKS) scope_set_time(scope, clock_now());
     if (steps & JUDGES) observe_client(client, scope);
     if (steps & OWNS_SCOPE) {
@@ -235,7 +246,7 @@ static ALWAYS_INLINE bool joins_streak(const Call *call, const Clearance *cleara
     const Command *command = call->command;
     return LIKELY(!(call->client->states | (command->flags & clearance->watched) |
                     command->ends_streak)) ||
-           (!command->ends_streak && clearance_covers(clearance, call));
+           (!command->ends_streak && clearance_covers(clearance, call) && !is_deferred(call));
 }
 
 static NOINLINE size_t run_streak(Call *first, const Call *end, const Clearance *clearance) {

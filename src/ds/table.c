@@ -38,6 +38,10 @@ static bool is_marked(const Bucket *bucket, unsigned slot) {
     return bucket->marks >> slot & 1;
 }
 
+static bool is_flagged(const Bucket *bucket, unsigned slot) {
+    return bucket->flags >> slot & 1;
+}
+
 static void set_mark(Bucket *bucket, unsigned slot, bool marked) {
     bucket->marks = (uint8_t)((bucket->marks & ~(1U << slot)) | (unsigned)marked << slot);
 }
@@ -61,7 +65,8 @@ static Bucket *chain_at(const Table *table, size_t index) {
                                 : &table->retiring[index - table->mask - 1];
 }
 
-static void place(Table *table, Bucket *bucket, uint8_t tag, void *item, bool marked) {
+static void place(Table *table, Bucket *bucket, uint8_t tag, void *item, bool marked,
+                  bool flagged) {
     uint64_t vacant;
     while (!(vacant = bucket_match(bucket, 0))) {
         if (!overflow_of(bucket)) {
@@ -74,6 +79,7 @@ static void place(Table *table, Bucket *bucket, uint8_t tag, void *item, bool ma
     bucket->tags[slot] = tag;
     set_address(bucket, slot, item);
     set_mark(bucket, slot, marked);
+    if (UNLIKELY(flagged)) bucket->flags |= 1U << slot;
 }
 
 static void clear_chain(Table *table, Bucket *head) {
@@ -93,7 +99,8 @@ static void retire_chain(Table *table, uint32_t index, TableKeyOf key_of) {
             void *item = bucket_address(bucket, slot);
             uint64_t hash = growing ? hash_bytes(key_of(item)) : index;
             Bucket *home = &table->buckets[hash & table->mask];
-            place(table, home, bucket->tags[slot], item, is_marked(bucket, slot));
+            place(table, home, bucket->tags[slot], item, is_marked(bucket, slot),
+                  is_flagged(bucket, slot));
         }
     }
     clear_chain(table, &table->retiring[index]);
@@ -150,7 +157,7 @@ void table_insert(Table *table, uint64_t hash, void *item, TableKeyOf key_of) {
     }
     if (UNLIKELY(table->retiring)) step_for_change(table, key_of);
     ASSERT(table->buckets);
-    place(table, table_home(table, hash), table_tag(hash), item, false);
+    place(table, table_home(table, hash), table_tag(hash), item, false, false);
     table->count++;
 }
 
@@ -177,6 +184,7 @@ void table_remove(Table *table, uint64_t hash, const void *item, TableKeyOf key_
     at.bucket->tags[at.slot] = 0;
     set_address(at.bucket, at.slot, NULL);
     set_mark(at.bucket, at.slot, false);
+    at.bucket->flags &= ~(1U << at.slot);
     if (at.previous && !occupied_slots(at.bucket)) {
         set_address(at.previous, BUCKET_OVERFLOW, overflow_of(at.bucket));
         mem_free(at.bucket);
@@ -199,6 +207,26 @@ void table_replace(Table *table, uint64_t hash, const void *item, void *replacem
 void table_mark(Table *table, uint64_t hash, const void *item, bool marked) {
     Position at = locate(table, hash, item);
     set_mark(at.bucket, at.slot, marked);
+}
+
+bool table_flag(Table *table, uint64_t hash, const void *item) {
+    Position at = locate(table, hash, item);
+    if (is_flagged(at.bucket, at.slot)) return false;
+    at.bucket->flags |= 1U << at.slot;
+    return true;
+}
+
+bool table_is_flagged(const Table *table, uint64_t hash, const void *item) {
+    Position at = locate(table, hash, item);
+    return is_flagged(at.bucket, at.slot);
+}
+
+void table_clear_flags(Table *table) {
+    for (size_t i = 0; i < chain_count(table); i++) {
+        for (Bucket *bucket = chain_at(table, i); bucket; bucket = overflow_of(bucket)) {
+            bucket->flags = 0;
+        }
+    }
 }
 
 void table_free(Table *table, void (*free_item)(void *)) {
@@ -229,43 +257,55 @@ static uint32_t next_cursor(uint32_t cursor, uint32_t mask) {
     return (cursor & (highest - 1)) | highest;
 }
 
-static ALWAYS_INLINE void visit_chain(const Bucket *bucket, bool marked_only, TableVisit visit,
+typedef enum Selection { ALL_ITEMS, MARKED_ITEMS, UNFLAGGED_ITEMS } Selection;
+
+static ALWAYS_INLINE void visit_chain(Bucket *bucket, Selection selection, TableVisit visit,
                                       void *context) {
+    bool marked_only = selection == MARKED_ITEMS;
     for (; bucket; bucket = overflow_of(bucket)) {
         if (marked_only && !bucket->marks) continue;
         if (!marked_only) prefetch_items(bucket); /* for a first or chained one, nobody has yet */
         for (uint64_t slots = occupied_slots(bucket); slots; slots &= slots - 1) {
             unsigned slot = bucket_first_match(slots);
+            if (selection == UNFLAGGED_ITEMS) {
+                if (is_flagged(bucket, slot)) continue;
+                bucket->flags |= 1U << slot;
+            }
             if (!marked_only || is_marked(bucket, slot))
                 visit(bucket_address(bucket, slot), context);
         }
     }
 }
 
-static ALWAYS_INLINE uint32_t scan(const Table *table, uint32_t cursor, bool marked_only,
+static ALWAYS_INLINE uint32_t scan(const Table *table, uint32_t cursor, Selection selection,
                                    TableVisit visit, void *context) {
     if (!table->buckets) return 0;
     /* During a resize, one step covers a bucket of the smaller array and its kin in the larger. */
     uint32_t mask = table->retiring ? MIN(table->mask, table->retiring_mask) : table->mask;
     size_t stride = (size_t)mask + 1;
     uint32_t next = next_cursor(cursor, mask);
-    if (!marked_only || table->buckets[next].marks) prefetch_items(&table->buckets[next]);
+    if (selection != MARKED_ITEMS || table->buckets[next].marks)
+        prefetch_items(&table->buckets[next]);
     PREFETCH(&table->buckets[next_cursor(next, mask)]);
     for (size_t i = cursor & mask; i <= table->mask; i += stride) {
-        visit_chain(&table->buckets[i], marked_only, visit, context);
+        visit_chain(&table->buckets[i], selection, visit, context);
     }
     for (size_t i = cursor & mask; table->retiring && i <= table->retiring_mask; i += stride) {
-        visit_chain(&table->retiring[i], marked_only, visit, context);
+        visit_chain(&table->retiring[i], selection, visit, context);
     }
     return next;
 }
 
 uint32_t table_scan(const Table *table, uint32_t cursor, TableVisit visit, void *context) {
-    return scan(table, cursor, false, visit, context);
+    return scan(table, cursor, ALL_ITEMS, visit, context);
 }
 
 uint32_t table_scan_marked(const Table *table, uint32_t cursor, TableVisit visit, void *context) {
-    return scan(table, cursor, true, visit, context);
+    return scan(table, cursor, MARKED_ITEMS, visit, context);
+}
+
+uint32_t table_scan_and_flag(Table *table, uint32_t cursor, TableVisit visit, void *context) {
+    return scan(table, cursor, UNFLAGGED_ITEMS, visit, context);
 }
 
 /* Draws slots until one is full. Each of a chain's first two buckets is as likely as any other;

@@ -19,7 +19,7 @@ typedef struct Bucket {
     uint32_t address_low[BUCKET_SLOTS + 1];
 #endif
     uint16_t address_high[BUCKET_SLOTS + 1];
-    uint8_t marks; /* a bit for each slot, for the owner's use */
+    uint8_t marks, flags; /* each has a bit for each slot, for the owner's use */
 } Bucket;
 
 typedef struct Table {
@@ -118,6 +118,12 @@ void table_remove(Table *table, uint64_t hash, const void *item, TableKeyOf key_
 void table_replace(Table *table, uint64_t hash, const void *item, void *replacement);
 void table_mark(Table *table, uint64_t hash, const void *item, bool marked);
 
+/* Flags are for a pass that must meet each item once. A new item has none, and a replacement keeps
+ * it. The first returns false if the item had it already. */
+bool table_flag(Table *table, uint64_t hash, const void *item);
+bool table_is_flagged(const Table *table, uint64_t hash, const void *item);
+void table_clear_flags(Table *table);
+
 /* Sizes an empty table for so many items. */
 void table_reserve(Table *table, size_t count);
 
@@ -137,6 +143,9 @@ uint32_t table_scan(const Table *table, uint32_t cursor, TableVisit visit, void 
 
 /* The same, for marked items only. The others are not even read. */
 uint32_t table_scan_marked(const Table *table, uint32_t cursor, TableVisit visit, void *context);
+
+/* The same, for items without a flag, which it gives them. */
+uint32_t table_scan_and_flag(Table *table, uint32_t cursor, TableVisit visit, void *context);
 
 /* A nearly uniform choice, or NULL from an empty table. */
 void *table_random(const Table *table);

@@ -59,10 +59,9 @@ static size_t waste(void) {
     return use.active - MIN(use.allocated, use.active);
 }
 
-/* While a forked child shares the pages, a move would copy two of them. */
 static bool is_allowed(void) {
     return (memory_settings.limit || memory_settings.always_compact) &&
-           !(usage_mode & USAGE_FROZEN) && !(expiry_holds & HOLD_LOADING);
+           !(expiry_holds & HOLD_LOADING);
 }
 
 /* Pages that a round could not empty stay condemned, and are no reason for another. */
@@ -105,6 +104,7 @@ static Object *rebuild(Object *object) {
 static void relocate(const Shift *shift, Table *table, Slice name) {
     uint64_t hash = hash_bytes(name);
     Object *object = table_find(table, hash, name, object_table_key);
+    if (capture_is_running && loan_exists((ObjectRef){object, table, hash})) return;
     if (has_stranded_blob(object)) {
         object_set_body(&(ObjectRef){object, table, hash}, STRING_BLOB,
                         mem_move(string_blob(object)));

@@ -72,8 +72,8 @@ typedef struct Run {
 
 size_t evict_uncounted_bytes(void) {
     int64_t journal = gauge_value(GAUGE_JOURNAL_BYTES) - gauge_value(GAUGE_BACKLOG_BYTES);
-    int64_t unwritten =
-        MAX(journal, 0) + gauge_value(GAUGE_LINK_BYTES) + gauge_value(GAUGE_AOF_BUFFER_BYTES);
+    int64_t unwritten = MAX(journal, 0) + gauge_value(GAUGE_LINK_BYTES) +
+                        gauge_value(GAUGE_AOF_BUFFER_BYTES) + gauge_value(GAUGE_SNAPSHOT_BYTES);
     return (size_t)unwritten + atomic_load_explicit(&being_freed, memory_order_relaxed);
 }
 
@@ -156,7 +156,7 @@ static bool evict_key(Scope *scope, int db, Slice name) {
     Key key;
     key_open(&key, scope, db, name, KEY_WRITABLE);
     if (key.object) {
-        Object *object = key_detach(&key); /* freed last: the name lies in it */
+        Object *object = key_detach_to_free(&key); /* freed last: the name lies in it */
         Slice record[] = {memory_settings.lazy_eviction ? S("UNLINK") : S("DEL"), name};
         scope_record(scope, key.db, record, COUNT_OF(record));
         counter_add(COUNT_EVICTED_KEYS, 1);

@@ -70,10 +70,18 @@ void shard_insert(Database *database, Shard *shard, uint64_t hash, Object *objec
     if (UNLIKELY(shard->table.retiring)) database_note_untidy(database);
 }
 
+/* As key_edit(), for a value that is about to be freed. */
+static ObjectRef *edit_to_drop(Key *key) {
+    ASSERT(key->intent & KEY_WRITABLE);
+    audit_announced(key->db, key->name, key->hash);
+    if (UNLIKELY(capture_is_running) && key->object) capture_before_drop(key->db, key->writable);
+    return &key->writable;
+}
+
 void key_store(Key *key, Object *object) {
     ASSERT(slice_equal(object_key(object), key->name));
     Shard *shard = shard_of(key);
-    ObjectRef *ref = key_edit(key);
+    ObjectRef *ref = edit_to_drop(key);
     Object *former = ref->object;
     ref->object = object;
     if (former) {
@@ -88,11 +96,11 @@ void key_store(Key *key, Object *object) {
     usage_start(object, key->scope->now);
     if (UNLIKELY(!shard->table.count)) database_occupy(key->db, partition_of(key->hash));
     shard_insert(databases[key->db], shard, key->hash, object);
+    if (UNLIKELY(capture_is_running)) capture_after_insert(key->db, *ref);
     key_announce(key, EVENT_NEW, "new");
 }
 
-Object *key_detach(Key *key) {
-    Object *object = key_edit(key)->object;
+static Object *detach(Key *key, Object *object) {
     discount(shard_of(key), object);
     table_remove(key->table, key->hash, object, object_table_key);
     if (UNLIKELY(key->table->retiring || !key->table->count)) {
@@ -102,8 +110,16 @@ Object *key_detach(Key *key) {
     return object;
 }
 
+Object *key_detach(Key *key) {
+    return detach(key, key_edit(key)->object);
+}
+
+Object *key_detach_to_free(Key *key) {
+    return detach(key, edit_to_drop(key)->object);
+}
+
 void key_remove(Key *key, bool lazily) {
-    dispose(key_detach(key), lazily);
+    dispose(key_detach_to_free(key), lazily);
 }
 
 void key_delete(Key *key) {
@@ -140,8 +156,8 @@ void key_expire(Key *key) {
         return;
     }
     KeyIntent intent = key->intent;
-    key->intent |= KEY_WRITABLE;      /* even a read deletes it */
-    Object *object = key_detach(key); /* freed last: the key's name may lie in it */
+    key->intent |= KEY_WRITABLE;              /* even a read deletes it */
+    Object *object = key_detach_to_free(key); /* freed last: the key's name may lie in it */
     Slice record[] = {data_settings.lazy_expire ? S("UNLINK") : S("DEL"), key->name};
     scope_record(key->scope, key->db, record, COUNT_OF(record));
     counter_add(COUNT_EXPIRED_KEYS, 1);

@@ -12,6 +12,7 @@
 #include "base/hashing.h"
 #include "config/data.h"
 #include "keyspace/audit.h"
+#include "keyspace/capture.h"
 #include "keyspace/database.h"
 #include "keyspace/usage.h"
 
@@ -101,10 +102,7 @@ static inline bool scope_deletes_at(const Scope *scope, int64_t deadline) {
 /* Notes a use. It skips a needless store, which would take the line from the other cores. */
 static ALWAYS_INLINE void key_touch(const Scope *scope, Object *object) {
     uint32_t usage = scope->usage_clock;
-    if (UNLIKELY(usage_mode)) {
-        if (usage_mode & USAGE_FROZEN) return;
-        usage = usage_counted(object->usage, scope->usage_minute);
-    }
+    if (UNLIKELY(usage_mode)) usage = usage_counted(object->usage, scope->usage_minute);
     if (object->usage != usage) object->usage = usage;
 }
 
@@ -113,7 +111,14 @@ static ALWAYS_INLINE void key_touch(const Scope *scope, Object *object) {
 static ALWAYS_INLINE ObjectRef *key_edit(Key *key) {
     ASSERT(key->intent & KEY_WRITABLE);
     audit_announced(key->db, key->name, key->hash);
+    if (UNLIKELY(capture_is_running) && key->object) capture_before_change(key->db, &key->writable);
     return &key->writable;
+}
+
+/* For a change that can as well be made later: would a snapshot rather have it so? */
+static inline bool key_is_deferred(const Key *key) {
+    return UNLIKELY(capture_is_running) && key->object &&
+           capture_defers(key->db, key->writable, false);
 }
 
 /* The way out, on which all the others are built. By itself it is for a change that no client or
@@ -179,6 +184,9 @@ void shard_insert(Database *database, Shard *shard, uint64_t hash, Object *objec
 
 /* Takes the object out of the keyspace and gives it to the caller. */
 Object *key_detach(Key *key);
+
+/* The same for one that is only to be freed. A snapshot may have kept its value. */
+Object *key_detach_to_free(Key *key);
 
 /* A large value is freed in the background if `lazily`, or for key_delete() if so configured. */
 void key_remove(Key *key, bool lazily);

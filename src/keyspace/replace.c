@@ -9,16 +9,20 @@ typedef struct Detached {
     Table tables[];
 } Detached;
 
-static Detached *detach_tables(Database *database, size_t keys) {
+static Detached *detach_tables(int db, size_t keys) {
+    Database *database = databases[db];
     size_t count = 0;
     FOR_EACH_SHARD (partition, database) count++;
     Detached *detached = mem_alloc(sizeof *detached + count * sizeof(Table));
     *detached = (Detached){keys};
     FOR_EACH_SHARD (partition, database) {
-        detached->tables[detached->count++] = database->shards[partition].table;
+        if (!capture_is_running || !capture_adopt(db, partition)) {
+            detached->tables[detached->count++] = database->shards[partition].table;
+        }
         database->shards[partition] = (Shard){0};
         database->sweep_cursors[partition] = 0;
     }
+    if (capture_is_running) capture_after_flush(db);
     return detached;
 }
 
@@ -43,7 +47,7 @@ void database_flush(Scope *scope, int db, bool in_background) {
     keyspace_hooks.replacing(scope, db, ANY_DB);
     scope_changed(scope, keys);
     if (!database_is_used(db)) return;
-    Detached *detached = detach_tables(database, keys);
+    Detached *detached = detach_tables(db, keys);
     database->summary = (DatabaseSummary){0};
     database->used = false;
     database_relist(db);
@@ -62,6 +66,7 @@ void database_swap(Scope *scope, int first, int second) {
     Database *held = databases[first];
     databases[first] = databases[second];
     databases[second] = held;
+    if (capture_is_running) capture_after_swap(first, second);
     database_relist(first);
     database_relist(second);
     scope_changed(scope, 1);

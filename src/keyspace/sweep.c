@@ -69,6 +69,10 @@ static void examine(void *object, void *context) {
 static void reclaim(Turn *turn, Slice name) {
     Key key;
     key_open(&key, turn->pass->scope, turn->db, name, KEY_WRITABLE);
+    if (key_is_deferred(&key)) {
+        POKE(turn->shard->earliest, LONG_AGO);
+        return;
+    }
     if (key.object) hash_reclaim_fields(&key);
     if (key.object) key_track_timers(&key);
     if (key.object && hash_may_hide_fields(&key)) turn->unfinished = true;

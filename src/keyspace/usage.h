@@ -11,7 +11,6 @@ enum { USAGE_CLOCK_MASK = (1 << 24) - 1 };
 typedef enum UsageMode {
     USAGE_RECENCY,
     USAGE_FREQUENCY = 1 << 0,
-    USAGE_FROZEN = 1 << 1, /* a forked child shares the pages, which a touch would copy */
 } UsageMode;
 
 /* UsageMode bits; they change behind the exclusive gate. */

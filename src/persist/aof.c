@@ -12,7 +12,7 @@
 #include "persist/aof_guard.h"
 #include "persist/aof_replay.h"
 #include "persist/aof_rewrite.h"
-#include "persist/child.h"
+#include "persist/live_snapshot.h"
 #include "persist/loading.h"
 #include "persist/saving.h"
 #include "stats/commands.h"
@@ -48,12 +48,12 @@ static bool is_between_commands(void) {
            !(call && (call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT)));
 }
 
-static bool can_fork(void) {
-    return !child_job() && !suspended && is_between_commands();
+static bool can_rewrite(void) {
+    return !live_snapshot_job() && !suspended && is_between_commands();
 }
 
 RewriteStart aof_rewrite(void) {
-    asked_to_rewrite = !can_fork();
+    asked_to_rewrite = !can_rewrite();
     if (asked_to_rewrite) return REWRITE_SCHEDULED;
     return rewrite_in_background(is_wanted()) ? REWRITE_STARTED : REWRITE_FAILED;
 }
@@ -73,14 +73,14 @@ bool aof_rewrite_is_scheduled(void) {
 }
 
 bool aof_rewrite_is_due(void) {
-    if (!can_fork()) return false;
+    if (!can_rewrite()) return false;
     return asked_to_rewrite || ((needs_base() || has_outgrown_base()) && !rewrite_is_resting());
 }
 
 /* Turning it on and off. */
 
 static void stop(void) {
-    if (rewrite_is_running()) child_cancel();
+    if (rewrite_is_running()) live_snapshot_cancel();
     asked_to_rewrite = false;
     if (!tail_sync()) log_warning("The append-only file ends early: %s", strerror(errno));
     tail_close();
@@ -93,7 +93,7 @@ static const char *apply_setting(void) {
         stop();
     } else if (!tail_status().open) {
         /* One that began while the file was off has no part to follow its base. */
-        if (rewrite_is_running()) child_cancel();
+        if (rewrite_is_running()) live_snapshot_cancel();
         if (aof_rewrite() == REWRITE_FAILED) {
             return "Unable to turn on AOF. Check server logs.";
         }
@@ -113,7 +113,7 @@ void aof_resume(void) {
 
 bool aof_finish(void) {
     if (!is_wanted()) return true;
-    if (rewrite_is_running()) child_cancel();
+    if (rewrite_is_running()) live_snapshot_cancel();
     tail_retry();
     if (aof_is_complete() && tail_sync()) return true;
     if (is_between_commands()) return rewrite_now(true);

@@ -12,8 +12,8 @@
 #include "config/aof.h"
 #include "persist/aof_guard.h"
 #include "persist/aof_tail.h"
-#include "persist/child.h"
 #include "persist/file.h"
+#include "persist/live_snapshot.h"
 #include "persist/snapshot.h"
 
 /* The rest after a failure doubles, from the first to about a minute. */
@@ -56,7 +56,7 @@ static bool discard(const Manifest *manifest, const Part *part) {
     return true;
 }
 
-/* Removes the unfinished bases of children that died. They are temp-<pid>.<appendfilename>. */
+/* Removes the unfinished bases of servers that died. They are temp-<pid>.<appendfilename>. */
 static void remove_leftovers(const Manifest *manifest) {
     DIR *directory = manifest_open_folder(manifest);
     if (!directory) return;
@@ -152,6 +152,8 @@ static bool begin(bool keep_open) {
     return true;
 }
 
+static const SnapshotLabels base_labels = {.aof_base = true};
+
 static bool write_to_base(void *file, Slice bytes) {
     return new_file_write(file, bytes);
 }
@@ -161,8 +163,7 @@ static bool write_base(void) {
     if (!new_file_open(&file, rewrite.base.path, aof_settings.name)) {
         return complain("create", rewrite.base.path);
     }
-    bool written =
-        snapshot_write((Sink){write_to_base, &file}, &(SnapshotLabels){.aof_base = true});
+    bool written = snapshot_write((Sink){write_to_base, &file}, &base_labels);
     if (!written) new_file_abandon(&file);
     return (written && new_file_commit(&file)) || complain("write", rewrite.base.path);
 }
@@ -197,15 +198,15 @@ static void undo(void) {
     if (rewrite.increment.path) discard(&rewrite.manifest, &rewrite.increment);
 }
 
-static bool finish(ChildOutcome outcome) {
-    bool committed = outcome == CHILD_SUCCEEDED && commit();
+static bool finish(SnapshotOutcome outcome) {
+    bool committed = outcome == SNAPSHOT_SUCCEEDED && commit();
     if (committed) {
         history.failures_in_a_row = 0;
         resting_until = 0;
     } else {
         undo();
     }
-    if (!committed && outcome != CHILD_CANCELLED) {
+    if (!committed && outcome != SNAPSHOT_CANCELLED) {
         log_warning("The rewrite of the append-only file failed");
         uint64_t doublings = MIN(history.failures_in_a_row, MOST_DOUBLINGS);
         resting_until = clock_monotonic_ms() + ((int64_t)FIRST_REST_MS << doublings);
@@ -220,27 +221,31 @@ static bool finish(ChildOutcome outcome) {
     return committed;
 }
 
-static void child_done(const ChildEnd *end) {
+static void base_done(const SnapshotEnd *end) {
     history.seconds_taken = end->duration_ms / MS_PER_SECOND;
     history.copied_bytes = end->copied_bytes;
     finish(end->outcome);
 }
 
-static const ChildJob job = {"brisk-rewrite", write_base, child_done};
+static const SnapshotJob job = {"brisk-rewrite", base_done};
 
 bool rewrite_in_background(bool keep_open) {
     history.attempts++;
-    if (!begin(keep_open) || !child_start(&job, NULL, 0)) return finish(CHILD_FAILED);
+    if (!begin(keep_open) ||
+        !live_snapshot_start(&job, &base_labels,
+                             outlet_to_file(rewrite.base.path, aof_settings.name))) {
+        return finish(SNAPSHOT_FAILED);
+    }
     tail_pause_syncs(aof_settings.no_sync_during_rewrite);
     return true;
 }
 
 bool rewrite_now(bool keep_open) {
-    return finish(begin(keep_open) && write_base() ? CHILD_SUCCEEDED : CHILD_FAILED);
+    return finish(begin(keep_open) && write_base() ? SNAPSHOT_SUCCEEDED : SNAPSHOT_FAILED);
 }
 
 bool rewrite_is_running(void) {
-    return child_job() == &job;
+    return live_snapshot_job() == &job;
 }
 
 bool rewrite_is_resting(void) {

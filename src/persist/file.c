@@ -46,7 +46,7 @@ bool file_sync_directory_of(const char *path) {
     return synced;
 }
 
-static void release(NewFile *file) {
+void new_file_release(NewFile *file) {
     int error = errno;
     if (file->fd >= 0) close(file->fd);
     mem_free(file->path);
@@ -59,7 +59,7 @@ bool new_file_open(NewFile *file, const char *path, const char *tag) {
     *file = (NewFile){.path = mem_copy_text(slice_of(path)),
                       .temporary_path = temporary_path_of(path, tag, getpid())};
     file->fd = open(file->temporary_path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    if (file->fd < 0) release(file);
+    if (file->fd < 0) new_file_release(file);
     return file->fd >= 0;
 }
 
@@ -81,7 +81,7 @@ bool new_file_commit(NewFile *file) {
         return false;
     }
     bool synced = file_sync_directory_of(file->path);
-    release(file);
+    new_file_release(file);
     return synced;
 }
 
@@ -89,7 +89,7 @@ void new_file_abandon(NewFile *file) {
     int error = errno;
     unlink(file->temporary_path);
     errno = error;
-    release(file);
+    new_file_release(file);
 }
 
 void new_file_remove_leftover(const char *path, const char *tag, pid_t writer) {

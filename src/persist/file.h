@@ -1,5 +1,4 @@
-/* Files that survive a crash whole or not at all. Whatever returns false has set errno. The child
- * of a fork may use these. */
+/* Files that survive a crash whole or not at all. Whatever returns false has set errno. */
 #pragma once
 
 #include <sys/types.h>
@@ -28,6 +27,9 @@ bool new_file_write(NewFile *file, Slice bytes);
 /* Syncs it, renames it and syncs the directory. Either of these two ends the NewFile. */
 bool new_file_commit(NewFile *file);
 void new_file_abandon(NewFile *file); /* keeps errno */
+
+/* Ends it too, but leaves both names as they are. */
+void new_file_release(NewFile *file);
 
 /* Removes what a process that died had written of a NewFile. */
 void new_file_remove_leftover(const char *path, const char *tag, pid_t writer);

@@ -1,5 +1,5 @@
 /* Function libraries as the layers below scripting see them: source texts to save and to load.
- * Everything here runs behind the exclusive gate, or in the child of a fork. Nothing here
+ * Everything here runs behind the exclusive gate. Nothing here
  * replicates or counts as a change. */
 #pragma once
 

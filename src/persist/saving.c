@@ -12,9 +12,9 @@
 #include "config/process.h"
 #include "config/setting.h"
 #include "keyspace/key.h"
-#include "persist/child.h"
 #include "persist/disk_guard.h"
 #include "persist/hooks.h"
+#include "persist/live_snapshot.h"
 #include "persist/loading.h"
 
 #define ERROR_CANNOT_SAVE                                                                          \
@@ -69,10 +69,6 @@ static void begin_save(void) {
     dump.attempts++;
 }
 
-static bool write_dump(void) {
-    return snapshot_write_file(persistence_settings.dump_name, &dump.labels);
-}
-
 static void note_outcome(bool saved) {
     if (saved) {
         dump.changes_saved = dump.changes_being_saved;
@@ -83,34 +79,32 @@ static void note_outcome(bool saved) {
     update_guard();
 }
 
-static void background_save_done(const ChildEnd *end) {
+static void background_save_done(const SnapshotEnd *end) {
     dump.seconds_taken = end->duration_ms / MS_PER_SECOND;
     dump.copied_bytes = end->copied_bytes;
-    if (end->outcome != CHILD_SUCCEEDED) {
-        snapshot_remove_leftover(persistence_settings.dump_name, end->pid);
-    }
-    if (end->outcome == CHILD_FAILED) log_warning("The background save failed");
-    if (end->outcome != CHILD_CANCELLED) note_outcome(end->outcome == CHILD_SUCCEEDED);
+    if (end->outcome == SNAPSHOT_FAILED) log_warning("The background save failed");
+    if (end->outcome != SNAPSHOT_CANCELLED) note_outcome(end->outcome == SNAPSHOT_SUCCEEDED);
 }
 
-static const ChildJob background_save = {"brisk-save", write_dump, background_save_done};
+static const SnapshotJob background_save = {"brisk-save", background_save_done};
 
 bool saving_is_in_background(void) {
-    return child_job() == &background_save;
+    return live_snapshot_job() == &background_save;
 }
 
 bool saving_save(void) {
     /* Its older snapshot would otherwise replace this one. */
-    if (saving_is_in_background()) child_cancel();
+    if (saving_is_in_background()) live_snapshot_cancel();
     begin_save();
-    if (!write_dump()) return false;
+    if (!snapshot_write_file(persistence_settings.dump_name, &dump.labels)) return false;
     note_outcome(true);
     return true;
 }
 
 bool saving_save_in_background(void) {
     begin_save();
-    bool started = child_start(&background_save, NULL, 0);
+    Outlet *file = outlet_to_file(persistence_settings.dump_name, SNAPSHOT_TEMPORARY_TAG);
+    bool started = live_snapshot_start(&background_save, &dump.labels, file);
     if (started) {
         dump.scheduled = false;
     } else {
@@ -129,7 +123,7 @@ bool saving_is_scheduled(void) {
 
 bool saving_is_due(void) {
     int64_t now = clock_now() / MS_PER_SECOND;
-    if (child_job() || loading_is_active()) return false;
+    if (live_snapshot_job() || loading_is_active()) return false;
     if (dump.failed && now - dump.last_attempt <= RETRY_SECONDS) return false;
     const SaveRules *rules = &persistence_settings.save_rules;
     /* After a failure writes may be refused, so waiting for more of them would never end. */
@@ -144,7 +138,7 @@ bool saving_is_due(void) {
 }
 
 void saving_after_flush(void) {
-    if (saving_is_in_background()) child_cancel();
+    if (saving_is_in_background()) live_snapshot_cancel();
     if (persistence_settings.save_rules.count && !loading_is_active()) saving_save();
 }
 

@@ -15,11 +15,11 @@ bool saving_start(void);
 /* Saves while everything waits. False after logging why. */
 bool saving_save(void);
 
-/* Starts a child that saves; there must be none. False after logging why. */
+/* No live snapshot may be running. False after logging why. */
 bool saving_save_in_background(void);
 bool saving_is_in_background(void);
 
-/* Has a background save start as soon as no child runs, or withdraws that. */
+/* Has a background save start as soon as no live snapshot runs, or withdraws that. */
 void saving_schedule(bool scheduled);
 bool saving_is_scheduled(void);
 

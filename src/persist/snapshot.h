@@ -27,7 +27,7 @@ typedef struct SnapshotLabels {
     SnapshotExtent extent; /* for writing; only a whole one is labelled with its point */
 } SnapshotLabels;
 
-/* Writing is for behind the exclusive gate, or the child of a fork. */
+/* Writing is for behind the exclusive gate. See also persist/live_snapshot.h. */
 
 /* Does any field have a deadline? Then the snapshot is RDB 80, which only Valkey 9 and Brisk read.
  * Otherwise it is RDB 11. */
@@ -36,11 +36,10 @@ bool snapshot_needs_valkey_format(void);
 /* False, with errno set, if the sink failed. */
 bool snapshot_write(Sink sink, const SnapshotLabels *labels);
 
+#define SNAPSHOT_TEMPORARY_TAG "rdb"
+
 /* Replaces the file atomically. False, after logging why, leaves it as it was. */
 bool snapshot_write_file(const char *path, const SnapshotLabels *labels);
-
-/* Removes what a child that died in snapshot_write_file() left. */
-void snapshot_remove_leftover(const char *path, pid_t child);
 
 /* Loading is for behind the exclusive gate, between loading_begin() and loading_end(). */
 

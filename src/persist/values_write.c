@@ -19,19 +19,21 @@ RdbType rdb_type_of(const Object *object) {
 static void write_list(RdbWriter *writer, const Object *list) {
     rdb_write_length(writer, list_length(list));
     ListWalk walk = list_walk(list, 0, LIST_HEAD);
-    for (size_t left = list_length(list); left; left--) rdb_write_string(writer, list_step(&walk));
+    for (size_t left = list_length(list); left && !writer->error; left--)
+        rdb_write_string(writer, list_step(&walk));
 }
 
 static void write_set(RdbWriter *writer, const Object *set) {
     rdb_write_length(writer, set_size(set));
     SetWalk walk = set_walk(set);
-    for (Slice member; set_next(&walk, &member);) rdb_write_string(writer, member);
+    for (Slice member; !writer->error && set_next(&walk, &member);)
+        rdb_write_string(writer, member);
 }
 
 static void write_zset(RdbWriter *writer, const Object *zset) {
     rdb_write_length(writer, zset_length(zset));
     ZsetWalk walk = zset_walk(zset);
-    for (ZsetEntry entry; zset_next(&walk, &entry);) {
+    for (ZsetEntry entry; !writer->error && zset_next(&walk, &entry);) {
         rdb_write_string(writer, entry.member);
         rdb_write_double(writer, entry.score);
     }
@@ -43,7 +45,7 @@ static void write_hash(RdbWriter *writer, const Object *hash) {
     bool timed = rdb_type_of(hash) == RDB_VALKEY_HASH_TIMED;
     rdb_write_length(writer, hash_length(hash));
     HashWalk walk = hash_walk(hash);
-    for (Field field; hash_next(&walk, &field);) {
+    for (Field field; !writer->error && hash_next(&walk, &field);) {
         rdb_write_string(writer, field.name);
         rdb_write_string(writer, field.value);
         if (timed) rdb_write_time(writer, field.deadline);

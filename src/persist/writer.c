@@ -48,6 +48,10 @@ static ALWAYS_INLINE void write_raw(RdbWriter *writer, Slice bytes) {
     buffer_append(&writer->bytes, bytes);
 }
 
+void rdb_write_raw(RdbWriter *writer, Slice bytes) {
+    write_raw(writer, bytes);
+}
+
 /* Lengths, unlike other numbers, are big-endian. */
 void rdb_write_long_length(RdbWriter *writer, uint64_t length) {
     if (length < 1 << 14) {
@@ -76,9 +80,9 @@ static NOINLINE bool write_compressed(RdbWriter *writer, Slice string) {
     size_t misses = writer->since_compressed++;
     if (misses >= COMPRESSION_PATIENCE && misses % COMPRESSION_PATIENCE) return false;
     if (string.length > UINT32_MAX) return false;
-    char *room = buffer_reserve(&writer->compressed, string.length);
-    size_t length = lzf_compress(string.data, (unsigned)string.length, room,
-                                 (unsigned)string.length - LEAST_SAVING);
+    size_t most = MIN(string.length - LEAST_SAVING, RDB_MOST_COMPRESSED_BYTES);
+    char *room = buffer_reserve(&writer->compressed, most);
+    size_t length = lzf_compress(string.data, (unsigned)string.length, room, (unsigned)most);
     if (!length) return false;
     writer->since_compressed = 0;
     rdb_write_byte(writer, RDB_COMPRESSED);
@@ -90,7 +94,7 @@ static NOINLINE bool write_compressed(RdbWriter *writer, Slice string) {
 
 void rdb_write_string(RdbWriter *writer, Slice string) {
     if (string.length >= SHORTEST_COMPRESSED) {
-        if (persistence_settings.compression && write_compressed(writer, string)) return;
+        if (PEEK(persistence_settings.compression) && write_compressed(writer, string)) return;
     } else if (string.length && string.length <= LONGEST_INT32_TEXT && string.data[0] <= '9') {
         if (write_as_integer(writer, string)) return;
     }

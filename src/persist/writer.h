@@ -51,6 +51,12 @@ static inline void rdb_write_length(RdbWriter *writer, uint64_t length) {
     }
 }
 
+/* Bytes that are encoded already. */
+void rdb_write_raw(RdbWriter *writer, Slice bytes);
+
+/* A string that would not shrink to this is left as it is, which bounds the memory for trying. */
+enum { RDB_MOST_COMPRESSED_BYTES = 16 * MIB };
+
 void rdb_write_string(RdbWriter *writer, Slice string);
 
 /* The checksum of everything written so far. */

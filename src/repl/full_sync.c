@@ -10,48 +10,70 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "config/replication.h"
-#include "persist/child.h"
 #include "persist/file.h"
+#include "persist/live_snapshot.h"
 #include "repl/history.h"
 #include "repl/upstream.h"
 
-enum { PIPE_BYTES = 1024 * 1024 };
-
-static struct {
-    SnapshotLabels labels;
-    bool diskless;
-    int *outlets; /* the pipes, or the one file */
-    size_t outlet_count;
+/* The snapshot's outlet. It has taps, or else a file. */
+typedef struct Delivery {
+    Outlet outlet;
+    int file;
     char mark[REPLICATION_ID_LENGTH + 1];
-} snapshot;
+    size_t tap_count;
+    Tap *taps[];
+} Delivery;
+
+/* The server's own descriptor of that file; -1 if it is diskless. */
+static int snapshot_file = -1;
 
 bool full_sync_suits(const Replica *replica) {
     return replica->reads_valkey_format || !replica->uses_psync ||
            replica->wants != SNAPSHOT_OF_ALL || !snapshot_needs_valkey_format();
 }
 
-/* In the child. A replica that has gone takes only its own pipe out. */
-static bool write_to_outlets(void *unused, Slice bytes) {
-    for (size_t i = snapshot.outlet_count; i-- > 0;) {
-        if (file_write_all(snapshot.outlets[i], bytes)) continue;
-        snapshot.outlets[i] = snapshot.outlets[--snapshot.outlet_count];
+/* On the snapshot's thread. A replica that has gone takes only its own tap out. */
+
+static bool write_to_taps(Delivery *delivery, Slice bytes) {
+    Blob *piece = blob_exempt(blob_new(bytes.length));
+    slice_copy(piece->data, bytes);
+    bool is_read = false;
+    for (size_t i = 0; i < delivery->tap_count; i++) is_read |= tap_put(delivery->taps[i], piece);
+    blob_release(piece);
+    errno = EPIPE;
+    return is_read;
+}
+
+static bool deliver(Outlet *outlet, Slice bytes) {
+    Delivery *delivery = (Delivery *)outlet;
+    return delivery->tap_count ? write_to_taps(delivery, bytes)
+                               : file_write_all(delivery->file, bytes);
+}
+
+/* The scan keeps to the pace of the slowest. */
+static bool is_congested(Outlet *outlet) {
+    Delivery *delivery = (Delivery *)outlet;
+    for (size_t i = 0; i < delivery->tap_count; i++) {
+        if (tap_is_congested(delivery->taps[i])) return true;
     }
-    return snapshot.outlet_count > 0;
+    return false;
 }
 
-static bool write_snapshot(void) {
-    bool written = snapshot_write((Sink){write_to_outlets}, &snapshot.labels) &&
-                   (!snapshot.diskless || write_to_outlets(NULL, slice_of(snapshot.mark)));
-    if (!written) log_warning("Can't write the snapshot for replicas: %s", strerror(errno));
-    for (size_t i = 0; i < snapshot.outlet_count; i++) close(snapshot.outlets[i]);
-    return written;
+static bool finish(Outlet *outlet) {
+    Delivery *delivery = (Delivery *)outlet;
+    if (delivery->tap_count && !write_to_taps(delivery, slice_of(delivery->mark))) return false;
+    for (size_t i = 0; i < delivery->tap_count; i++) tap_finish(delivery->taps[i]);
+    return true;
 }
 
-static void close_outlets(void) {
-    while (snapshot.outlet_count) close(snapshot.outlets[--snapshot.outlet_count]);
-    mem_free(snapshot.outlets);
-    snapshot.outlets = NULL;
+static void free_delivery(Outlet *outlet) {
+    Delivery *delivery = (Delivery *)outlet;
+    for (size_t i = 0; i < delivery->tap_count; i++) tap_close_writing(delivery->taps[i]);
+    if (delivery->file >= 0) close(delivery->file);
+    mem_free(delivery);
 }
+
+/* Behind the exclusive gate. */
 
 static void send_file(Replica *replica, int file) {
     replica->source = fcntl(file, F_DUPFD_CLOEXEC, 0);
@@ -65,69 +87,61 @@ static void send_file(Replica *replica, int file) {
     replica_nudge(replica);
 }
 
-static void conclude(const ChildEnd *end) {
+static void conclude(const SnapshotEnd *end) {
     FOR_EACH_REPLICA (replica) {
-        if (!replica->served_by_child) continue;
-        replica->served_by_child = false;
-        if (end->outcome != CHILD_SUCCEEDED && replica->applied < 0) {
+        if (!replica->in_snapshot) continue;
+        replica->in_snapshot = false;
+        if (end->outcome != SNAPSHOT_SUCCEEDED && replica->applied < 0) {
             replica_dismiss(replica, "its snapshot could not be made");
         } else if (replica->state == REPLICA_SAVING) {
-            send_file(replica, snapshot.outlets[0]);
+            send_file(replica, snapshot_file);
         }
     }
-    close_outlets();
+    if (snapshot_file >= 0) close(snapshot_file);
+    snapshot_file = -1;
 }
 
-static const ChildJob job = {"brisk-sync", write_snapshot, conclude};
+static const SnapshotJob job = {"brisk-sync", conclude};
 
-static bool open_file(void) {
+static bool open_file(Delivery *delivery) {
     char name[] = "temp-sync-XXXXXX";
-    int file = mkostemp(name, O_CLOEXEC);
-    if (file < 0) return false;
-    unlink(name);
-    snapshot.outlets[snapshot.outlet_count++] = file;
-    return true;
-}
-
-static bool open_pipe(Replica *replica) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) return false;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    fcntl(ends[0], F_SETPIPE_SZ, PIPE_BYTES); /* if refused, the transfer is only slower */
-    replica->source = ends[0];
-    replica->source_at = -1;
-    snapshot.outlets[snapshot.outlet_count++] = ends[1];
-    return true;
-}
-
-static void enrol(Replica *replica) {
-    if (snapshot.diskless ? !open_pipe(replica) : !snapshot.outlet_count && !open_file()) {
-        replica_dismiss(replica, strerror(errno));
-        return;
+    snapshot_file = mkostemp(name, O_CLOEXEC);
+    if (snapshot_file >= 0) {
+        unlink(name);
+        delivery->file = fcntl(snapshot_file, F_DUPFD_CLOEXEC, 0);
     }
-    const ReplicationPoint *point = &snapshot.labels.replication;
+    if (delivery->file < 0) log_warning("Can't make a file for replicas: %s", strerror(errno));
+    return delivery->file >= 0;
+}
+
+static void enrol(Replica *replica, const ReplicationPoint *point, Delivery *delivery) {
+    bool diskless = delivery->file < 0;
     if (replica->uses_psync) {
         buffer_printf(&replica->words, "+FULLRESYNC %s %" PRIu64 "\r\n", point->id, point->offset);
     }
-    if (snapshot.diskless) buffer_printf(&replica->words, "$EOF:%s\r\n", snapshot.mark);
+    if (diskless) {
+        buffer_printf(&replica->words, "$EOF:%s\r\n", delivery->mark);
+        replica->tap = delivery->taps[delivery->tap_count++] = tap_new();
+    }
     if (!replica->snapshot_only) journal_open(&replica->cursor, FOR_REPLICAS);
-    replica->state = snapshot.diskless ? REPLICA_TRANSFERRING : REPLICA_SAVING;
-    replica->served_by_child = true;
+    replica->state = diskless ? REPLICA_TRANSFERRING : REPLICA_SAVING;
     replica_nudge(replica);
 }
 
 static void start(size_t waiting, SnapshotExtent extent, bool diskless) {
-    snapshot.labels = (SnapshotLabels){history_locate(upstream_db()), .extent = extent};
-    snapshot.diskless = diskless;
-    snapshot.outlets = mem_alloc(waiting * sizeof(int));
-    random_secure_hex(snapshot.mark, REPLICATION_ID_LENGTH);
+    SnapshotLabels labels = {history_locate(upstream_db()), .extent = extent};
+    Delivery *delivery = mem_alloc(sizeof *delivery + waiting * sizeof(void *));
+    *delivery = (Delivery){{deliver, is_congested, finish, NULL, free_delivery}, .file = -1};
+    random_secure_hex(delivery->mark, REPLICATION_ID_LENGTH);
+    bool ready = diskless || open_file(delivery);
     FOR_EACH_REPLICA (replica) {
-        if (replica->state == REPLICA_WAITING && replica->wants == extent) enrol(replica);
+        if (replica->state != REPLICA_WAITING || replica->wants != extent) continue;
+        replica->in_snapshot = true;
+        if (ready) enrol(replica, &labels.replication, delivery);
     }
-    if (!snapshot.outlet_count || !child_start(&job, snapshot.outlets, snapshot.outlet_count)) {
-        conclude(&(ChildEnd){CHILD_FAILED});
-    } else if (diskless) {
-        close_outlets();
+    if (!ready) free_delivery(&delivery->outlet);
+    if (!ready || !live_snapshot_start(&job, &labels, &delivery->outlet)) {
+        conclude(&(SnapshotEnd){SNAPSHOT_FAILED});
     }
 }
 
@@ -137,7 +151,7 @@ void full_sync_review(void) {
     bool diskless = replication_settings.diskless_sync;
     SnapshotExtent extent = SNAPSHOT_OF_ALL;
     FOR_EACH_REPLICA (replica) {
-        served += replica->served_by_child;
+        served += replica->in_snapshot;
         if (replica->state != REPLICA_WAITING) continue;
         /* Those that want another extent than the first wait for the next snapshot. */
         if (!waiting) extent = replica->wants;
@@ -146,9 +160,8 @@ void full_sync_review(void) {
         diskless &= replica->reads_marks;
         longest_wait = MAX(longest_wait, now - replica->attached_at);
     }
-    if (child_job() == &job) child_collect();
-    if (child_job() == &job && !served) child_cancel();
-    if (!waiting || child_job()) return;
+    if (live_snapshot_job() == &job && !served) live_snapshot_cancel();
+    if (!waiting || live_snapshot_job()) return;
     size_t enough = (size_t)replication_settings.diskless_most_replicas;
     if (!diskless || (enough && waiting >= enough) ||
         longest_wait >= replication_settings.diskless_delay * MS_PER_SECOND) {

@@ -1,5 +1,5 @@
-/* Snapshots for the replicas that wait for one. A child writes it to a pipe for each of them, or to
- * one file without a name, and their workers send it on from there. */
+/* Snapshots for the replicas that wait for one. One scan fills a tap for each of them, or one file
+ * without a name, and their workers send it on from there. */
 #pragma once
 
 #include "repl/replicas.h"
@@ -9,5 +9,6 @@
 /* Could it load a snapshot of the data as it is now? */
 bool full_sync_suits(const Replica *replica);
 
-/* Starts a snapshot if one is wanted and due, and no child runs. Stops one that nobody awaits. */
+/* Starts a snapshot if one is wanted and due, and no other is being taken. Stops one that nobody
+ * awaits. */
 void full_sync_review(void);

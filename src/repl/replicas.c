@@ -100,6 +100,8 @@ bool replica_resume(Replica *replica, int64_t offset) {
 static void close_source(Replica *replica) {
     if (replica->source >= 0) close(replica->source);
     replica->source = -1;
+    if (replica->tap) tap_close_reading(replica->tap);
+    replica->tap = NULL;
 }
 
 static void stop_feeding(Replica *replica) {
@@ -187,7 +189,9 @@ static void review(Replica *replica, int64_t now_ms) {
     if (now_ms - replica->heard_at > replication_settings.timeout * MS_PER_SECOND) {
         replica_dismiss(replica, "it was silent for longer than repl-timeout");
     } else if (replica->cursor.block && replica->state != REPLICA_ONLINE &&
-               (uint64_t)history_offset() - replica->cursor.offset > output_limit()) {
+               (uint64_t)history_offset() - replica->cursor.offset +
+                       (replica->tap ? tap_excess(replica->tap) : 0) >
+                   output_limit()) {
         counter_add(COUNT_OUTPUT_LIMIT_DISCONNECTIONS, 1);
         replica_dismiss(replica, "the writes during its sync passed client-output-buffer-limit");
     }
@@ -218,6 +222,7 @@ static void send_bytes(Replica *replica, Blob *holder, Slice bytes) {
 }
 
 static void end_transfer(Replica *replica) {
+    bool ends_by_mark = replica->tap;
     close_source(replica);
     POKE(replica->acknowledged_at, clock_monotonic_ms());
     if (replica->snapshot_only) {
@@ -225,28 +230,44 @@ static void end_transfer(Replica *replica) {
         client_set(replica->client, CLIENT_LEAVING);
         client_touch(replica->client);
     } else {
-        POKE(replica->state, replica->source_at < 0 ? REPLICA_LOADING : REPLICA_ONLINE);
+        POKE(replica->state, ends_by_mark ? REPLICA_LOADING : REPLICA_ONLINE);
     }
 }
 
-/* Returns whether there may be more to read right now. */
-static bool transfer_piece(Replica *replica, size_t most) {
+static void give_up_on(Replica *replica) {
+    stop_feeding(replica);
+    client_drop(replica->client);
+}
+
+/* These two return whether there may be more to read right now. */
+
+static bool transfer_from_tap(Replica *replica, size_t most) {
+    Slice bytes;
+    Blob *holder = tap_take(replica->tap, most, &bytes);
+    replica->heard_at = clock_monotonic_ms();
+    if (!holder) {
+        if (tap_is_drained(replica->tap)) end_transfer(replica);
+        return false;
+    }
+    send_bytes(replica, holder, bytes);
+    blob_release(holder);
+    return true;
+}
+
+static bool transfer_from_file(Replica *replica, size_t most) {
     Blob *piece = blob_new(most);
-    ssize_t length = replica->source_at < 0
-                         ? read(replica->source, piece->data, most)
-                         : pread(replica->source, piece->data, most, replica->source_at);
+    ssize_t length = pread(replica->source, piece->data, most, replica->source_at);
     replica->heard_at = clock_monotonic_ms();
     if (length > 0) {
-        if (replica->source_at >= 0) replica->source_at += length;
+        replica->source_at += length;
         piece = blob_exempt(mem_resize(piece, sizeof *piece + (size_t)length));
         piece->length = (size_t)length;
         send_bytes(replica, piece, blob_slice(piece));
     } else if (length == 0) {
         end_transfer(replica);
-    } else if (errno != EAGAIN && errno != EINTR) {
+    } else if (errno != EINTR) {
         log_warning("Can't read the snapshot for replica %s: %s", replica->ip, strerror(errno));
-        stop_feeding(replica);
-        client_drop(replica->client);
+        give_up_on(replica);
     }
     blob_release(piece);
     return length > 0;
@@ -260,9 +281,17 @@ static void retry_transfers(Timer *timer) {
 static void transfer(Replica *replica) {
     const Reply *reply = &replica->client->reply;
     size_t window = MIN(TRANSFER_WINDOW, output_limit() / 2 + 1);
+    if (replica->tap && tap_excess(replica->tap) > output_limit()) {
+        log_notice("Disconnecting replica %s:%" PRId64 ": %s", replica->ip, replica->port,
+                   "its snapshot passed client-output-buffer-limit");
+        counter_add(COUNT_OUTPUT_LIMIT_DISCONNECTIONS, 1);
+        give_up_on(replica);
+        return;
+    }
     bool flowing = false;
     while (reply_unsent(reply) < window) {
-        flowing = transfer_piece(replica, MIN(TRANSFER_PIECE, window - reply_unsent(reply)));
+        size_t most = MIN(TRANSFER_PIECE, window - reply_unsent(reply));
+        flowing = (replica->tap ? transfer_from_tap : transfer_from_file)(replica, most);
         if (!flowing) break;
     }
     if (flowing) {

@@ -7,6 +7,7 @@
 
 #include "client/client.h"
 #include "persist/snapshot.h"
+#include "repl/tap.h"
 
 typedef enum ReplicaState {
     REPLICA_INTRODUCED,   /* it has sent REPLCONF, and is an ordinary client so far */
@@ -33,9 +34,10 @@ typedef struct Replica {
 
     Buffer words;
     JournalCursor cursor;
-    int source;      /* the pipe or file with its snapshot, or -1 */
-    off_t source_at; /* the place in that file; -1 for a pipe */
-    bool served_by_child;
+    Tap *tap;         /* where its snapshot comes from, if diskless */
+    int source;       /* otherwise the file with it, or -1 */
+    off_t source_at;  /* the place in that file */
+    bool in_snapshot; /* the one that is being taken is for it */
 
     /* Gauges: the offsets that it has applied, and has synced to its own file; -1 for none. */
     int64_t applied, synced;

@@ -10,8 +10,8 @@
 #include "config/replication.h"
 #include "persist/aof.h"
 #include "persist/aof_tail.h"
-#include "persist/child.h"
 #include "persist/libraries.h"
+#include "persist/live_snapshot.h"
 #include "persist/loading.h"
 #include "persist/saving.h"
 #include "repl/failover.h"
@@ -253,7 +253,7 @@ static void let_go_of_data(void) {
     replicas_dismiss_all("the data has been replaced");
     history_abandon();
     full_sync.outdates_file = true;
-    child_cancel(); /* whatever it is writing, it is of the old data */
+    live_snapshot_cancel(); /* whatever it is writing, it is of the old data */
 }
 
 /* The files keep the old data until there is new data to replace it. */

@@ -7,7 +7,7 @@
 #include "persist/aof_guard.h"
 #include "persist/aof_rewrite.h"
 #include "persist/aof_tail.h"
-#include "persist/child.h"
+#include "persist/live_snapshot.h"
 #include "server/service.h"
 
 static void before_send(void) {
@@ -17,7 +17,7 @@ static void before_send(void) {
 static void tick(void) {
     tail_retry();
     executor_enter();
-    tail_pause_syncs(aof_settings.no_sync_during_rewrite && child_job());
+    tail_pause_syncs(aof_settings.no_sync_during_rewrite && live_snapshot_job());
     if (aof_guard_is_stale() || aof_rewrite_is_due()) {
         executor_enter_exclusive();
         aof_guard_update();

@@ -1,16 +1,16 @@
-/* The service that loads the dump, saves it by rule and at shutdown, and tends the child. */
+/* The service that loads the dump, and saves it by rule and at shutdown. */
 #include "config/persistence.h"
 
 #include "base/log.h"
 #include "executor/executor.h"
-#include "persist/child.h"
+#include "persist/live_snapshot.h"
 #include "persist/loading.h"
 #include "persist/migration.h"
 #include "persist/saving.h"
 #include "server/service.h"
 
 static bool has_work(void) {
-    return child_has_exited() || saving_is_due() || migration_has_idle_links();
+    return saving_is_due() || migration_has_idle_links();
 }
 
 static void tick(void) {
@@ -18,7 +18,6 @@ static void tick(void) {
     if (has_work()) {
         executor_enter_exclusive();
         if (has_work()) {
-            child_collect();
             migration_close_idle_links();
             if (saving_is_due()) saving_save_in_background();
         }
@@ -41,7 +40,7 @@ static bool stop(unsigned options) {
         log_warning("Not stopping, because the data could not be saved");
         return false;
     }
-    child_cancel();
+    live_snapshot_cancel();
     return true;
 }
 

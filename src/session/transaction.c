@@ -77,6 +77,19 @@ static void run_queued(const Call *exec, const Command *command, Slice raw, Queu
     request_free(&large);
 }
 
+void transaction_visit(const Transaction *transaction, QueuedVisit visit, void *context) {
+    Request request = {0};
+    for (Slice rest = buffer_slice(&transaction->queue); rest.length;) {
+        Queued header;
+        memcpy(&header, rest.data, sizeof header);
+        Slice raw = {rest.data + sizeof header, header.size};
+        request_parse(&request, raw, (RequestLimits){INT64_MAX}, &(RequestProgress){0});
+        visit(header.command, request.arguments.items, request.arguments.count, context);
+        rest = slice_from(rest, sizeof header + header.size);
+    }
+    request_free(&request);
+}
+
 void transaction_commit(Call *call, QueuedRun run) {
     Client *client = call->client;
     const Transaction *transaction = client->transaction;

@@ -24,6 +24,9 @@ void transaction_discard(Client *client);
 typedef void (*QueuedRun)(Call *call);
 void transaction_commit(Call *call, QueuedRun run);
 
+typedef void (*QueuedVisit)(const Command *command, const Slice *argv, size_t argc, void *context);
+void transaction_visit(const Transaction *transaction, QueuedVisit visit, void *context);
+
 /* EXEC's flags as the queued commands make them. */
 unsigned transaction_flags(const Client *client, unsigned own_flags);
 

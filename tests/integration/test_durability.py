@@ -69,7 +69,7 @@ def test_kills_lose_no_acknowledged_write(start_brisk, policy):
 def test_a_kill_during_a_rewrite_leaves_no_litter(start_faulty):
     server = start_faulty()
     client = server.connect()
-    with fault(server, "hold-child"):
+    with fault(server, "hold-snapshot"):
         client.pipeline([["INCR", "n"], ["BGREWRITEAOF"], ["INCR", "n"]])
         assert "already in progress" in client("BGREWRITEAOF")
         wait_until(lambda: not has_only_listed_files(server))
@@ -81,7 +81,7 @@ def test_a_kill_during_a_rewrite_leaves_no_litter(start_faulty):
 def test_a_rewrite_waits_for_a_save(start_faulty):
     server = start_faulty()
     client = server.connect()
-    with fault(server, "hold-child"):
+    with fault(server, "hold-snapshot"):
         client("BGSAVE")
         assert client("BGREWRITEAOF").endswith("scheduled")
     wait_for_rewrite(client)
@@ -90,7 +90,7 @@ def test_a_rewrite_waits_for_a_save(start_faulty):
 
 def test_stopping_completes_a_file_that_has_no_base_yet(start_faulty):
     server = start_faulty(appendonly="no")
-    with fault(server, "hold-child"):
+    with fault(server, "hold-snapshot"):
         server.connect().pipeline([["INCR", "n"], ["CONFIG", "SET", "appendonly", "yes"],
                                    ["INCR", "n"]])
         server.stop()
@@ -144,7 +144,7 @@ def test_under_everysec_replies_do_not_wait_for_the_sync(start_faulty):
 def test_syncs_can_be_left_out_during_a_rewrite(start_faulty):
     server = start_faulty(appendfsync="always", no_appendfsync_on_rewrite="yes")
     client = server.connect()
-    with fault(server, "hold-child"):
+    with fault(server, "hold-snapshot"):
         client("BGREWRITEAOF")
         assert client("SET", "a", 1) == "OK" and not syncs(server)
     wait_for_rewrite(client)
@@ -176,7 +176,7 @@ def test_a_failing_disk_refuses_writes_until_it_clears(start_faulty, name, polic
 def test_a_failed_sync_is_mended_by_a_new_base(start_faulty):
     server = start_faulty()
     doubtful = parts(server)[-1]
-    with fault(server, "hold-child"), fault(server, "fail-sync"):
+    with fault(server, "hold-snapshot"), fault(server, "fail-sync"):
         assert server.connect()("INCR", "n") == 1
         wait_until(lambda: ask_until_answered(server, "PING").startswith("MISCONF"))
     wait_until(lambda: ask_until_answered(server, "PING") == "PONG")

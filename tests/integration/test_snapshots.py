@@ -1,9 +1,9 @@
 """The dump file: what is saved comes back, in Brisk and in its peers, or the start is refused."""
+import contextlib
 import itertools
 import os
 import select
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +11,7 @@ import pytest
 from tests.differential.generator import all_families, commands_of, groups
 from tests.support import rdb
 from tests.support.data import contents
+from tests.support.faults import fault
 from tests.support.resp import Client, Error
 from tests.support.samples import EVERY_TYPE, FAR, fill, stored
 from tests.support.servers import ROOT, wait_until
@@ -34,7 +35,7 @@ def saved(server):
     return dump_of(server).read_bytes()
 
 
-def wait_for_child(client):
+def wait_for_save(client):
     wait_until(lambda: not client.info("persistence")["rdb_bgsave_in_progress"])
     return client.info("persistence")
 
@@ -112,11 +113,11 @@ def test_options_of_the_format(settings, new_server, start_peer, tmp_path):
     assert stored(start_peer("valkey", folder=folder_with(tmp_path, dump))) == stored(server)
 
 
-def test_bgsave_holds_the_moment_of_its_fork(server, client):
+def test_bgsave_holds_the_moment_of_its_start(server, client):
     fill(server)
     expected = contents(server)
     assert client.pipeline([["BGSAVE"], ["DEL", "set", "list"]]) == ["Background saving started", 2]
-    info = wait_for_child(client)
+    info = wait_for_save(client)
     assert (info["rdb_last_bgsave_status"], info["rdb_changes_since_last_save"]) == ("ok", 2)
     assert info["rdb_last_save_time"] == client("LASTSAVE")
     server.kill()
@@ -132,47 +133,42 @@ def test_bgsave_in_a_transaction_waits_for_its_end(server, client):
     assert server.start().connect()("MGET", "a", "b") == [b"1", b"2"]
 
 
-def stopped_child(server, client):
-    """The pid of a save that has been halted halfway."""
-    client("SETRANGE", "slow", 30_000_000, "x")
-    while True:
+@pytest.mark.parametrize("stage", ["hold-snapshot-write", "hold-snapshot"])
+def test_a_save_can_be_cancelled(start_faulty, stage):
+    server = start_faulty(appendonly="no")
+    client = fill(server, [["SET", "a", 1]])
+    with fault(server, stage):
         assert client("BGSAVE") == "Background saving started"
-        pid = int(server.log().rsplit("as pid ", 1)[1].split()[0])
-        wait_until(lambda: any(server.folder.glob("temp-*")) or dump_of(server).exists())
-        if not dump_of(server).exists():
-            os.kill(pid, signal.SIGSTOP)
-            wait_until(lambda: state_of(pid) in "TZX")
-            if not dump_of(server).exists():
-                return pid
-            os.kill(pid, signal.SIGCONT)
-        wait_for_child(client)
-        dump_of(server).unlink()
+        wait_until(lambda: client.info("persistence")["current_save_keys_processed"] == 1)
+        assert client.info("persistence")["current_save_keys_total"] == 1
+        assert client("SAVE") == client("BGSAVE") == "ERR Background save already in progress"
+        assert client("BGSAVE", "CANCEL") == "Background saving cancelled"
+        assert client.info("persistence")["rdb_last_bgsave_status"] == "ok"
+        assert {path.name for path in server.folder.iterdir()} == {"server.log", stage}
+        assert "not in progress" in client("BGSAVE", "CANCEL")
+        client("SET", "a", 2)
+        later = saved(server)
+    wait_until(lambda: "brisk-save" not in thread_names(server))
+    assert dump_of(server).read_bytes() == later
 
 
-def state_of(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0]
-    except OSError:
-        return "X"
+def thread_names(server):
+    names = []
+    for task in Path(f"/proc/{server.process.pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            names.append((task / "comm").read_text().strip())
+    return names
 
 
-def test_a_child_holds_no_socket_and_can_be_cancelled(server, client):
-    pid = stopped_child(server, client)
-    held = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir() if int(fd.name) > 2]
-    assert all("temp-" in name for name in held)
-    assert client.info("persistence")["current_save_keys_total"] == 1
-    assert client("SAVE") == client("BGSAVE") == "ERR Background save already in progress"
-    assert client("BGSAVE", "CANCEL") == "Background saving cancelled"
-    assert client.info("persistence")["rdb_last_bgsave_status"] == "ok"
-    assert [path.name for path in server.folder.iterdir()] == ["server.log"]
-    assert "not in progress" in client("BGSAVE", "CANCEL")
-
-
-def test_a_child_dies_with_the_server(server, client):
-    pid = stopped_child(server, client)
-    server.kill()
-    wait_until(lambda: state_of(pid) in "ZX")
-    assert not dump_of(server).exists()
+@pytest.mark.parametrize("stage", ["hold-snapshot-write", "hold-snapshot"])
+def test_a_kill_during_a_save_leaves_the_last_dump(start_faulty, stage):
+    server = start_faulty(appendonly="no")
+    client = fill(server, [["SET", "a", 1], ["SAVE"], ["SET", "a", 2]])
+    with fault(server, stage):
+        client("BGSAVE")
+        wait_until(lambda: client.info("persistence")["current_save_keys_processed"] == 1)
+        server.kill()
+    assert server.start().connect()("GET", "a") == b"1"
 
 
 def test_a_rule_saves(start_brisk):
@@ -202,7 +198,7 @@ def test_a_failed_save_refuses_writes_and_shutdown_until_one_succeeds(start_bris
     assert isinstance(client("SAVE"), Error)
     assert client("SHUTDOWN") == "ERR Errors trying to SHUTDOWN. Check logs."
     client("BGSAVE")
-    assert wait_for_child(client)["rdb_last_bgsave_status"] == "err"
+    assert wait_for_save(client)["rdb_last_bgsave_status"] == "err"
     assert not any(server.folder.glob("temp-*"))
     assert client("SET", "a", 2).startswith("MISCONF") and client("PING").startswith("MISCONF")
     assert client("GET", "a") == b"1"

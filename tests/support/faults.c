@@ -4,23 +4,34 @@
  *     fail-write   pwrite stores a few bytes, and then finds the disk full
  *     fail-sync    fdatasync fails
  *     hold-sync    fdatasync waits
- *     hold-child   a forked child waits in fsync
+ *
+ * These concern only the thread that writes a snapshot in the background:
+ *
+ *     hold-snapshot         fsync waits
+ *     hold-snapshot-write   write waits
+ *     fail-snapshot-write   write finds the disk full
  *
  * Each fdatasync adds a line to the file "syncs": the size that it made durable. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { BYTES_THAT_FIT = 5, POLL_US = 2000 };
 
-static pid_t server;
-
-__attribute__((constructor)) static void note_server(void) {
-    server = getpid();
+static bool writes_a_snapshot(int fd) {
+    char name[16] = "";
+    struct stat status;
+    prctl(PR_GET_NAME, name);
+    return (!strcmp(name, "brisk-save") || !strcmp(name, "brisk-rewrite")) &&
+           fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 static bool is_asked(const char *fault) {
@@ -58,7 +69,19 @@ int fdatasync(int fd) {
     return (int)syscall(SYS_fdatasync, fd);
 }
 
+ssize_t write(int fd, const void *bytes, size_t length) {
+    if (writes_a_snapshot(fd)) {
+        wait_while("hold-snapshot-write");
+        if (is_asked("fail-snapshot-write")) {
+            errno = ENOSPC;
+            return -1;
+        }
+    }
+    ssize_t (*next)(int, const void *, size_t) = dlsym(RTLD_NEXT, "write");
+    return next(fd, bytes, length);
+}
+
 int fsync(int fd) {
-    if (getpid() != server) wait_while("hold-child");
+    if (writes_a_snapshot(fd)) wait_while("hold-snapshot");
     return (int)syscall(SYS_fsync, fd);
 }

@@ -26,7 +26,7 @@ static void bgrewriteaof(Call *call) {
 static Command rows[] = {
     {.name = "bgrewriteaof", .run = bgrewriteaof, .arity = 1, .since = "1.0.0",
      .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_ASYNC_LOADING | CMD_EXCLUSIVE,
-     .summary = "Has a child process replace the append-only file with a shorter one."},
+     .summary = "Replaces the append-only file with a shorter one, while the server goes on."},
 };
 /* clang-format on */
 COMMAND_FAMILY("server", rows);

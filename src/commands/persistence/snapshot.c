@@ -1,6 +1,6 @@
 /* Commands that save the dump. */
 #include "commands/common/arguments.h"
-#include "persist/child.h"
+#include "persist/live_snapshot.h"
 #include "persist/saving.h"
 
 #define ERROR_SAVING "ERR Background save already in progress"
@@ -18,7 +18,7 @@ static void save(Call *call) {
 
 static void cancel_bgsave(Call *call) {
     if (saving_is_in_background()) {
-        child_cancel();
+        live_snapshot_cancel();
         reply_status(call->reply, "Background saving cancelled");
     } else if (saving_is_scheduled()) {
         saving_schedule(false);
@@ -36,11 +36,11 @@ static void bgsave(Call *call) {
         reply_error(call->reply, ERROR_SYNTAX);
     } else if (saving_is_in_background()) {
         reply_error(call->reply, ERROR_SAVING);
-    } else if ((call->flags & CALL_IN_TRANSACTION) || (child_job() && may_wait)) {
+    } else if ((call->flags & CALL_IN_TRANSACTION) || (live_snapshot_job() && may_wait)) {
         /* A snapshot must not hold half of a transaction. */
         saving_schedule(true);
         reply_status(call->reply, "Background saving scheduled");
-    } else if (child_job()) {
+    } else if (live_snapshot_job()) {
         reply_error(call->reply, "ERR Another child process is active (AOF?): can't BGSAVE right "
                                  "now. Use BGSAVE SCHEDULE in order to schedule a BGSAVE whenever "
                                  "possible.");
@@ -62,7 +62,7 @@ static Command rows[] = {
      .summary = "Writes the dump while every client waits."},
     {.name = "bgsave", .run = bgsave, .arity = -1, .since = "1.0.0", .syntax = "[SCHEDULE|CANCEL]",
      .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_ASYNC_LOADING | CMD_EXCLUSIVE,
-     .summary = "Has a child process write the dump."},
+     .summary = "Writes the dump while the server goes on."},
     {.name = "lastsave", .run = lastsave, .arity = 1, .since = "1.0.0",
      .flags = CMD_ANYTIME | CMD_FAST, .categories = ACL_ADMIN | ACL_DANGEROUS,
      .summary = "Tells when the dump was last saved, in Unix seconds.", .tips = TIP_VARIES},

@@ -2,25 +2,24 @@
 #include "persist/aof.h"
 #include "persist/aof_rewrite.h"
 #include "persist/aof_tail.h"
-#include "persist/child.h"
+#include "persist/live_snapshot.h"
 #include "persist/loading.h"
 #include "persist/saving.h"
 #include "report/sections/tables.h"
 
-static void report_dump(Report *report, const ChildProgress *child) {
+static void report_dump(Report *report, const SnapshotProgress *snapshot) {
     SaveStatus dump = saving_status();
     bool saving = saving_is_in_background();
-    double done = share_of((double)child->keys_done, (double)child->keys_total);
+    double done = share_of((double)snapshot->keys_done, (double)snapshot->keys_total);
     const Figure figures[] = {
         {"loading", NUMBER(loading_is_active()), AS_GAUGE("loading_dump_file")},
         {"async_loading", NUMBER(loading_is_async())},
-        {"current_cow_peak", NUMBER(child->copied_peak)},
-        {"current_cow_size", NUMBER(child->copied_bytes)},
-        {"current_cow_size_age",
-         NUMBER(child->measured_at ? seconds_since(child->measured_at) : 0)},
+        {"current_cow_peak", NUMBER(snapshot->copied_peak)},
+        {"current_cow_size", NUMBER(snapshot->copied_bytes)},
+        {"current_cow_size_age", NUMBER(0)},
         {"current_fork_perc", REAL(100 * done, 2)},
-        {"current_save_keys_processed", NUMBER(child->keys_done)},
-        {"current_save_keys_total", NUMBER(child->keys_total)},
+        {"current_save_keys_processed", NUMBER(snapshot->keys_done)},
+        {"current_save_keys_total", NUMBER(snapshot->keys_total)},
         {"rdb_changes_since_last_save", NUMBER(dump.unsaved_changes), AS_GAUGE(SAME_NAME)},
         {"rdb_bgsave_in_progress", NUMBER(saving), AS_GAUGE(SAME_NAME)},
         {"rdb_last_save_time", NUMBER(saving_last_success()),
@@ -28,7 +27,7 @@ static void report_dump(Report *report, const ChildProgress *child) {
         {"rdb_last_bgsave_status", STATE(!dump.failed, "ok", "err"), AS_GAUGE(SAME_NAME)},
         {"rdb_last_bgsave_time_sec", NUMBER(dump.seconds_taken),
          AS_GAUGE("rdb_last_bgsave_duration_sec")},
-        {"rdb_current_bgsave_time_sec", NUMBER(saving ? seconds_since(child->started_at) : -1),
+        {"rdb_current_bgsave_time_sec", NUMBER(saving ? seconds_since(snapshot->started_at) : -1),
          AS_GAUGE("rdb_current_bgsave_duration_sec")},
         {"rdb_saves", NUMBER(dump.attempts)},
         {"rdb_last_cow_size", NUMBER(dump.copied_bytes), AS_GAUGE("rdb_last_cow_size_bytes")},
@@ -50,7 +49,7 @@ static void report_load(Report *report) {
     REPORT(report, figures);
 }
 
-static void report_append_only(Report *report, const ChildProgress *child) {
+static void report_append_only(Report *report, const SnapshotProgress *snapshot) {
     const RewriteHistory *history = rewrite_history();
     TailStatus tail = tail_status();
     bool rewriting = rewrite_is_running();
@@ -60,7 +59,8 @@ static void report_append_only(Report *report, const ChildProgress *child) {
         {"aof_rewrite_scheduled", NUMBER(aof_rewrite_is_scheduled()), AS_GAUGE(SAME_NAME)},
         {"aof_last_rewrite_time_sec", NUMBER(history->seconds_taken),
          AS_GAUGE("aof_last_rewrite_duration_sec")},
-        {"aof_current_rewrite_time_sec", NUMBER(rewriting ? seconds_since(child->started_at) : -1),
+        {"aof_current_rewrite_time_sec",
+         NUMBER(rewriting ? seconds_since(snapshot->started_at) : -1),
          AS_GAUGE("aof_current_rewrite_duration_sec")},
         {"aof_last_bgrewrite_status", STATE(!history->failures_in_a_row, "ok", "err"),
          AS_GAUGE(SAME_NAME)},
@@ -86,8 +86,8 @@ static void report_append_only(Report *report, const ChildProgress *child) {
 }
 
 void report_persistence(Report *report) {
-    ChildProgress child = child_progress();
-    report_dump(report, &child);
+    SnapshotProgress snapshot = live_snapshot_progress();
+    report_dump(report, &snapshot);
     if (loading_is_active() || loading_is_async()) report_load(report);
-    report_append_only(report, &child);
+    report_append_only(report, &snapshot);
 }
