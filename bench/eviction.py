@@ -3,9 +3,9 @@ import contextlib
 import itertools
 import random
 import socket
-import threading
 from typing import Iterator
 
+from bench.footprint import peak_during, repeating
 from bench.servers import PEERS, Server
 from bench.throughput import Plan, progress
 
@@ -14,6 +14,7 @@ NAMES = ("brisk", *PEERS)
 
 RESIDENT_LIMIT = 1 << 30
 VALUE_SIZES = (600, 2500, 20000, 6000)  # a limit's worth of each, in turn
+SECONDS_BETWEEN_SAVES = 0.1
 
 HIT_RATE_LIMIT = 16 << 20
 ZIPF_KEYS, ZIPF_EXPONENT, ZIPF_VALUE = 500_000, 0.9, b"x" * 400
@@ -24,25 +25,19 @@ def cache(name: str, limit: int, policy: str) -> Server:
     return Server(name, {"maxmemory": str(limit), "maxmemory-policy": policy})
 
 
-def peak_resident() -> float:
+def peak_resident(name: str, saves: bool) -> float:
     """Random eviction is the hard case: it thins out every page and empties none."""
-    with cache("brisk", RESIDENT_LIMIT, "allkeys-random") as server:
-        seen: list[int] = []
-        done = threading.Event()
-
-        def watch() -> None:
-            while not done.wait(0.01):
-                seen.append(server.resident_bytes())
-
-        watcher = threading.Thread(target=watch)
-        watcher.start()
-        try:
+    with cache(name, RESIDENT_LIMIT, "allkeys-random") as server:
+        def write() -> None:
             for size in VALUE_SIZES:
                 server.fill(f"SET {size}:{{key}} {{x:{size}}}", RESIDENT_LIMIT // size // 100 * 100)
-        finally:
-            done.set()
-            watcher.join()
-        return max(seen) / RESIDENT_LIMIT
+
+        def save() -> None:
+            if b"rdb_bgsave_in_progress:0" in server.run("INFO persistence"):
+                server.run("BGSAVE")
+
+        with repeating(save, SECONDS_BETWEEN_SAVES) if saves else contextlib.nullcontext():
+            return peak_during(server, write) / RESIDENT_LIMIT
 
 
 class Reader:
@@ -77,10 +72,11 @@ def hit_rates(policy: str) -> list[float]:
 
 
 def measure(plan: Plan) -> Iterator[list[str]]:
-    row = "eviction/resident"
-    if plan.wanted(row):
-        progress(row)
-        yield [row, "peak, over the limit", f"{peak_resident():.2f}x", *("" for _ in PEERS)]
+    for row, saves in (("eviction/resident", False), ("eviction/resident-with-saves", True)):
+        if plan.wanted(row):
+            progress(row)
+            yield [row, "peak, over the limit",
+                   *(f"{peak_resident(name, saves):.2f}x" for name in NAMES)]
     row = "eviction/hit-rate"
     if plan.wanted(row):
         progress(row)
