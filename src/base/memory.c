@@ -17,7 +17,7 @@ const char *malloc_conf = "background_thread:true,max_background_threads:1,dirty
 #endif
 
 enum { BIN_BYTES = 32 * 1024, BIN_FEWEST = 4, BIN_MOST = 64, QUARANTINED = 256 };
-enum { STRAINING_BYTES = 256 * 1024 };
+enum { STRAINING_BYTES = 256 * 1024, SYSTEM_PAGE_BYTES = 4096 };
 
 /* One thread's free blocks of one class. */
 typedef struct Bin {
@@ -100,10 +100,19 @@ static void *count_large(void *block, size_t size, size_t former) {
     return block;
 }
 
+/* Unless asked for alignment, jemalloc starts a large block at a random place in its first page. It
+ * then spills into one more, which nothing counts: a fifth on top of a value of 20 KB. */
+static void *malloc_in_whole_pages(size_t size) {
+#ifdef BRISK_JEMALLOC
+    if (size > SLAB_LARGEST) return mallocx(size, MALLOCX_ALIGN(SYSTEM_PAGE_BYTES));
+#endif
+    return malloc(size);
+}
+
 static NOINLINE void *alloc_large(size_t size) {
     size = MAX(size, 1);
     note_size(size);
-    return count_large(malloc(size), size, 0);
+    return count_large(malloc_in_whole_pages(size), size, 0);
 }
 
 static NOINLINE void free_large(void *block) {

@@ -10,7 +10,7 @@
 
 enum {
     /* Free pages are kept for reuse only while they add less than this to the limit. */
-    SPARE_SHARE = 32,
+    SPARE_SHARE = 64,
     LEAST_SPARE = 24 * 1024 * 1024,
     PURGE_CHECK_MS = 10,
     /* A write may only replace a value, so no more than this of the limit is evicted on a guess. */
