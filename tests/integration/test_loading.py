@@ -8,10 +8,9 @@ import pytest
 from tests.support import rdb
 from tests.support.certificates import Certificates
 from tests.support.data import contents
-from tests.support.replication import (AT_ONCE, SOME_ID, FakePrimary, caught_up, follow, full_sync,
-                                       info)
+from tests.support.replication import SOME_ID, FakePrimary, caught_up, follow, full_sync, info
 from tests.support.resp import Error
-from tests.support.servers import free_port, wait_until
+from tests.support.servers import SANITIZED, free_port, wait_until
 
 STRING, SET, HASH, ZSET = 0, 2, 4, 5
 MARK = b"m" * 40
@@ -223,8 +222,9 @@ def kilobytes(server, name):
     return int(re.search(rf"{name}:\s*(\d+)", status)[1])
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer keeps memory of its own")
 @pytest.mark.parametrize("way", ["disabled", "flush-before-load"])
-def test_a_second_sync_needs_no_room_for_both(way, start, slabs):
+def test_a_second_sync_needs_no_room_for_both(way, start):
     primary, replica = start(), start(repl_diskless_load=way)
     client = primary.connect()
     client.pipeline([["DEBUG", "POPULATE", 60000, "small", 1000],
