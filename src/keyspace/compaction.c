@@ -6,7 +6,7 @@
 #include "types/string.h"
 
 enum {
-    TOLERATED_SHARE = 16,
+    TOLERATED_SHARE = 40, /* a walk may add as much again, and all must fit in a tenth */
     LEAST_TOLERATED = 4 * 1024 * 1024,
     BUCKETS_PER_LOCK = 32,
     SLICE_NS = 700 * NS_PER_US,

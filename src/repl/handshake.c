@@ -207,9 +207,9 @@ static Source source_of(Handshake *handshake) {
 static bool have_server_prepare(Handshake *handshake) {
     post(handshake, handshake->chores.prepare);
     for (;; keep_alive(handshake)) {
-        int64_t until_ms = clock_monotonic_ms() + KEEP_ALIVE_MS;
+        int64_t until_ms = clock_unix_us() / (US_PER_SECOND / MS_PER_SECOND) + KEEP_ALIVE_MS;
         struct timespec until = {until_ms / MS_PER_SECOND, until_ms % MS_PER_SECOND * NS_PER_MS};
-        if (sem_clockwait(&handshake->may_proceed, CLOCK_MONOTONIC, &until) == 0) break;
+        if (sem_timedwait(&handshake->may_proceed, &until) == 0) break;
     }
     return !handshake->cancelled && !handshake->error.length;
 }

@@ -183,7 +183,8 @@ void upstream_review(int64_t now_ms) {
     /* A forced failover may need a full sync, and is over as soon as that is granted. */
     if (upstream.handshake && upstream.handshake->stage == STAGE_RECEIVING)
         failover_hear_answer(true);
-    if (full_sync.loading) loading_report((uint64_t)upstream.handshake->loaded_bytes);
+    if (upstream.handshake && full_sync.loading)
+        loading_report((uint64_t)upstream.handshake->loaded_bytes);
     if (upstream.handshake || upstream.halted) return;
     review_pause();
     if (!upstream.client) {
