@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "client/pause.h"
@@ -95,6 +96,7 @@ static bool write_out(void *context, Slice bytes) {
         } else if (!spool->plan.outlet->write(spool->plan.outlet, part)) {
             return false;
         }
+        sched_yield(); /* or a worker that shares the core waits for milliseconds */
     }
     return true;
 }
