@@ -196,7 +196,7 @@ static void compose(Line *line, LogLevel level, const Moment *now, const char *m
     }
 }
 
-/* The datagram that syslog(3) would send. That takes a lock, which a fork or a crash may find held,
+/* The datagram that syslog(3) would send. That takes a lock, which a crash may find held,
  * and waits for a daemon that has stalled. Failures here and below have nowhere to be reported. */
 static void send_to_syslog(Line *line, LogLevel level, const Moment *now, const char *message) {
     enum { SYSLOG_DEBUG = 7 }; /* the severities go down from it as the levels go up */

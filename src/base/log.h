@@ -1,5 +1,5 @@
 /* The server's log, in the line formats that Valkey's tools read. It takes no lock, so any thread
- * and the child of a fork may write to it. Control characters in a message are escaped. */
+ * may write to it. Control characters in a message are escaped. */
 #pragma once
 
 #include "base/compiler.h"
@@ -18,7 +18,7 @@ void log_set_format(LogFormat format, LogTime time);
  * and the facility is one of <syslog.h>. */
 void log_use_syslog(const char *name, int facility);
 
-/* 'M' for a primary, 'S' for a replica, 'C' for a child. */
+/* 'M' for a primary, 'S' for a replica. */
 void log_set_role(char role);
 
 /* A descriptor for writing to the log directly, as a crash report must. It is never closed. */

@@ -1,6 +1,6 @@
 /* Allocation, counted. Blocks up to 16 KiB come from Brisk's slabs and larger ones from malloc.
  * Nothing here returns NULL: running out of memory stops the server. Any thread may free any
- * block, and the child of a fork may allocate. */
+ * block. */
 #pragma once
 
 #include "base/slice.h"

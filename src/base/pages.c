@@ -232,11 +232,3 @@ size_t pages_bytes_in_use(void) {
 size_t pages_bytes_resident(void) {
     return PEEK(pool.resident) * PAGE_BYTES;
 }
-
-void pages_lock(void) {
-    lock_acquire(&pool.lock);
-}
-
-void pages_unlock(void) {
-    lock_release(&pool.lock);
-}

@@ -34,10 +34,6 @@ size_t pages_bytes_resident(void);
 /* Zeroed memory for bookkeeping, which costs nothing until it is touched. */
 void *pages_map_sparse(size_t bytes);
 
-/* Held across a fork, so that the child finds the pages consistent. */
-void pages_lock(void);
-void pages_unlock(void);
-
 static inline bool pages_contain(const void *pointer) {
     return (uintptr_t)pointer - (uintptr_t)page_range.start < page_range.bytes;
 }

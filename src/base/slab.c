@@ -1,7 +1,5 @@
 #include "base/slab.h"
 
-#include <pthread.h>
-
 #include "base/check.h"
 #include "base/list.h"
 #include "base/lock.h"
@@ -36,16 +34,6 @@ static void add_class(size_t size) {
     classes[class_count++].capacity = (uint16_t)(PAGE_BYTES / size);
 }
 
-static void lock_everything(void) {
-    for (unsigned i = 0; i < class_count; i++) lock_acquire(&classes[i].lock);
-    pages_lock();
-}
-
-static void unlock_everything(void) {
-    pages_unlock();
-    for (unsigned i = 0; i < class_count; i++) lock_release(&classes[i].lock);
-}
-
 void slab_init(void) {
     enum { FINE_LIMIT = 2048, CLASSES_PER_DOUBLING = 16 };
     pages_init();
@@ -63,7 +51,6 @@ void slab_init(void) {
          blocks--) {
         add_class(PAGE_BYTES / blocks / CACHE_LINE * CACHE_LINE);
     }
-    pthread_atfork(lock_everything, unlock_everything, unlock_everything);
 }
 
 static void label(const Slab *slab, unsigned value) {

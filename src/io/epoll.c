@@ -111,7 +111,7 @@ static void epoll_close(Loop *loop, Link *link) {
     for (int i = self->next_ready; i < self->ready_count; i++) {
         if (self->ready[i].data.ptr == link) self->ready[i].data.ptr = NULL;
     }
-    /* Closing alone would leave it in the set while a forked child still has the socket. */
+    /* Closing alone would leave it in the set while another descriptor has the socket. */
     control(loop, EPOLL_CTL_DEL, link->fd, 0, NULL);
     backend_release(loop, link);
 }

@@ -54,7 +54,6 @@ bool ring_open(Ring *ring, unsigned submissions, unsigned completions, RingBuffe
     }
     errno = error;
     if (error) return false;
-    io_uring_ring_dontfork(&ring->queues);
     /* Requests are taken in the order of their slots. A newer liburing has no such array. */
     unsigned *order = ring->queues.sq.array;
     for (unsigned i = 0; order && i < parameters.sq_entries; i++) order[i] = i;

@@ -102,7 +102,6 @@ static bool uring_start(Loop *loop) {
     char *mapping =
         mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED) return false;
-    madvise(mapping, MAPPING_BYTES, MADV_DONTFORK);
     self->free_buffers = (RingBuffer *)mapping;
     self->buffers = mapping + BUFFER_RING_BYTES;
     for (size_t id = 0; id < BUFFER_COUNT; id++) offer_buffer(self, id);

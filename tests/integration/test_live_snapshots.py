@@ -31,8 +31,15 @@ def populate(client):
 
 
 def make_large(client, kind):
-    client.pipeline([*LARGE[kind][:-1], b"%01000d" % i] if kind != "hash"
-                    else ["HSET", "large", i, "x" * 1000] for i in range(1000))
+    """About a megabyte, in one command."""
+    command = LARGE[kind]
+    members = [b"%01000d" % i for i in range(1000)]
+    if kind == "string":
+        client(*command[:-1], b"".join(members))
+    elif kind in ("set", "list"):
+        client(*command[:-1], *members)
+    else:
+        client(*command[:-2], *(word for pair in enumerate(members) for word in pair))
 
 
 def persistence(client):
@@ -124,6 +131,20 @@ def test_a_shard_that_was_emptied_and_flushed_owes_nothing(start_plain):
         client.pipeline([["BGSAVE"], ["DEL", "k"]])
         assert is_silent(client) and is_silent(client)  # in which the sweep finds it empty
         client.pipeline([["FLUSHDB"], ["SET", "k", "new"]])
+    assert restarted(server, client)("DEBUG", "DIGEST") == before
+
+
+def test_compaction_goes_on_during_a_save(start_plain, slabs):
+    server = start_plain()
+    client = server.connect()
+    client("DEBUG", "POPULATE", 8000, "key", 4000)
+    client("DEL", *(f"key:{i}" for i in range(8000) if i % 3))
+    before = client("DEBUG", "DIGEST")
+    with fault(server, "hold-snapshot-write"):
+        client.pipeline([["BGSAVE"], ["CONFIG", "SET", "activedefrag", "yes"]])
+        client.pipeline(["APPEND", f"key:{i}", "new"] for i in range(0, 8000, 30))
+        wait_until(lambda: client.info("stats")["active_defrag_hits"] > 500)
+        assert persistence(client)["current_save_keys_processed"] < 2000
     assert restarted(server, client)("DEBUG", "DIGEST") == before
 
 

@@ -12,7 +12,9 @@
  *     fail-snapshot-write   write finds the disk full
  *
  * Each fdatasync adds a line to the file "syncs": the size that it made durable. */
-#define _GNU_SOURCE
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
+#endif
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
