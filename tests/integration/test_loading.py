@@ -92,9 +92,10 @@ def test_the_first_fault_is_named_however_many_threads_read(new_server):
 
 
 @pytest.mark.parametrize("way", ["disabled", "swapdb"])
-def test_a_snapshot_that_would_not_load_costs_no_data(way, fake, start):
+def test_a_snapshot_that_would_not_load_costs_no_data(way, start):
     replica = start(repl_diskless_load=way)
     for damage, reason in DAMAGE.values():
+        fake = FakePrimary()  # a retry may have queued at the last one
         client = holding_data(replica, fake)
         link, _ = fake.answer(full_sync(unsummed(FRONT, damage)))
         wait_until(lambda: "snapshot" in client.info().get("master_link_error", ""))
@@ -103,6 +104,7 @@ def test_a_snapshot_that_would_not_load_costs_no_data(way, fake, start):
         assert b"old" in client("FUNCTION", "LIST")[0]
         assert client("REPLICAOF", "NO", "ONE") == "OK"
         link.close()
+        fake.listener.close()
     wait_until(lambda: not list(replica.folder.glob("temp-*")))
 
 
