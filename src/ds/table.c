@@ -157,7 +157,7 @@ void table_insert(Table *table, uint64_t hash, void *item, TableKeyOf key_of) {
     }
     if (UNLIKELY(table->retiring)) step_for_change(table, key_of);
     ASSERT(table->buckets);
-    place(table, table_home(table, hash), table_tag(hash), item, false, false);
+    place(table, table_home(table, hash), (uint8_t)table_tag(hash), item, false, false);
     table->count++;
 }
 

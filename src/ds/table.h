@@ -43,13 +43,14 @@ static inline void *bucket_address(const Bucket *bucket, unsigned slot) {
     return (void *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
-static inline uint8_t table_tag(uint64_t hash) {
-    uint8_t tag = (uint8_t)(hash >> 56);
-    return MAX(tag, 1);
+/* A byte that is never zero. As a whole word, it needs no widening before it is spread. */
+static inline uint64_t table_tag(uint64_t hash) {
+    uint64_t tag = hash >> 56;
+    return tag + (tag == 0);
 }
 
 /* Compares all eight tags at once: the top bit of each byte of the result marks a match. */
-static inline uint64_t bucket_match(const Bucket *bucket, uint8_t tag) {
+static inline uint64_t bucket_match(const Bucket *bucket, uint64_t tag) {
     const uint64_t low_bits = 0x7f7f7f7f7f7f7f7f;
     uint64_t difference = load64(bucket->tags) ^ (tag * 0x0101010101010101U);
     return ~(((difference & low_bits) + low_bits) | difference | low_bits);

@@ -93,12 +93,15 @@ static bool epoll_attach(Loop *loop, Link *link) {
 }
 
 static ssize_t epoll_send(Loop *loop, Link *link, const struct iovec *vectors, size_t count) {
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++) total += vectors[i].iov_len;
-    struct msghdr message = {.msg_iov = (struct iovec *)vectors, .msg_iovlen = count};
-    ssize_t sent = count == 1
-                       ? transfer(SYS_sendto, link->fd, vectors->iov_base, total, MSG_NOSIGNAL)
-                       : sendmsg(link->fd, &message, MSG_NOSIGNAL);
+    size_t total = vectors->iov_len;
+    ssize_t sent;
+    if (count == 1) {
+        sent = transfer(SYS_sendto, link->fd, vectors->iov_base, total, MSG_NOSIGNAL);
+    } else {
+        for (size_t i = 1; i < count; i++) total += vectors[i].iov_len;
+        struct msghdr message = {.msg_iov = (struct iovec *)vectors, .msg_iovlen = count};
+        sent = sendmsg(link->fd, &message, MSG_NOSIGNAL);
+    }
     if (LIKELY((size_t)sent == total)) return sent;
     if (sent < 0 && errno != EAGAIN && errno != EINTR) return -1;
     link->sending = true;
