@@ -33,6 +33,7 @@ enum ClientStates {
     CLIENT_RESUMING = 1 << 17,   /* answered, but what it sent next must be parsed afresh */
     CLIENT_YIELDING = 1 << 18,   /* it has used up its share of this turn */
     CLIENT_THROTTLED = 1 << 19,  /* it waits for another worker to deliver what it has published */
+    CLIENT_DEFERRED = 1 << 20,   /* postponed, but for a snapshot and not by a pause */
 
     CLIENT_CLOSING = CLIENT_LEAVING | CLIENT_DROPPED,
     CLIENT_STALLED = CLIENT_PARKED | CLIENT_POSTPONED | CLIENT_RESUMING | CLIENT_YIELDING |
@@ -114,6 +115,12 @@ static inline void client_clear(Client *client, unsigned states) {
 /* For anybody. */
 static inline bool client_is(const Client *client, unsigned states) {
     return PEEK(client->states) & states;
+}
+
+/* For the owner: has it commands that wait only for the server? */
+static inline bool client_is_behind(const Client *client) {
+    return list_is_linked(&client->runnable) ||
+           client_is(client, CLIENT_THROTTLED | CLIENT_DEFERRED);
 }
 
 /* Is it from a primary, rather than from a file? */

@@ -32,7 +32,7 @@ void pause_start(PauseReason reason, PauseReach reach, int64_t duration_ms) {
 static void resume_postponed(uint64_t unused, Slice content) {
     for (ListNode *node; (node = list_pop(&this_executor->postponed));) {
         Client *client = CONTAINER_OF(node, Client, postponed);
-        client_clear(client, CLIENT_POSTPONED);
+        client_clear(client, CLIENT_POSTPONED | CLIENT_DEFERRED);
         client_schedule(client);
     }
 }
@@ -60,6 +60,11 @@ unsigned pause_concerns(void) {
 void pause_postpone(Client *client) {
     client_set(client, CLIENT_POSTPONED);
     list_append(&this_executor->postponed, &client->postponed);
+}
+
+void pause_defer(Client *client) {
+    pause_postpone(client);
+    client_set(client, CLIENT_DEFERRED);
 }
 
 static bool is_over(PauseReason reason) {

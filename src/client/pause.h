@@ -36,6 +36,9 @@ static inline bool pause_holds(const Client *client, unsigned command_flags) {
 
 void pause_postpone(Client *client);
 
+/* The same, for a wait that nobody asked for. Its commands run even if it hangs up meanwhile. */
+void pause_defer(Client *client);
+
 /* From any thread: has every postponed client try again. */
 void pause_retry_postponed(void);
 

@@ -116,7 +116,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     bool locks = (steps & LOCKS) && !scope->exclusive;
     if (locks && !call_lock(call, &held)) return false;
     if ((steps & LOCKS) && is_deferred(call)) {
-        pause_postpone(client);
+        pause_defer(client);
         if (locks) call_unlock(call, &held);
         return true;
     }

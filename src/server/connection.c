@@ -196,17 +196,12 @@ static COLD void drop_for_limit(Client *client, Counter counter, const char *set
     client_set(client, CLIENT_DROPPED);
 }
 
-/* Has it commands that wait only for the server? */
-static bool is_behind(const Client *client) {
-    return list_is_linked(&client->runnable) || client_is(client, CLIENT_THROTTLED);
-}
-
 static void enforce_limits(Client *client) {
     size_t input = input_pending(&client->input).length;
     POKE(client->input_bytes, input);
     POKE(client->input_capacity, client->input.kept.capacity);
     /* What waits only for the server is not the client's doing, and pace_input() bounds it. */
-    if (is_behind(client)) input = 0;
+    if (client_is_behind(client)) input = 0;
     size_t input_limit = client_is(client, CLIENT_UNAUTHENTICATED)
                              ? UNAUTHENTICATED_INPUT_BYTES
                              : (size_t)PEEK(network_settings.query_buffer_limit);
@@ -273,8 +268,9 @@ static NOINLINE void close_connection(Connection *connection) {
 /* What a client sends faster than it is served waits in its socket, not in the server's memory. */
 static void pace_input(Connection *connection) {
     const Client *client = &connection->client;
-    bool pauses = connection->held_back ||
-                  (input_pending(&client->input).length > MOST_READ_AHEAD && is_behind(client));
+    bool pauses =
+        connection->held_back ||
+        (input_pending(&client->input).length > MOST_READ_AHEAD && client_is_behind(client));
     if (UNLIKELY(pauses != connection->link.paused)) {
         loop_pause(this_executor->loop, &connection->link, pauses);
     }
@@ -294,13 +290,14 @@ void connection_settle(Client *client) {
     pace_input(connection);
     if (UNLIKELY(client_is(client, CLIENT_HELD))) return;
     /* A peer that has stopped sending still gets what it is owed, but nothing is waited for. */
-    if (UNLIKELY(connection->ended) && !is_behind(client)) {
+    if (UNLIKELY(connection->ended) && !client_is_behind(client)) {
         bool waiting = client_is(client, CLIENT_PARKED | CLIENT_POSTPONED);
         client_set(client, waiting ? CLIENT_DROPPED : CLIENT_LEAVING);
     }
     if (!client_is(client, CLIENT_DROPPED)) send_replies(connection);
     /* One that has gone without its replies still has the commands run that were read from it. */
-    if (UNLIKELY((connection->failed && !is_behind(client)) || client_is(client, CLIENT_DROPPED) ||
+    if (UNLIKELY((connection->failed && !client_is_behind(client)) ||
+                 client_is(client, CLIENT_DROPPED) ||
                  (client_is(client, CLIENT_LEAVING) && !reply_unsent(&client->reply) &&
                   !reply_unsent(wire_of(connection))))) {
         close_connection(connection);
@@ -314,7 +311,7 @@ static void review(Connection *connection, int64_t now_ms) {
     };
     Client *client = &connection->client;
     int64_t timeout = network_settings.timeout * MS_PER_SECOND;
-    if (timeout && !client_is(client, NEVER_IDLE) && !is_behind(client) &&
+    if (timeout && !client_is(client, NEVER_IDLE) && !client_is_behind(client) &&
         now_ms - client->active_at > timeout) {
         log_verbose("Closing idle client %s", client->peer_name);
         client_drop(client);

@@ -1,6 +1,8 @@
 """A snapshot that is taken while the server goes on: who waits for it, and who never does."""
 import select
 import socket
+import threading
+import time
 
 import pytest
 
@@ -104,6 +106,55 @@ def test_a_writer_to_a_large_value_waits_alone(start_plain):
     assert all(writer.read() is not None for writer in writers)
     assert client("STRLEN", "large") == 1_000_008
     assert restarted(server, client)("DEBUG", "DIGEST") == before
+
+
+def test_a_write_that_waits_outlives_its_connection(start_plain):
+    server = start_plain()
+    client, listener, leaver = server.connect(), server.connect(), server.connect()
+    make_large(client, "list")
+    with fault(server, "hold-snapshot-write"):
+        client("BGSAVE")
+        for writer in (listener, leaver):
+            writer.socket.sendall(encode(*LARGE["list"]) + encode("INCR", "after"))
+            writer.socket.shutdown(socket.SHUT_WR)
+        leaver.close()
+        assert is_silent(listener) and is_silent(listener)
+    assert listener.read() > 1000
+    wait_until(lambda: client("GET", "after") == b"2")
+    assert client("LLEN", "large") == 1002
+
+
+def test_what_follows_a_write_that_waits_stays_in_the_socket(start_plain):
+    server = start_plain(client_query_buffer_limit="2mb")
+    client, writer = server.connect(), server.connect()
+    make_large(client, "list")
+    requests = encode(*LARGE["list"]) + encode("SET", "k", b"v" * VALUE_BYTES) * KEYS
+    sender = threading.Thread(target=writer.socket.sendall, args=[requests])
+    with fault(server, "hold-snapshot-write"):
+        client("BGSAVE")
+        sender.start()
+        sender.join(0.2)
+        assert client.info("stats")["client_query_buffer_limit_disconnections"] == 0
+        assert client.info("stats")["total_net_input_bytes"] < 8 * MIB
+    assert [writer.read() for _ in range(1 + KEYS)] == [1001] + ["OK"] * KEYS
+    sender.join()
+
+
+def test_a_replica_keeps_the_writes_that_wait_when_its_primary_dies(start_plain, new_server):
+    primary = new_server(**AT_ONCE).start()
+    source = primary.connect()
+    make_large(source, "list")
+    replica = start_plain(replicaof=f"127.0.0.1 {primary.port}")
+    client = replica.connect()
+    caught_up(primary, replica)
+    with fault(replica, "hold-snapshot-write"):
+        client("BGSAVE")
+        source(*LARGE["list"])
+        wait_until(lambda: client.info("clients")["blocked_clients"])
+        client("CONFIG", "SET", "repl-timeout", 1)
+        primary.kill()
+        time.sleep(1.2)
+    wait_until(lambda: client("LLEN", "large") == 1001)
 
 
 def test_a_large_value_is_dropped_without_waiting(start_plain):
