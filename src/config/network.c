@@ -53,7 +53,7 @@ static void print_output_limits(Buffer *out) {
 static const Setting rows[] = {
     {"port", "6379", INTEGER(network_settings.port, 0, 65535), "The TCP port; 0 for none."},
     {"metrics-port", "0", INTEGER(network_settings.metrics_port, 0, 65535),
-     "The TCP port that serves /metrics over HTTP, without a password; 0 for none."},
+     "The port for /metrics, /healthz and /readyz, over HTTP without a password; 0 for none."},
     {"bind", "* -::*", TEXT(network_settings.bind),
      "The addresses to listen on. One that starts with - may be unavailable.", SETTING_WORDS},
     {"bind-source-addr", "", TEXT(network_settings.source_address),

@@ -18,9 +18,9 @@ typedef struct Link {
     bool ended;   /* nothing more will be received */
     bool closing;
     bool throttled;
-    bool receiving;     /* the kernel has a request to */
-    uint8_t operations; /* that the kernel has yet to complete */
-    uint8_t burst;      /* buffers filled in a row */
+    bool receiving;            /* the kernel has a request to */
+    uint8_t operations;        /* that the kernel has yet to complete */
+    uint8_t burst;             /* buffers filled in a row */
     struct Link *next_in_line; /* for a buffer, or for its EVENT_RELEASED */
 } Link;
 
