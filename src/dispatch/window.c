@@ -68,7 +68,8 @@ static ALWAYS_INLINE Chained *ask_for_object(Probe *probe, Chained *chained) {
     return chained;
 }
 
-/* The third makes sure of the key, and asks for the value. */
+/* The third makes sure of the key, and asks for the value. Returns whether there may be more of
+ * that: a short payload has come with its object, unless it is the address of a body. */
 
 static ALWAYS_INLINE bool ask_for_value(Probe *probe) {
     const Object *object = probe->ref.object;
@@ -79,8 +80,9 @@ static ALWAYS_INLINE bool ask_for_value(Probe *probe) {
         const char *payload = object_payload(object);
         for (size_t at = 0; at < reach; at += CACHE_LINE) PREFETCH(payload + at);
         PREFETCH(payload + reach - 1);
+        return true;
     }
-    return true;
+    return object->payload_length == sizeof(void *);
 }
 
 static void fetch(Call *first, const Call *end, Probe *further, size_t further_count) {
