@@ -34,10 +34,9 @@ class Counted(Server):
                     primary: Optional[Server] = None) -> float:
         """With a primary, the commands reach this server in its stream, as many at a time as a
         round of all connections would bring."""
-        target, connections = self, CONNECTIONS
+        target, connections = primary or self, 1 if primary else CONNECTIONS
         script = self.script(command, KEYS, pipeline)
         if primary:
-            target, connections = primary, 1
             script = primary.script(f"({command};)*{pipeline * CONNECTIONS} WAIT 1 0", KEYS)
         target.load(script, commands=commands // 10, connections=connections)
         self.tell_callgrind("zero")
@@ -58,7 +57,8 @@ def per_get_and_set(deployment: Workload) -> tuple[float, float]:
         (primary or server).fill(SET, KEYS)
         if primary:
             server.follow(primary)
-        return server.per_command(GET), server.per_command(SET, primary=primary)
+        counts = server.per_command(GET), server.per_command(SET, primary=primary)
+    return counts
 
 
 def measure_deployments() -> Iterator[list[str]]:

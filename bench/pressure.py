@@ -181,7 +181,7 @@ def press(name: str, load: Load) -> tuple[int, str]:
         outcome = next(steps)
         longest = bystander.result().longest
         next(steps, None)
-        return longest, outcome
+    return longest, outcome
 
 
 def measure(plan: Plan) -> Iterator[list[str]]:
