@@ -3,10 +3,10 @@
 #include "base/memory.h"
 
 static Prefix prefix_of(Slice text, unsigned rights) {
-    size_t head_bits = 8 * MIN(text.length, sizeof(uint64_t));
+    const Slice ones = S("\xff\xff\xff\xff\xff\xff\xff\xff");
     return (Prefix){
         .head = shortcut_head(text),
-        .head_mask = head_bits ? UINT64_MAX >> (64 - head_bits) : 0,
+        .head_mask = shortcut_head(slice_head(ones, text.length)),
         .text = text,
         .forbidden_uses =
             (rights & MAY_READ ? 0 : USES_THAT_READ) | (rights & MAY_WRITE ? 0 : USES_THAT_WRITE),
