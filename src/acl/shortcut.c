@@ -30,7 +30,7 @@ Shortcut shortcut_compile(const Selector *selector) {
     if (selector->all_keys) *next++ = prefix_of(S(""), MAY_READ_AND_WRITE);
     for (size_t i = 0; i < selector->keys.count; i++) {
         const Term *pattern = &selector->keys.items[i];
-        if (pattern->stem || slice_equal(pattern->text, S("*"))) {
+        if (pattern->stem) {
             *next++ = prefix_of(slice_head(pattern->text, pattern->stem), pattern->tag);
         }
     }
