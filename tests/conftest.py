@@ -7,13 +7,12 @@ the ports to use, as in "12000-31999".
 import contextlib
 import itertools
 import os
-import subprocess
 import zlib
 
 import pytest
 
 from tests.support.replication import AT_ONCE
-from tests.support.servers import BRISK, ROOT, Server, peer_program
+from tests.support.servers import BRISK, Server, build_preload, peer_program
 
 VARIANTS = os.environ.get("BRISK_VARIANTS", "1-io_uring,1-epoll,4-io_uring,4-epoll").split(",")
 
@@ -103,10 +102,7 @@ def start(new_server, start_peer):
 
 @pytest.fixture(scope="session")
 def fault_library(tmp_path_factory):
-    library = tmp_path_factory.mktemp("faults") / "faults.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/support/faults.c"],
-                   check=True)
-    return library
+    return build_preload("faults", tmp_path_factory.mktemp("faults"))
 
 
 @pytest.fixture

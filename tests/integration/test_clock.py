@@ -1,21 +1,17 @@
 """Steps of the system's clock, which support/clock.c makes for one server."""
 import os
-import subprocess
 import time
 
 import pytest
 
-from tests.support.servers import ROOT, wait_until
+from tests.support.servers import build_preload, wait_until
 
 HOUR = 3600
 
 
 @pytest.fixture(scope="session")
 def clock_library(tmp_path_factory):
-    library = tmp_path_factory.mktemp("clock") / "clock.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/support/clock.c"],
-                   check=True)
-    return library
+    return build_preload("clock", tmp_path_factory.mktemp("clock"))
 
 
 @pytest.fixture

@@ -30,6 +30,14 @@ def peer_program(peer, name="server"):
         skip(str(reason))
 
 
+def build_preload(name, folder):
+    """Compiles support/NAME.c into a library for LD_PRELOAD."""
+    library = folder / f"{name}.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / f"tests/support/{name}.c"],
+                   check=True)
+    return library
+
+
 def free_port():
     """From below the range that outgoing connections draw on, and apart for each test process."""
     first, last = map(int, os.environ.get("BRISK_PORTS", "12000-31999").split("-"))
