@@ -21,6 +21,6 @@ void role_become_primary(void);
 void role_start_failover(const Replica *target, int64_t timeout_ms, bool forced);
 void role_abort_failover(const char *reason);
 
-/* Arms the guard only while it may refuse something, as that costs every command the fast path.
+/* Arms the guard only while it may refuse something, so that no window asks it in vain.
  * For after a change of the settings or of the replicas, and now and then. Returns NULL. */
 const char *role_review_guard(void);
