@@ -8,7 +8,7 @@ from typing import Iterator
 
 LAYERS = ["base", "ds", "resp", "io", "config", "types", "journal", "keyspace", "call",
           "executor", "stats", "client", "notify", "acl", "session", "dispatch", "persist", "repl",
-          "script", "report", "commands", "server"]
+          "script", "cluster", "report", "commands", "server"]
 
 
 def includes(path: Path) -> Iterator[tuple[int, str]]:

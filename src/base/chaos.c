@@ -17,7 +17,7 @@ __attribute__((constructor)) static void read_environment(void) {
     static const char *const names[CHAOS_SAFEGUARDS] = {
         [CHAOS_PLAN_LOCKS] = "plan-locks", [CHAOS_STREAK_LOCKS] = "streak-locks",
         [CHAOS_KEY_LOCK] = "key-lock",     [CHAOS_GATE] = "gate",
-        [CHAOS_OLD_VALUE] = "old-value",
+        [CHAOS_OLD_VALUE] = "old-value", [CHAOS_READERS] = "readers",
     };
     const char *name = seed ? getenv("BRISK_CHAOS_WITHOUT") : NULL;
     for (Safeguard each = 0; name && each < CHAOS_SAFEGUARDS; each++) {

@@ -9,6 +9,7 @@ typedef enum Safeguard {
     CHAOS_PLAN_LOCKS,   /* of a command with several keys, or a transaction */
     CHAOS_STREAK_LOCKS, /* of a streak */
     CHAOS_KEY_LOCK,     /* of a one-key command that runs by itself */
+    CHAOS_READERS,      /* a writer waits for those who are reading */
     CHAOS_GATE,         /* closing the exclusive gate waits for those inside */
     CHAOS_OLD_VALUE,    /* a snapshot gets a value before it changes */
     CHAOS_SAFEGUARDS,

@@ -4,15 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#ifndef NDEBUG
-uint32_t lock_mark(void) {
-    static _Atomic uint32_t threads;
-    static _Thread_local uint32_t mark;
-    if (!mark) mark = ++threads;
-    return mark;
-}
-#endif
-
 void futex_wait(_Atomic uint32_t *word, uint32_t expected) {
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, NULL, NULL, 0);
 }
@@ -34,15 +25,4 @@ void lock_acquire_contended(Lock *lock) {
 
 void lock_wake(Lock *lock) {
     if (atomic_exchange(&lock->awaited, false)) futex_wake(&lock->awaited, 1);
-}
-
-void locks_release(Lock *const *locks, size_t count) {
-    chaos_stumble();
-    for (size_t i = 0; i < count; i++) {
-        atomic_store_explicit(&locks[i]->held, false, memory_order_release);
-    }
-    atomic_thread_fence(memory_order_seq_cst);
-    for (size_t i = 0; i < count; i++) {
-        if (UNLIKELY(locks[i]->awaited)) lock_wake(locks[i]);
-    }
 }

@@ -15,7 +15,7 @@ void call_fail_subcommand(Call *call) {
 }
 
 static ALWAYS_INLINE ObjectRef look_up(const Call *call, Slice name) {
-    uint64_t hash = name.data == call->probe.name.data ? call->probe.ref.hash : hash_bytes(name);
+    uint64_t hash = name.data == call->probe.name.data ? call->probe.ref.hash : key_hash(name);
     return key_look_up(call->scope, call->scope->db, name, hash);
 }
 

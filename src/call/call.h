@@ -80,7 +80,6 @@ static ALWAYS_INLINE const Object *call_find_at_once(Call *call, ObjectType type
 /* Opens a key of any type in the selected database. */
 static ALWAYS_INLINE void call_open_inline(Call *call, Key *key, Slice name, KeyIntent intent) {
     ObjectRef found = call_has_found(call, name) ? call->probe.ref : call_look_up(call, name);
-    scope_assert_holds(call->scope, found.hash);
     key_open_found(key, call->scope, call->scope->db, name, found, intent);
 }
 

@@ -6,6 +6,7 @@
 #include "base/hashing.h"
 #include "base/memory.h"
 #include "call/foreign.h"
+#include "keyspace/locks.h"
 
 extern const CommandFamily *const first_family[] __asm__("__start_brisk_commands");
 extern const CommandFamily *const families_end[] __asm__("__stop_brisk_commands");
@@ -82,6 +83,9 @@ static void derive(Command *command) {
     if (keyspec_is_fixed(keys) && !(keys->use & USE_NOT_KEY)) command->first_key = keys->start;
     CHECK(command->first_key < command->fewest_arguments);
     command->lock_mode = lock_mode_of(command);
+    bool only_reads = command_reads_keys(command) &&
+                      !(command->flags & (CMD_BLOCKING | CMD_MAY_REPLICATE));
+    command->access = only_reads ? TO_READ : TO_WRITE;
     command->ends_streak = command->lock_mode != LOCK_ONE_KEY;
 }
 

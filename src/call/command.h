@@ -127,6 +127,7 @@ struct Command {
     unsigned first_key;   /* zero unless its place is fixed */
     unsigned ends_streak; /* nonzero unless it has just one key */
     LockMode lock_mode;
+    unsigned access; /* to its keys' partitions: TO_READ or TO_WRITE */
     size_t fewest_arguments, most_extra_arguments;
     const char *group;
     Slice word; /* the name as typed: "list" for "client|list" */

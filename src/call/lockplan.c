@@ -1,14 +1,41 @@
 #include "call/lockplan.h"
 
-#include "base/hashing.h"
+#include "base/chaos.h"
 
-static void add_key(Slice key, unsigned use, void *partitions) {
-    partition_set_add(partitions, partition_of(hash_bytes(key)));
+void lockplan_add_partition(LockPlan *plan, unsigned partition) {
+    *(Claim *)buffer_reserve(&plan->claims, sizeof(Claim)) = (Claim)partition;
+    plan->claims.length += sizeof(Claim);
+}
+
+static void add_key(Slice key, unsigned use, void *plan) {
+    lockplan_add_partition(plan, partition_of(key_hash(key)));
 }
 
 /* Arguments that hide their keys are an error, but only the handler knows what it does first. */
 void lockplan_add(LockPlan *plan, const Command *command, const Slice *argv, size_t argc) {
     plan->exclusive = plan->exclusive || (command->flags & (CMD_EXCLUSIVE | CMD_LOCKS_ITSELF)) ||
                       (command->needs_exclusive && command->needs_exclusive(argv, argc)) ||
-                      !command_visit_keys(command, argv, argc, add_key, &plan->partitions);
+                      !command_visit_keys(command, argv, argc, add_key, plan);
+}
+
+void lockplan_add_plan(LockPlan *plan, const LockPlan *other) {
+    plan->exclusive = plan->exclusive || other->exclusive;
+    buffer_append(&plan->claims, buffer_slice(&other->claims));
+}
+
+void lockplan_lock(LockPlan *plan, unsigned access) {
+    if (chaos_removes(CHAOS_PLAN_LOCKS)) return;
+    Claim *claims = lockplan_claims(plan);
+    size_t count = lockplan_count(plan);
+    for (size_t i = 0; i < count; i++) claims[i] |= (Claim)access;
+    partitions_lock_all(claims, count);
+}
+
+void lockplan_reset(LockPlan *plan) {
+    plan->exclusive = false;
+    buffer_reset(&plan->claims);
+}
+
+void lockplan_free(LockPlan *plan) {
+    buffer_free(&plan->claims);
 }

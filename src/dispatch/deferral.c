@@ -13,7 +13,7 @@ typedef struct Inquiry {
 static void ask_about_key(Slice name, unsigned use, void *context) {
     Inquiry *inquiry = context;
     if (inquiry->defers || !(use & (USE_RW | USE_OW | USE_RM))) return;
-    ObjectRef key = key_look_up(inquiry->scope, inquiry->db, name, hash_bytes(name));
+    ObjectRef key = key_look_up(inquiry->scope, inquiry->db, name, key_hash(name));
     inquiry->defers = key.object && capture_defers(inquiry->db, key, use & USE_RM);
 }
 

@@ -112,12 +112,11 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     if ((steps & JUDGES) && !judge(call)) return true;
     if ((steps & CHECKS_RIGHTS) && !rights_check(call)) return true;
 
-    LockPlan held;
-    bool locks = (steps & LOCKS) && !scope->exclusive;
-    if (locks && !call_lock(call, &held)) return false;
+    bool locks = (steps & LOCKS) && !scope->exclusive && command->lock_mode != LOCK_NOTHING;
+    if (locks && !call_lock(call)) return false;
     if ((steps & LOCKS) && is_deferred(call)) {
         pause_defer(client);
-        if (locks) call_unlock(call, &held);
+        if (locks) scope_unlock_keys(scope);
         return true;
     }
     if (steps & LOCKS) scope_set_time(scope, clock_now());
@@ -146,7 +145,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     if ((steps & OWNS_SCOPE) && UNLIKELY(timed)) scope_set_time(scope, clock_now());
     if ((steps & LOCKS) && has_effects) note_written(client);
     if (steps & JUDGES) scope->traits = 0;
-    if (locks) call_unlock(call, &held);
+    if (locks) scope_unlock_keys(scope);
     return true;
 }
 
@@ -272,11 +271,10 @@ static NOINLINE size_t run_streak(Call *first, const Call *end, const Clearance 
 static size_t lock_and_run_streak(Call *first, const Call *end, const Clearance *clearance) {
     if (first->scope->exclusive) return run_streak(first, end, clearance);
     if (!clearance_covers(clearance, first)) return 0;
-    StreakLocks locks;
-    end = streak_lock(first, end, &locks);
+    end = streak_lock(first, end);
     if (end - first > 1) window_fetch(first, end);
     size_t ran = run_streak(first, end, clearance);
-    streak_unlock(&locks);
+    scope_unlock_keys(first->scope);
     return ran;
 }
 

@@ -1,5 +1,6 @@
 #include "dispatch/engine.h"
 
+#include "config/process.h"
 #include "dispatch/dispatch.h"
 #include "notify/pubsub.h"
 #include "notify/tracking.h"
@@ -28,9 +29,21 @@ static void error_was_given(Reply *reply, Slice message) {
     }
 }
 
+/* More partitions keep workers' streaks apart, but each is a cache line in every database. Servers
+ * with one hash seed must agree on the count, or their cursors would differ. */
+static unsigned partitions_for(size_t workers) {
+    enum { FOR_EACH_WORKER = 4096, MOST_SHARDS = 1 << 20 };
+    if (workers == 1 || *process_settings.hash_seed) return FEWEST_PARTITIONS;
+    size_t wanted = MIN(workers * FOR_EACH_WORKER, MOST_SHARDS / (size_t)database_count());
+    unsigned count = FEWEST_PARTITIONS;
+    while (count < MOST_PARTITIONS && count < wanted) count *= 2;
+    return count;
+}
+
 void engine_init(size_t workers) {
     headers_init();
     commands_init();
+    partitions_init(PLACED_BY_KEY, partitions_for(workers));
     databases_init();
     executors_init(workers);
     stats_init();

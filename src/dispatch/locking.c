@@ -4,93 +4,75 @@
 #include "notify/watch.h"
 #include "session/transaction.h"
 
-static unsigned partition_of_call(const Call *call) {
-    return partition_of(call->probe.ref.hash);
+/* TO_READ, unless reading has effects of its own: a tracking client's keys are remembered, and the
+ * event of a miss must follow that of the key's expiry. */
+static unsigned least_access(const Client *client) {
+    return client->tracker || (data_settings.events & EVENT_MISS) ? TO_WRITE : TO_READ;
+}
+
+static Claim claim_of(const Call *call, unsigned least) {
+    return (Claim)(partition_of(call->probe.ref.hash) | (call->command->access & least));
 }
 
 /* With its partition held: might it have to serve a waiter whose other keys it does not hold? */
 static bool meets_wide_waiters(const Call *call) {
-    return UNLIKELY(wide_waiters[partition_of_call(call)]) && (call->command->flags & CMD_WRITE);
+    return (call->command->flags & CMD_WRITE) && wide_waiters[partition_of(call->probe.ref.hash)];
 }
 
-static bool has_wide_waiters(const PartitionSet *set) {
-    for (unsigned word = 0; word < COUNT_OF(set->bits); word++) {
-        for (uint64_t bits = set->bits[word]; bits; bits &= bits - 1) {
-            if (wide_waiters[word * 64 + (unsigned)__builtin_ctzll(bits)]) return true;
-        }
+static bool has_wide_waiters(const LockPlan *plan) {
+    for (size_t i = 0; i < lockplan_count(plan); i++) {
+        if (wide_waiters[claim_partition(lockplan_claims(plan)[i])]) return true;
     }
     return false;
 }
 
-static bool lock_by_plan(const Call *call, LockPlan *plan) {
+static bool lock_by_plan(const Call *call) {
     const Transaction *transaction = call->client->transaction;
     unsigned flags = call->command->flags;
-    *plan = (LockPlan){0};
+    LockPlan *plan = &this_executor->plan;
+    lockplan_reset(plan);
     if ((flags & CMD_RUNS_TRANSACTION) && transaction) {
-        *plan = transaction->plan;
+        lockplan_add_plan(plan, &transaction->plan);
         flags = transaction->any_flags;
-        watch_add_partitions(call->client, &plan->partitions);
+        watch_add_partitions(call->client, plan);
     }
     lockplan_add(plan, call->command, call->argv, call->argc);
     if (plan->exclusive) return false;
-    partition_set_lock(&plan->partitions);
-    bool confined = !(flags & CMD_WRITE) || !gauge_value(GAUGE_BLOCKING_KEYS) ||
-                    !has_wide_waiters(&plan->partitions);
-    if (!confined) partition_set_unlock(&plan->partitions);
+    lockplan_lock(plan, call->command->access & least_access(call->client));
+    bool confined =
+        !(flags & CMD_WRITE) || !gauge_value(GAUGE_BLOCKING_KEYS) || !has_wide_waiters(plan);
+    if (!confined) partitions_unlock();
     return confined;
 }
 
 static bool lock_one_key(const Call *call) {
-    Lock *lock = partition_lock(partition_of_call(call));
     if (chaos_removes(CHAOS_KEY_LOCK)) return true;
-    lock_acquire(lock);
+    partition_lock(claim_of(call, least_access(call->client)));
     if (LIKELY(!meets_wide_waiters(call))) return true;
-    lock_release(lock);
+    partitions_unlock();
     return false;
 }
 
-bool call_lock(const Call *call, LockPlan *held) {
+bool call_lock(const Call *call) {
     switch (call->command->lock_mode) {
-    case LOCK_NOTHING: return true;
     case LOCK_ONE_KEY: return lock_one_key(call);
-    case LOCK_KEYS: return lock_by_plan(call, held);
+    case LOCK_KEYS: return lock_by_plan(call);
     default: return false;
     }
 }
 
-void call_unlock(const Call *call, const LockPlan *held) {
-    if (call->command->lock_mode == LOCK_KEYS) {
-        partition_set_unlock(&held->partitions);
-    } else if (call->command->lock_mode == LOCK_ONE_KEY && !chaos_removes(CHAOS_KEY_LOCK)) {
-        lock_release(partition_lock(partition_of_call(call)));
+Call *streak_lock(Call *first, const Call *end) {
+    Claim claims[WINDOW_CALLS];
+    unsigned states = first->client->states, least = least_access(first->client);
+    size_t count = 0;
+    for (const Call *call = first; call < end && !call->command->ends_streak; call++) {
+        if (UNLIKELY((call->client->states ^ states) & ~(unsigned)CLIENT_RESTRICTED)) break;
+        claims[count] = claim_of(call, least);
+        partition_prefetch(claims[count++]);
     }
-}
-
-static bool is_among(const Lock *lock, const StreakLocks *locks) {
-    size_t count = locks->count;
-    while (count && locks->held[count - 1] != lock) count--;
-    return count;
-}
-
-Call *streak_lock(Call *first, const Call *end, StreakLocks *locks) {
-    locks->count = 0;
-    Call *call = first;
-    for (; call < end && !call->command->ends_streak; call++) {
-        if (UNLIKELY((call->client->states ^ first->client->states) & ~(unsigned)CLIENT_RESTRICTED))
-            break;
-        if (chaos_removes(CHAOS_STREAK_LOCKS)) continue;
-        Lock *lock = partition_lock(partition_of_call(call));
-        if (call == first) lock_acquire(lock);
-        if (call == first || LIKELY(lock_try(lock))) {
-            locks->held[locks->count++] = lock;
-        } else if (!is_among(lock, locks)) {
-            break;
-        }
-        if (meets_wide_waiters(call)) break;
+    if (!chaos_removes(CHAOS_STREAK_LOCKS)) count = partitions_lock_leading(claims, count);
+    for (size_t i = 0; UNLIKELY(gauge_value(GAUGE_BLOCKING_KEYS)) && i < count; i++) {
+        if (meets_wide_waiters(first + i)) return first + i;
     }
-    return call;
-}
-
-void streak_unlock(const StreakLocks *locks) {
-    locks_release(locks->held, locks->count);
+    return first + count;
 }

@@ -2,13 +2,26 @@
 
 enum { MOST_PAYLOAD_PREFETCHED = 1024 };
 
-/* The first stage hashes the key and asks for its bucket. */
+/* The first stage hashes the key and asks for its bucket. Many shards don't stay in the cache, so
+ * then it asks for the shard, and for the bucket only when all have been asked for. */
 
-static ALWAYS_INLINE void aim(Probe *probe, int db, Slice name) {
+static ALWAYS_INLINE void aim(Probe *probe, int db, Slice name, uint64_t hash, bool many_shards) {
     probe->name = name;
-    probe->ref.hash = hash_bytes(name);
-    probe->ref.table = &database_shard(db, probe->ref.hash)->table;
-    table_prefetch_bucket(probe->ref.table, probe->ref.hash);
+    probe->ref.hash = hash;
+    probe->ref.table = &database_shard(db, hash)->table;
+    if (many_shards) {
+        PREFETCH(probe->ref.table);
+    } else {
+        table_prefetch_bucket(probe->ref.table, hash);
+    }
+}
+
+static bool has_many_shards(void) {
+    return partition_count > FEWEST_PARTITIONS;
+}
+
+static void aim_anyhow(Probe *probe, int db, Slice name) {
+    aim(probe, db, name, key_hash(name), has_many_shards());
 }
 
 typedef struct FurtherKeys {
@@ -21,7 +34,7 @@ static void aim_at_further_key(Slice name, unsigned use, void *context) {
     Window *window = keys->window;
     if (window->further_count == WINDOW_FURTHER_KEYS) return;
     if (name.data == keys->call->probe.name.data) return;
-    aim(&window->further[window->further_count++], keys->call->client->db, name);
+    aim_anyhow(&window->further[window->further_count++], keys->call->client->db, name);
 }
 
 /* Returns whether it has a first key. */
@@ -30,7 +43,8 @@ static NOINLINE bool aim_at_any_keys(Window *window, Call *call) {
     static Table no_keys; /* so that the next stage need not ask whether there is a key */
     call->probe.name.data = NULL;
     call->probe.ref = (ObjectRef){.table = &no_keys};
-    if (command->first_key) aim(&call->probe, call->client->db, call->argv[command->first_key]);
+    if (command->first_key)
+        aim_anyhow(&call->probe, call->client->db, call->argv[command->first_key]);
     if (command->lock_mode == LOCK_KEYS) {
         command_visit_keys(command, call->argv, call->argc, aim_at_further_key,
                            &(FurtherKeys){window, call});
@@ -39,18 +53,33 @@ static NOINLINE bool aim_at_any_keys(Window *window, Call *call) {
 }
 
 /* Returns how many keys it aimed at. */
-__attribute__((flatten)) static size_t aim_all(Window *window) {
+static ALWAYS_INLINE size_t aim_all_by(Window *window, uint64_t (*hash)(Slice), bool many_shards) {
     size_t keyless = 0;
+    Call *end = window->calls + window->count;
     window->further_count = 0;
-    for (Call *call = window->calls, *end = call + window->count; call < end; call++) {
+    for (Call *call = window->calls; call < end; call++) {
         call->probe.generation = 0;
         if (LIKELY(!call->command->ends_streak)) {
-            aim(&call->probe, call->client->db, call->argv[call->command->first_key]);
+            Slice name = call->argv[call->command->first_key];
+            aim(&call->probe, call->client->db, name, hash(name), many_shards);
         } else if (!aim_at_any_keys(window, call)) {
             keyless++;
         }
     }
+    for (const Call *call = window->calls; many_shards && call < end; call++) {
+        table_prefetch_bucket(call->probe.ref.table, call->probe.ref.hash);
+    }
+    for (size_t i = 0; many_shards && i < window->further_count; i++) {
+        table_prefetch_bucket(window->further[i].ref.table, window->further[i].ref.hash);
+    }
     return window->count - keyless + window->further_count;
+}
+
+/* What is the same for every key is asked once. */
+__attribute__((flatten)) static size_t aim_all(Window *window) {
+    if (placement != PLACED_BY_KEY) return aim_all_by(window, key_hash_placed, has_many_shards());
+    return has_many_shards() ? aim_all_by(window, hash_bytes, true)
+                             : aim_all_by(window, hash_bytes, false);
 }
 
 /* The second reads the bucket and asks for the likely object. */
@@ -114,31 +143,31 @@ void window_fetch(Call *first, const Call *end) {
 
 /* With other workers about. */
 
-static Lock *lock_of(const Probe *probe) {
-    return partition_lock(partition_of(probe->ref.hash));
-}
-
 /* A bucket may be read only with its partition held, and a busy one is not worth waiting for. */
-static void prefetch_if_free(const Probe *probe) {
-    if (!lock_try(lock_of(probe))) return;
-    table_prefetch_item(probe->ref.table, probe->ref.hash);
-    lock_release(lock_of(probe));
+static void prefetch_if_free(const Probe *const *probes, size_t count) {
+    Claim claims[MOST_READ_AT_ONCE];
+    bool free[MOST_READ_AT_ONCE];
+    for (size_t i = 0; i < count; i++) claims[i] = (Claim)partition_of(probes[i]->ref.hash);
+    partitions_read_if_free(claims, count, free);
+    for (size_t i = 0; i < count; i++) {
+        if (free[i]) table_prefetch_item(probes[i]->ref.table, probes[i]->ref.hash);
+    }
+    partitions_unlock();
 }
 
+/* For the keys of the calls that will run in no streak. */
 static NOINLINE void prefetch_shared(const Window *window) {
-    const Call *end = window->calls + window->count;
-    for (const Call *call = window->calls; call < end; call++) {
-        if (call->probe.name.data) PREFETCH_TO_WRITE(lock_of(&call->probe));
+    const Probe *probes[WINDOW_CALLS + WINDOW_FURTHER_KEYS];
+    size_t count = 0;
+    for (const Call *call = window->calls; call < window->calls + window->count; call++) {
+        bool streaks =
+            !call->command->ends_streak && !client_is(call->client, ~(unsigned)STREAKING_STATES);
+        if (!streaks && call->probe.name.data) probes[count++] = &call->probe;
     }
-    for (size_t i = 0; i < window->further_count; i++) {
-        PREFETCH_TO_WRITE(lock_of(&window->further[i]));
+    for (size_t i = 0; i < window->further_count; i++) probes[count++] = &window->further[i];
+    for (size_t done = 0; done < count; done += MOST_READ_AT_ONCE) {
+        prefetch_if_free(probes + done, MIN(count - done, MOST_READ_AT_ONCE));
     }
-    for (const Call *call = window->calls; call < end; call++) {
-        if ((call->command->ends_streak || client_is(call->client, ~(unsigned)STREAKING_STATES)) &&
-            call->probe.name.data)
-            prefetch_if_free(&call->probe);
-    }
-    for (size_t i = 0; i < window->further_count; i++) prefetch_if_free(&window->further[i]);
 }
 
 void window_prefetch(Window *window) {

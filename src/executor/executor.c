@@ -19,6 +19,7 @@ void executors_init(size_t workers) {
         executors[i] = (Executor){.index = i, .alone = count == 1};
     }
     gate_init(count);
+    locks_init(count);
 }
 
 size_t executor_count(void) {
@@ -34,6 +35,7 @@ void executor_start(Executor *executor, Loop *loop, Scope *scope) {
     executor->loop = loop;
     executor->scope = scope;
     scope->exclusive = executor->alone;
+    locks_join(executor->index);
     counters_join();
 }
 

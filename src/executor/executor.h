@@ -9,6 +9,7 @@
 #include "io/loop.h"
 #include "io/mailbox.h"
 #include "keyspace/scope.h"
+#include "call/lockplan.h"
 
 typedef struct Executor {
     Scope *scope;
@@ -24,6 +25,7 @@ typedef struct Executor {
     ListNode postponed; /* clients held up by a pause */
     Heap timers;
     Map errors;        /* counts by code */
+    LockPlan plan;     /* of the running command */
     Buffer ready_keys; /* see notify/waiters.c */
     double stale_share;
 

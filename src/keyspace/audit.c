@@ -57,7 +57,7 @@ static void verify(const AuditedKey *key) {
 /* A command that takes locks by itself may have given up a key's. */
 static void settle(const Scope *scope) {
     for (const AuditedKey *key = audit.keys; key < audit.keys + audit.count; key++) {
-        if (scope->exclusive || lock_is_mine(partition_lock(partition_of(key->hash)))) verify(key);
+        if (scope_holds(scope, key->hash, TO_READ)) verify(key);
     }
     audit.count = 0;
 }

@@ -24,7 +24,7 @@ typedef struct Debt {
 typedef struct Debtor {
     ListNode node;
     int db;
-    uint16_t debt_numbers[PARTITIONS]; /* from one */
+    uint16_t *debt_numbers; /* for each partition, from one; they follow the debts */
     Debt debts[];
 } Debtor;
 
@@ -52,7 +52,8 @@ static Debt *debt_of(int db, uint64_t hash) {
 static Debtor *new_debtor(int db) {
     uint16_t count = 0;
     FOR_EACH_SHARD (partition, databases[db]) count++;
-    Debtor *debtor = mem_alloc_exempt(sizeof *debtor + count * sizeof(Debt));
+    Debtor *debtor = mem_alloc_exempt(sizeof *debtor + count * sizeof(Debt) + partition_count * sizeof(uint16_t));
+    debtor->debt_numbers = (uint16_t *)(debtor->debts + count);
     debtor->db = db;
     count = 0;
     FOR_EACH_SHARD (partition, databases[db]) {
@@ -97,7 +98,7 @@ void capture_end(void) {
     loans_recall_all();
     for (ListNode *node; (node = list_pop(&capture.debtors));) {
         Debtor *debtor = CONTAINER_OF(node, Debtor, node);
-        for (unsigned partition = 0; partition < PARTITIONS; partition++) {
+        for (unsigned partition = 0; partition < partition_count; partition++) {
             Debt *debt = debt_in(debtor, partition);
             if (debt) close_debt(debt);
         }
@@ -144,7 +145,7 @@ static void visit_owed(void *item, void *context) {
         capture.receiver->take(visit->db, object, NULL);
         return;
     }
-    ObjectRef key = {object, visit->debt->table, hash_bytes(object_key(object))};
+    ObjectRef key = {object, visit->debt->table, key_hash(object_key(object))};
     capture.receiver->take(visit->db, object, loan_make(key, bytes));
     if (visit->debt->adopted) loan_give(key);
 }
@@ -167,17 +168,17 @@ static bool scan_some(Debtor *debtor, unsigned partition) {
 bool capture_step(const Scope *scope) {
     if (!capture.at) return false;
     Debtor *debtor = CONTAINER_OF(capture.at, Debtor, node);
-    while (capture.partition < PARTITIONS && !debtor->debt_numbers[capture.partition]) {
+    while (capture.partition < partition_count && !debtor->debt_numbers[capture.partition]) {
         capture.partition++;
     }
     unsigned partition = capture.partition;
-    if (partition == PARTITIONS) {
+    if (partition == partition_count) {
         capture.at = list_after(&capture.debtors, capture.at);
         capture.partition = 0;
     } else {
         scope_lock(scope, partition);
         capture.partition += scan_some(debtor, partition);
-        scope_unlock(scope, partition);
+        scope_unlock(scope);
     }
     return true;
 }
@@ -229,7 +230,7 @@ bool capture_adopt(int db, unsigned partition) {
 
 /* A shard that had been emptied was not offered, and what comes into it now is new. */
 void capture_after_flush(int db) {
-    for (unsigned partition = 0; partition < PARTITIONS; partition++) {
+    for (unsigned partition = 0; partition < partition_count; partition++) {
         Debt *debt = debt_in(capture.by_number[db], partition);
         if (debt && !debt->adopted) close_debt(debt);
     }

@@ -34,7 +34,7 @@ typedef struct Shift {
     SliceList found;
 } Shift;
 
-static Place places[PARTITIONS];
+static Place places[MOST_PARTITIONS];
 
 /* Workers take the partitions one after another, and so never wait for each other's moves. The lock
  * is only for starting, ending and counting. */
@@ -94,7 +94,7 @@ static void examine(void *object, void *context) {
 
 static Object *rebuild(Object *object) {
     Object *copy = object_copy(object, object_key(object));
-    copy->usage = object->usage;
+    object_set_usage(copy, object_usage(object));
     copy->has_timers = object->has_timers;
     object_free(object);
     return copy;
@@ -102,7 +102,7 @@ static Object *rebuild(Object *object) {
 
 /* To clients nothing changes, so this does not pass the change gate. */
 static void relocate(const Shift *shift, Table *table, Slice name) {
-    uint64_t hash = hash_bytes(name);
+    uint64_t hash = key_hash(name);
     Object *object = table_find(table, hash, name, object_table_key);
     if (capture_is_running && loan_exists((ObjectRef){object, table, hash})) return;
     if (has_stranded_blob(object)) {
@@ -199,9 +199,9 @@ static void end_walk(void) {
 static void count_partition(uint64_t walk_number) {
     lock_acquire(&compactor.lock);
     if (compactor.walk != WALK_NONE && compactor.walk_number == walk_number) {
-        size_t earned = tolerated_waste() / PARTITIONS * ++compactor.partitions_done;
+        size_t earned = tolerated_waste() / partition_count * ++compactor.partitions_done;
         POKE(compactor.active_allowed, compactor.active_at_start + earned);
-        if (compactor.partitions_done == PARTITIONS || !slab_condemned_bytes()) end_walk();
+        if (compactor.partitions_done == partition_count || !slab_condemned_bytes()) end_walk();
     }
     lock_release(&compactor.lock);
 }
@@ -216,9 +216,9 @@ static void step(Shift *shift) {
     bool was_done = place->db == database_count();
     compact_partition(shift, partition);
     bool done = place->db == database_count();
-    scope_unlock(shift->scope, partition);
+    scope_unlock(shift->scope);
     if (done && !was_done) count_partition(walk_number);
-    if (done) partition = compactor.next_partition++ % PARTITIONS;
+    if (done) partition = compactor.next_partition++ % partition_count;
 }
 
 static bool is_behind(void) {

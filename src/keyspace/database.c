@@ -14,10 +14,10 @@ static _Atomic int used_count;
 /* A database costs no memory until it has keys. */
 void databases_init(void) {
     size_t count = (size_t)database_count();
-    Database *all = pages_map_sparse(count * sizeof(Database));
+    char *all = pages_map_sparse(count * database_bytes());
     databases = mem_alloc(count * sizeof(void *));
     used_bits = mem_alloc_zeroed((count + 63) / 64 * sizeof *used_bits);
-    for (size_t db = 0; db < count; db++) databases[db] = &all[db];
+    for (size_t db = 0; db < count; db++) databases[db] = (Database *)(all + db * database_bytes());
 }
 
 int database_count(void) {
@@ -65,7 +65,7 @@ void database_relist(int db) {
 }
 
 unsigned database_next_shard(const Database *database, unsigned partition) {
-    return next_bit(database->summary.occupied, partition, PARTITIONS);
+    return next_bit(database->summary.occupied, partition, partition_count);
 }
 
 void database_occupy(int db, unsigned partition) {
@@ -76,7 +76,7 @@ void database_occupy(int db, unsigned partition) {
 
 void database_vacate(Database *database, unsigned partition) {
     POKE(database->shards[partition].earliest, 0);
-    POKE(database->sweep_cursors[partition], 0);
+    POKE(database_sweep_cursors(database)[partition], 0);
     put_bit(database->summary.occupied, partition, false);
 }
 
@@ -113,30 +113,30 @@ static void visit_and_count(void *object, void *context) {
     counting->visit(object, counting->context);
 }
 
-/* A cursor is the table's cursor times PARTITIONS, plus the partition. Empty partitions cost too
+/* A cursor is the table's cursor times partition_count, plus the partition. Empty partitions cost too
  * little to count, so a small keyspace is scanned in few calls. */
 uint64_t database_scan(const Scope *scope, uint64_t cursor, size_t wanted, TableVisit visit,
                        void *context) {
     const Database *database = databases[scope->db];
     CountingVisit counting = {visit, context, 0};
-    uint32_t position = (uint32_t)(cursor / PARTITIONS);
-    for (unsigned partition = cursor % PARTITIONS; partition < PARTITIONS; partition++) {
+    uint32_t position = (uint32_t)(cursor / partition_count);
+    for (unsigned partition = cursor % partition_count; partition < partition_count; partition++) {
         const Table *table = &database->shards[partition].table;
         if (!database_has_shard(database, partition)) {
             position = 0;
             continue;
         }
         /* It is locked even if empty: a transaction may be between deleting and setting a key. */
-        scope_lock(scope, partition);
+        scope_lock(scope, partition | TO_READ);
         if (table->count && counting.count >= wanted) {
-            scope_unlock(scope, partition);
+            scope_unlock(scope);
             return partition;
         }
         do {
             position = table_scan(table, position, visit_and_count, &counting);
         } while (position && counting.count < wanted);
-        scope_unlock(scope, partition);
-        if (position) return (uint64_t)position * PARTITIONS + partition;
+        scope_unlock(scope);
+        if (position) return (uint64_t)position * partition_count + partition;
     }
     return 0;
 }

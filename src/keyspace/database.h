@@ -2,6 +2,7 @@
  * hold keys is kept in bitmaps, so that work on the whole keyspace skips the empty ones unread. */
 #pragma once
 
+#include "base/lock.h"
 #include "keyspace/scope.h"
 #include "types/object.h"
 
@@ -21,7 +22,7 @@ enum { LONG_AGO = 1 };
 
 /* What the shards add up to. Holders of any partition may write here, but seldom need to. */
 typedef struct DatabaseSummary {
-    uint64_t occupied[PARTITIONS / 64]; /* a bit for each shard that has keys, or lately had */
+    uint64_t occupied[MOST_PARTITIONS / 64]; /* a bit for each shard that has keys, or lately had */
     _Atomic int64_t earliest;           /* as a shard's, but see `hand` */
     _Atomic bool untidy;                /* a shard may be resizing, or have become empty */
     _Atomic bool timed;                 /* something in it has had a deadline */
@@ -34,14 +35,21 @@ typedef struct DatabaseSummary {
 } DatabaseSummary;
 
 typedef struct Database {
-    Shard shards[PARTITIONS];
-    uint32_t sweep_cursors[PARTITIONS];
     DatabaseSummary summary;
     bool used;        /* it has had a key since it was last flushed */
-    char padding[23]; /* keeps the shards of the next database on whole lines */
+    char padding[23]; /* keeps the shards on whole lines */
+    Shard shards[];   /* one for each partition, and then the sweep's cursor in each */
 } Database;
 
 _Static_assert(sizeof(Database) % CACHE_LINE == 0, "see the padding");
+
+static inline size_t database_bytes(void) {
+    return sizeof(Database) + partition_count * (sizeof(Shard) + sizeof(uint32_t));
+}
+
+static inline uint32_t *database_sweep_cursors(const Database *database) {
+    return (uint32_t *)(database->shards + partition_count);
+}
 
 extern Database **databases;
 
@@ -64,11 +72,11 @@ void database_relist(int db);
 
 /* The shards that may have keys. */
 
-/* The first from `partition` on, or PARTITIONS. */
+/* The first from `partition` on, or partition_count. */
 unsigned database_next_shard(const Database *database, unsigned partition);
 
 #define FOR_EACH_SHARD(partition, database)                                                        \
-    for (unsigned(partition) = database_next_shard(database, 0); (partition) < PARTITIONS;         \
+    for (unsigned(partition) = database_next_shard(database, 0); (partition) < partition_count;         \
          (partition) = database_next_shard(database, (partition) + 1))
 
 static inline bool database_has_shard(const Database *database, unsigned partition) {

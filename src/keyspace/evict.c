@@ -201,7 +201,7 @@ static bool visit_shard(Run *run, Hand *hand) {
     scope_set_time(run->scope, clock_now());
     bool fertile = memory_policy_is_volatile() ? shard->with_deadline : shard->table.count;
     if (fertile) thin_out(run, &shard->table, hand);
-    scope_unlock(run->scope, hand->partition);
+    scope_unlock(run->scope);
     return fertile;
 }
 
@@ -213,8 +213,8 @@ static bool advance(Run *run, Hand *hand) {
     for (unsigned ends = 0; ends < 2;) {
         unsigned partition = database_next_shard(database, hand->partition);
         if (partition != hand->partition) hand->cursor = 0;
-        hand->partition = partition % PARTITIONS;
-        if (partition == PARTITIONS) {
+        hand->partition = partition % partition_count;
+        if (partition == partition_count) {
             ends++;
             continue;
         }

@@ -10,7 +10,7 @@ static Shard *shard_of(const Key *key) {
 }
 
 void key_open(Key *key, Scope *scope, int db, Slice name, KeyIntent intent) {
-    key_open_found(key, scope, db, name, key_look_up(scope, db, name, hash_bytes(name)), intent);
+    key_open_found(key, scope, db, name, key_look_up(scope, db, name, key_hash(name)), intent);
 }
 
 static void expect_expiry(Database *database, Shard *shard, int64_t deadline) {
@@ -85,7 +85,7 @@ void key_store(Key *key, Object *object) {
     Object *former = ref->object;
     ref->object = object;
     if (former) {
-        object->usage = former->usage;
+        object_set_usage(object, object_usage(former));
         count(databases[key->db], shard, object);
         discount(shard, former);
         table_replace(&shard->table, key->hash, former, object);
@@ -149,10 +149,49 @@ void key_track_timers(Key *key) {
     update_mark(key, was_marked);
 }
 
+/* Stands before each name in a scope's `looked_past`, unaligned. */
+typedef struct Overlooked {
+    int db;
+    size_t length;
+} Overlooked;
+
+static void look_past(Key *key) {
+    Overlooked header = {key->db, key->name.length};
+    buffer_append(&key->scope->looked_past, (Slice){(const char *)&header, sizeof header});
+    buffer_append(&key->scope->looked_past, key->name);
+    key->object = NULL;
+}
+
+static COLD void delete_looked_past(Scope *scope) {
+    Buffer list = scope->looked_past;
+    scope->looked_past = (Buffer){0};
+    for (Slice rest = buffer_slice(&list); rest.length;) {
+        Overlooked header;
+        memcpy(&header, rest.data, sizeof header);
+        Slice name = {rest.data + sizeof header, header.length};
+        scope_lock(scope, partition_of(key_hash(name)));
+        scope_set_time(scope, clock_now());
+        key_open(&(Key){0}, scope, header.db, name, KEY_QUIET);
+        if (scope->effects) keyspace_hooks.finish(scope);
+        scope_unlock(scope);
+        rest = slice_from(rest, sizeof header + header.length);
+    }
+    buffer_free(&list);
+}
+
+void scope_unlock_keys(Scope *scope) {
+    partitions_unlock();
+    if (UNLIKELY(scope->looked_past.length)) delete_looked_past(scope);
+}
+
 void key_expire(Key *key) {
     /* A write must find the place empty, even where reads only look past the key. */
     if (!expiry_may_delete() && !(key->intent & KEY_WRITABLE)) {
         key->object = NULL;
+        return;
+    }
+    if (!scope_holds(key->scope, key->hash, TO_WRITE)) {
+        look_past(key);
         return;
     }
     KeyIntent intent = key->intent;

@@ -102,8 +102,8 @@ static inline bool scope_deletes_at(const Scope *scope, int64_t deadline) {
 /* Notes a use. It skips a needless store, which would take the line from the other cores. */
 static ALWAYS_INLINE void key_touch(const Scope *scope, Object *object) {
     uint32_t usage = scope->usage_clock;
-    if (UNLIKELY(usage_mode)) usage = usage_counted(object->usage, scope->usage_minute);
-    if (object->usage != usage) object->usage = usage;
+    if (UNLIKELY(usage_mode)) usage = usage_counted(object_usage(object), scope->usage_minute);
+    if (object_usage(object) != usage) object_set_usage(object, usage);
 }
 
 /* The way into the change gate, for a key that may be absent. It moves nothing, so what has been
@@ -136,6 +136,10 @@ static inline void key_force_touch(const Key *key) {
 /* Hides or deletes a key whose deadline has passed. */
 void key_expire(Key *key);
 
+/* Releases a command's partitions. A reader only hides the expired keys that it meets, and they are
+ * deleted here, before its reply leaves. */
+void scope_unlock_keys(Scope *scope);
+
 /* Publishes a keyspace event, for a change that has more than the one of key_changed(). */
 static inline void key_announce(const Key *key, EventClass class, const char *event) {
     if (UNLIKELY(data_settings.events & class)) keyspace_hooks.announce(key, class, event);
@@ -146,6 +150,7 @@ static ALWAYS_INLINE void key_open_found(Key *key, Scope *scope, int db, Slice n
                                          ObjectRef found, KeyIntent intent) {
     Object *object = found.object;
     *key = (Key){.writable = found, name, scope, db, intent};
+    scope_assert_holds(scope, found.hash, intent & KEY_WRITABLE ? TO_WRITE : TO_READ);
     audit_opened(db, name, found);
     if (object && UNLIKELY(scope_sees_expired(scope, object))) {
         key_expire(key);
@@ -160,7 +165,7 @@ static ALWAYS_INLINE void key_open_found(Key *key, Scope *scope, int db, Slice n
 }
 
 static ALWAYS_INLINE ObjectRef key_look_up(const Scope *scope, int db, Slice name, uint64_t hash) {
-    scope_assert_holds(scope, hash);
+    scope_assert_holds(scope, hash, TO_READ);
     Table *table = &database_shard(db, hash)->table;
     return (ObjectRef){table_find(table, hash, name, object_table_key), table, hash};
 }

@@ -14,7 +14,7 @@ static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
 static struct {
     ListNode loans;
     _Atomic size_t count;
-} lenders[PARTITIONS];
+} lenders[MOST_PARTITIONS];
 static _Atomic size_t out_count, awaited_count;
 
 Loan *loan_make(ObjectRef key, size_t bytes) {
@@ -135,7 +135,7 @@ void loans_give_all_of(const Table *table, unsigned partition) {
 
 void loans_recall_all(void) {
     pthread_mutex_lock(&mutex);
-    for (unsigned partition = 0; partition < PARTITIONS; partition++) {
+    for (unsigned partition = 0; partition < partition_count; partition++) {
         for (ListNode *node; (node = list_first(&lenders[partition].loans));) {
             recall(CONTAINER_OF(node, Loan, node));
         }

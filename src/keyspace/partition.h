@@ -1,35 +1,33 @@
-/* The keyspace is split into partitions by the hash of the key. A partition's lock guards its keys
- * in every database, and whatever else is filed under those keys. */
+/* The keyspace is split into partitions by the key's name. A partition's lock (keyspace/locks.h)
+ * guards its keys in every database, and whatever else is filed under those keys. */
 #pragma once
 
-#include "base/lock.h"
+#include "base/hashing.h"
 
-enum { PARTITIONS = 1024 };
+enum { FEWEST_PARTITIONS = 1024, MOST_PARTITIONS = 16384 };
 
-typedef struct PartitionLock {
-    Lock lock;
-} CACHE_ALIGNED PartitionLock;
+typedef enum Placement {
+    PLACED_BY_KEY,
+    PLACED_BY_TAG,  /* keys with one hash tag share a partition */
+    PLACED_BY_SLOT, /* a partition is a cluster's slot */
+} Placement;
 
-extern PartitionLock partition_locks[PARTITIONS];
+/* Fixed before there is any key. The count is a power of two. */
+extern Placement placement;
+extern unsigned partition_count, partition_mask;
 
-/* The one map from key to partition. Tables use the hash's low 32 and top 8 bits. */
+void partitions_init(Placement chosen, unsigned count);
+
+/* The text between the first '{' and the next '}', unless there is none; then the whole name. */
+Slice key_tag(Slice name);
+
+uint64_t key_hash_placed(Slice name);
+
+/* As hash_bytes(), but for the bits that choose the partition. Tables don't use those. */
+static inline uint64_t key_hash(Slice name) {
+    return LIKELY(placement == PLACED_BY_KEY) ? hash_bytes(name) : key_hash_placed(name);
+}
+
 static inline unsigned partition_of(uint64_t hash) {
-    return (hash >> 32) % PARTITIONS;
+    return (hash >> 32) & partition_mask;
 }
-
-static inline Lock *partition_lock(unsigned partition) {
-    return &partition_locks[partition].lock;
-}
-
-/* Zeroed, it is empty. */
-typedef struct PartitionSet {
-    uint64_t bits[PARTITIONS / 64];
-} PartitionSet;
-
-static inline void partition_set_add(PartitionSet *set, unsigned partition) {
-    set->bits[partition / 64] |= (uint64_t)1 << (partition % 64);
-}
-
-/* Locks in ascending order, which is what rules out deadlock. */
-void partition_set_lock(const PartitionSet *set);
-void partition_set_unlock(const PartitionSet *set);

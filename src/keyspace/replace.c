@@ -20,7 +20,7 @@ static Detached *detach_tables(int db, size_t keys) {
             detached->tables[detached->count++] = database->shards[partition].table;
         }
         database->shards[partition] = (Shard){0};
-        database->sweep_cursors[partition] = 0;
+        database_sweep_cursors(database)[partition] = 0;
     }
     if (capture_is_running) capture_after_flush(db);
     return detached;
@@ -75,7 +75,7 @@ void database_swap(Scope *scope, int first, int second) {
 void database_install(Scope *scope, int db, const Database *filled) {
     Database *database = databases[db];
     database->summary = filled->summary;
-    for (unsigned partition = 0; partition < PARTITIONS; partition++) {
+    for (unsigned partition = 0; partition < partition_count; partition++) {
         if (!filled->shards[partition].table.buckets) continue;
         database->shards[partition] = filled->shards[partition];
         database_occupy(db, partition);

@@ -1,9 +1,10 @@
 /* What the keyspace knows of the command, transaction or script that is running. */
 #pragma once
 
+#include "base/chaos.h"
 #include "base/check.h"
 #include "journal/batch.h"
-#include "keyspace/partition.h"
+#include "keyspace/locks.h"
 #include "keyspace/usage.h"
 
 enum ScopeTraits {
@@ -33,6 +34,7 @@ typedef struct Scope {
     bool began_full;  /* there was no room at its start, by which its commands are judged */
     uint8_t withheld; /* the audiences that a script keeps the current command from */
     JournalBatch batch;
+    Buffer looked_past; /* expired keys that it could only read; see scope_unlock_keys() */
 } Scope;
 
 static inline void scope_set_time(Scope *scope, int64_t now) {
@@ -49,19 +51,23 @@ static inline void scope_record(Scope *scope, int db, const Slice *argv, size_t 
     scope->effects |= EFFECT_RECORDED;
 }
 
+/* `access` is TO_READ or TO_WRITE. */
+static inline bool scope_holds(const Scope *scope, uint64_t hash, unsigned access) {
+    return scope->exclusive || partition_is_held((Claim)(partition_of(hash) | access));
+}
+
 /* Without its lock, the moment before a key is used is the one at which a stumble tears a command.
  */
-static inline void scope_assert_holds(const Scope *scope, uint64_t hash) {
+static inline void scope_assert_holds(const Scope *scope, uint64_t hash, unsigned access) {
     if (chaos_removes_any()) chaos_stumble();
-    ASSERT(scope->exclusive || lock_is_mine(partition_lock(partition_of(hash))) ||
-           chaos_removes_any());
+    ASSERT(scope_holds(scope, hash, access) || chaos_removes_any());
 }
 
-/* For work that visits partitions one at a time, and holds no other. */
-static inline void scope_lock(const Scope *scope, unsigned partition) {
-    if (!scope->exclusive) lock_acquire(partition_lock(partition));
+/* For work that visits partitions one at a time, and holds no other. `claim` is a Claim. */
+static inline void scope_lock(const Scope *scope, unsigned claim) {
+    if (!scope->exclusive) partition_lock((Claim)claim);
 }
 
-static inline void scope_unlock(const Scope *scope, unsigned partition) {
-    if (!scope->exclusive) lock_release(partition_lock(partition));
+static inline void scope_unlock(const Scope *scope) {
+    if (!scope->exclusive) partitions_unlock();
 }

@@ -100,7 +100,7 @@ static void reclaim_due(Turn *turn) {
 
 /* A pass over a shard starts by forgetting its earliest deadline, and learns it anew. */
 static void sweep_some(Turn *turn, unsigned partition) {
-    uint32_t cursor = turn->database->sweep_cursors[partition];
+    uint32_t cursor = database_sweep_cursors(turn->database)[partition];
     if (!cursor) POKE(turn->shard->earliest, 0);
     turn->pass->due.count = 0;
     for (unsigned step = 0; step < STEPS_PER_LOCK; step++) {
@@ -108,13 +108,13 @@ static void sweep_some(Turn *turn, unsigned partition) {
         if (!cursor) break;
     }
     if (turn->pass->due.count) reclaim_due(turn);
-    if (!turn->unfinished) POKE(turn->database->sweep_cursors[partition], cursor);
+    if (!turn->unfinished) POKE(database_sweep_cursors(turn->database)[partition], cursor);
 }
 
 /* Choosing shards. Without their locks these are hints, which database_expect() makes good. */
 
 static int64_t due_at(const Database *database, unsigned partition) {
-    return PEEK(database->sweep_cursors[partition]) ? LONG_AGO
+    return PEEK(database_sweep_cursors(database)[partition]) ? LONG_AGO
                                                     : PEEK(database->shards[partition].earliest);
 }
 
@@ -142,15 +142,15 @@ static void tend_shard(Turn *turn, unsigned partition) {
         if (!shard->table.buckets) database_vacate(database, partition);
         pass->clock_ns = clock_monotonic_ns();
         stays = turn->unfinished || shard->table.retiring ||
-                (due && database->sweep_cursors[partition]);
+                (due && database_sweep_cursors(database)[partition]);
         stays = stays && !is_over(turn);
         if (!stays && shard->table.retiring) database_note_untidy(database);
         if (!stays) database_expect(database, due_at(database, partition));
-        scope_unlock(pass->scope, partition);
+        scope_unlock(pass->scope);
     }
 }
 
-/* Moves the database's hand past its next shard that needs work, and returns that, or PARTITIONS at
+/* Moves the database's hand past its next shard that needs work, and returns that, or partition_count at
  * the end of a lap. A lap starts by forgetting what was due, and learns it anew. */
 static unsigned take_shard(const Pass *pass, Database *database) {
     DatabaseSummary *summary = &database->summary;
@@ -162,13 +162,13 @@ static unsigned take_shard(const Pass *pass, Database *database) {
     }
     int64_t earliest = 0;
     unsigned partition = database_next_shard(database, summary->hand);
-    for (; partition < PARTITIONS; partition = database_next_shard(database, partition + 1)) {
+    for (; partition < partition_count; partition = database_next_shard(database, partition + 1)) {
         int64_t time = due_at(database, partition);
         if (has_come(pass, time) || is_untidy(&database->shards[partition])) break;
         if (time && (!earliest || time < earliest)) earliest = time;
     }
     database_expect(database, earliest);
-    summary->hand = partition < PARTITIONS ? partition + 1 : 0;
+    summary->hand = partition < partition_count ? partition + 1 : 0;
     lock_release(&summary->hand_lock);
     return partition;
 }
@@ -195,7 +195,7 @@ static bool follow_hand(Turn *turn) {
     DatabaseSummary *summary = &turn->database->summary;
     for (unsigned laps = summary->hand ? 2 : 1; laps && is_due(turn->pass, turn->database);) {
         unsigned partition = take_shard(turn->pass, turn->database);
-        if (partition == PARTITIONS) {
+        if (partition == partition_count) {
             laps--;
             continue;
         }

@@ -32,6 +32,7 @@ static ALWAYS_INLINE unsigned usage_decayed(uint32_t usage, uint16_t minute) {
     unsigned frequency = usage & HIGHEST_FREQUENCY;
     uint16_t idle_minutes = (uint16_t)(minute - (usage >> FREQUENCY_BITS));
     if (LIKELY(!idle_minutes) || !data_settings.lfu_decay_minutes) return frequency;
+    if (idle_minutes == UINT16_MAX) return frequency; /* another reader's clock was further on */
     unsigned decay = (unsigned)(idle_minutes / data_settings.lfu_decay_minutes);
     return frequency - MIN(decay, frequency);
 }

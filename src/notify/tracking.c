@@ -14,7 +14,7 @@ typedef struct Interest {
     Table trackers;
 } Interest;
 
-static Map read_keys[PARTITIONS];
+static Map read_keys[MOST_PARTITIONS];
 static Map prefixes;
 static ListNode active;
 
@@ -70,7 +70,7 @@ static void free_interest(void *record) {
 }
 
 static void forget_all_keys(void) {
-    for (size_t i = 0; gauge_value(GAUGE_TRACKED_KEYS) && i < PARTITIONS; i++) {
+    for (size_t i = 0; gauge_value(GAUGE_TRACKED_KEYS) && i < partition_count; i++) {
         map_free(&read_keys[i], free_interest);
     }
 }
@@ -288,7 +288,7 @@ static void evict_from(Map *keys) {
 }
 
 static void remember_key(Slice key, unsigned use, void *tracker) {
-    Map *keys = &read_keys[partition_of(hash_bytes(key))];
+    Map *keys = &read_keys[partition_of(key_hash(key))];
     Interest *interest = map_find(keys, key);
     if (!interest) {
         if (is_over_limit()) evict_from(keys);
@@ -314,9 +314,9 @@ void tracking_flush(void) {
 
 void tracking_enforce_limit(Scope *scope) {
     for (size_t tries = 0; tries < MOST_EVICTIONS_A_CALL && is_over_limit(); tries++) {
-        unsigned partition = (unsigned)random_below(PARTITIONS);
+        unsigned partition = (unsigned)random_below(partition_count);
         scope_lock(scope, partition);
         evict_from(&read_keys[partition]);
-        scope_unlock(scope, partition);
+        scope_unlock(scope);
     }
 }

@@ -1,6 +1,7 @@
 #include "notify/waiters.h"
 
 #include "client/parking.h"
+#include "call/lockplan.h"
 
 typedef struct Queue {
     MapEntry entry;
@@ -37,8 +38,8 @@ typedef struct ReadyKey {
     int db;
 } ReadyKey;
 
-uint32_t wide_waiters[PARTITIONS];
-static Map queues[PARTITIONS];
+uint32_t wide_waiters[MOST_PARTITIONS];
+static Map queues[MOST_PARTITIONS];
 
 static void drop_if_unused(Queue *queue) {
     if (!list_is_empty(&queue->places) || queue->pins) return;
@@ -48,7 +49,7 @@ static void drop_if_unused(Queue *queue) {
 }
 
 static void join_queue(Waiter *waiter, Slice key) {
-    uint64_t hash = hash_bytes(key);
+    uint64_t hash = key_hash(key);
     unsigned partition = partition_of(hash);
     Queue *queue = map_find(&queues[partition], key);
     if (!queue) {
@@ -86,13 +87,14 @@ static bool claim(Waiter *waiter) {
 static bool withdraw(Parking *parking) {
     Waiter *waiter = (Waiter *)parking;
     if (this_executor->scope->exclusive) return claim(waiter);
-    PartitionSet held = {0};
+    LockPlan plan = {0};
     for (size_t i = 0; i < waiter->place_count; i++) {
-        partition_set_add(&held, waiter->places[i].partition);
+        lockplan_add_partition(&plan, waiter->places[i].partition);
     }
-    partition_set_lock(&held);
+    lockplan_lock(&plan, TO_WRITE);
     bool won = claim(waiter);
-    partition_set_unlock(&held);
+    partitions_unlock();
+    lockplan_free(&plan);
     return won;
 }
 
@@ -153,7 +155,7 @@ void waiters_key_changed(const Key *key) {
 }
 
 void waiters_database_replaced(Scope *scope, int db) {
-    for (size_t i = 0; gauge_value(GAUGE_BLOCKING_KEYS) && i < PARTITIONS; i++) {
+    for (size_t i = 0; gauge_value(GAUGE_BLOCKING_KEYS) && i < partition_count; i++) {
         TableWalk walk = map_walk(&queues[i]);
         for (Queue *queue; (queue = table_next(&walk));) mark_ready(scope, queue, db);
     }
@@ -186,7 +188,7 @@ static void retry(Scope *scope, Waiter *waiter, WaiterRun run) {
 static void serve_exclusively(uint64_t db, Slice name) {
     executor_enter_exclusive();
     Scope *scope = this_executor->scope;
-    waiters_key_changed(&(Key){{{.hash = hash_bytes(name)}}, name, scope, (int)db});
+    waiters_key_changed(&(Key){{{.hash = key_hash(name)}}, name, scope, (int)db});
     keyspace_hooks.finish(scope);
     executor_leave();
 }

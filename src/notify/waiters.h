@@ -35,4 +35,4 @@ bool waiters_serve(Scope *scope, WaiterRun run);
 
 /* Serving a waiter that names several keys takes the exclusive gate, so a writer to a partition
  * that has one runs exclusively. Read with the partition held. */
-extern uint32_t wide_waiters[PARTITIONS];
+extern uint32_t wide_waiters[MOST_PARTITIONS];

@@ -16,7 +16,7 @@ typedef struct Watcher {
     int64_t deadline;
 } Watcher;
 
-static Map watched[PARTITIONS];
+static Map watched[MOST_PARTITIONS];
 
 static bool is_watching(const Client *client, const WatchedKey *key, int db) {
     LIST_FOR_EACH (node, &key->watchers) {
@@ -57,7 +57,7 @@ void watch_clear(Client *client, bool holding_locks) {
             gauge_add(GAUGE_WATCHED_KEYS, -1);
             keyspace_listeners--;
         }
-        if (!holding_locks) scope_unlock(this_executor->scope, partition);
+        if (!holding_locks) scope_unlock(this_executor->scope);
         client->watchers = watcher->next_of_client;
         mem_free(watcher);
     }
@@ -68,9 +68,9 @@ size_t watch_count(const Client *client) {
     return client->watchers ? client->watchers->rank : 0;
 }
 
-void watch_add_partitions(const Client *client, PartitionSet *set) {
+void watch_add_partitions(const Client *client, LockPlan *plan) {
     for (const Watcher *watcher = client->watchers; watcher; watcher = watcher->next_of_client) {
-        partition_set_add(set, partition_of(watcher->hash));
+        lockplan_add_partition(plan, partition_of(watcher->hash));
     }
 }
 
@@ -97,7 +97,7 @@ static bool exists_in(int db, const Watcher *watcher) {
 }
 
 void watch_database_replaced(int db, int source) {
-    for (size_t i = 0; gauge_value(GAUGE_WATCHED_KEYS) && i < PARTITIONS; i++) {
+    for (size_t i = 0; gauge_value(GAUGE_WATCHED_KEYS) && i < partition_count; i++) {
         TableWalk walk = map_walk(&watched[i]);
         for (const WatchedKey *record; (record = table_next(&walk));) {
             LIST_FOR_EACH (node, &record->watchers) {

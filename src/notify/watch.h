@@ -3,6 +3,7 @@
 
 #include "client/client.h"
 #include "keyspace/key.h"
+#include "call/lockplan.h"
 
 void watch_add(Client *client, const Key *key);
 
@@ -10,7 +11,7 @@ void watch_add(Client *client, const Key *key);
 void watch_clear(Client *client, bool holding_locks);
 
 size_t watch_count(const Client *client);
-void watch_add_partitions(const Client *client, PartitionSet *set);
+void watch_add_partitions(const Client *client, LockPlan *plan);
 
 /* With its partitions held: has a watched key changed or expired? */
 bool watch_is_broken(const Client *client, const Scope *scope);

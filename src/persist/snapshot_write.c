@@ -12,7 +12,7 @@ static void write_database(RdbWriter *writer, int db) {
     if (!totals.keys) return;
     bool with_idle_time = records_need_idle_times();
     record_selection(writer, db, (DatabaseSize){totals.keys, totals.with_deadline});
-    for (size_t i = 0; i < PARTITIONS && !writer->error; i++) {
+    for (size_t i = 0; i < partition_count && !writer->error; i++) {
         TableWalk walk = {.table = &databases[db]->shards[i].table};
         for (const Object *object; (object = table_next(&walk));) {
             record_key(writer, object, with_idle_time);

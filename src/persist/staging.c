@@ -3,14 +3,18 @@
 #include "keyspace/key.h"
 #include "keyspace/replace.h"
 
-enum { STRIPE_PARTITIONS = PARTITIONS / STRIPES, PREFETCH_DISTANCE = 16 };
+enum { PREFETCH_DISTANCE = 16 };
+
+static size_t stripe_of(size_t partition) {
+    return partition * STRIPES >> __builtin_ctz(partition_count);
+}
 
 Database *staging_database(Staging *staging, size_t db) {
     if (db >= staging->database_count) {
         staging->databases = mem_resize(staging->databases, (db + 1) * sizeof(void *));
         while (staging->database_count <= db) staging->databases[staging->database_count++] = NULL;
     }
-    if (!staging->databases[db]) staging->databases[db] = NEW(Database);
+    if (!staging->databases[db]) staging->databases[db] = mem_alloc_zeroed(database_bytes());
     return staging->databases[db];
 }
 
@@ -34,7 +38,7 @@ static void free_item(void *object) {
 void staging_free(Staging *staging) {
     for (size_t db = 0; db < staging->database_count; db++) {
         Database *database = staging->databases[db];
-        for (size_t i = 0; database && i < PARTITIONS; i++) {
+        for (size_t i = 0; database && i < partition_count; i++) {
             table_free(&database->shards[i].table, free_item);
         }
         mem_free(database);
@@ -49,11 +53,11 @@ void stager_select(Stager *stager, Database *database) {
 }
 
 void stager_expect(Stager *stager, size_t keys) {
-    if (keys <= (size_t)PARTITIONS * BUCKET_SLOTS) return;
-    for (size_t i = 0; i < PARTITIONS; i++) {
-        Lock *lock = &stager->staging->stripe_locks[i / STRIPE_PARTITIONS];
+    if (keys <= (size_t)partition_count * BUCKET_SLOTS) return;
+    for (size_t i = 0; i < partition_count; i++) {
+        Lock *lock = &stager->staging->stripe_locks[stripe_of(i)];
         lock_acquire(lock);
-        table_reserve(&stager->selected->shards[i].table, keys / PARTITIONS);
+        table_reserve(&stager->selected->shards[i].table, keys / partition_count);
         lock_release(lock);
     }
 }
@@ -91,8 +95,8 @@ static void store_stripe(Stager *stager, size_t stripe) {
 }
 
 void stager_add(Stager *stager, Object *object, uint64_t offset) {
-    uint64_t hash = hash_bytes(object_key(object));
-    size_t stripe = partition_of(hash) / STRIPE_PARTITIONS;
+    uint64_t hash = key_hash(object_key(object));
+    size_t stripe = stripe_of(partition_of(hash));
     stager->waiting[stripe][stager->counts[stripe]++] = (StagedKey){object, hash, offset};
     if (stager->counts[stripe] == STRIPE_BATCH) store_stripe(stager, stripe);
 }

@@ -87,6 +87,7 @@ static void trim_buffers(Worker *worker, int64_t now_ms) {
     worker->next_trim = now_ms + MS_PER_SECOND;
     request_free(&worker->turn.feeder.request);
     buffer_free(&worker->scope.batch.bytes);
+    lockplan_free(&executor->plan);
     mailbox_trim(&executor->letters);
     mailbox_trim(&executor->tasks);
     mailbox_trim(&executor->chores);

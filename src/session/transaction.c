@@ -38,6 +38,7 @@ void transaction_queue(const Call *call) {
 static void end(Client *client) {
     if (!client->transaction) return;
     buffer_free(&client->transaction->queue);
+    lockplan_free(&client->transaction->plan);
     mem_free(client->transaction);
     client->transaction = NULL;
     client_clear(client, CLIENT_IN_MULTI);

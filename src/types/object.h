@@ -24,11 +24,12 @@ enum {
 #define NO_DEADLINE ((int64_t)-1)
 
 typedef struct Object {
-    uint32_t type : 3;
-    uint32_t layout : 3; /* its meaning is the type's */
-    uint32_t has_deadline : 1;
-    uint32_t has_timers : 1; /* parts of the value expire; kept by key_track_timers() */
-    uint32_t usage : 24;     /* how recently or how often it is used */
+    uint8_t type : 3;
+    uint8_t layout : 3; /* its meaning is the type's */
+    uint8_t has_deadline : 1;
+    uint8_t has_timers : 1; /* parts of the value expire; kept by key_track_timers() */
+    uint8_t usage_low;      /* see object_usage() */
+    uint16_t usage_high;
     uint32_t key_length : 8;
     uint32_t payload_length : 24;
     char bytes[];
@@ -57,6 +58,18 @@ typedef struct TypeMethods {
     /* Optional: the earliest deadline of a part of the value, or NO_DEADLINE. */
     int64_t (*next_timer)(const Object *object);
 } TypeMethods;
+
+/* How recently or how often it is used, in 24 bits. Readers store it while others read the header,
+ * so its bytes are its own. One load takes them in, with the byte before. */
+static ALWAYS_INLINE uint32_t object_usage(const Object *object) {
+    typedef const uint32_t __attribute__((may_alias)) Word;
+    return PEEK(*(Word *)object) >> 8;
+}
+
+static ALWAYS_INLINE void object_set_usage(Object *object, uint32_t usage) {
+    POKE(object->usage_low, (uint8_t)usage);
+    POKE(object->usage_high, (uint16_t)(usage >> 8));
+}
 
 static inline int64_t object_deadline(const Object *object) {
     return object->has_deadline ? (int64_t)load64(object->bytes) : NO_DEADLINE;

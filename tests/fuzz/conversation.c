@@ -154,7 +154,7 @@ void conversation_play(Slice input) {
     for (size_t i = 0; i < CLIENTS; i++) close_client(&clients[i]);
     access_replace_users(&(Map){0});
     for (int db = 0; db < database_count(); db++) {
-        for (size_t i = 0; databases[db]->used && i < PARTITIONS; i++) {
+        for (size_t i = 0; databases[db]->used && i < partition_count; i++) {
             TableWalk walk = {.table = &databases[db]->shards[i].table};
             for (Object *object; (object = table_next(&walk));) check_reloads(object);
         }

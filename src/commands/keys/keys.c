@@ -59,9 +59,9 @@ static void store_afresh(Key *target, Object *object) {
 
 static void transfer(Key *source, Key *target, const char *leaving, const char *arriving) {
     Object *object = key_detach(source);
-    uint32_t usage = object->usage;
+    uint32_t usage = object_usage(object);
     store_afresh(target, object_rename(object, target->name));
-    key_edit(target)->object->usage = usage;
+    object_set_usage(key_edit(target)->object, usage);
     key_changed_by(source, 0, EVENT_GENERIC, leaving);
     key_changed(target, EVENT_GENERIC, arriving);
 }

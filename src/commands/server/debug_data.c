@@ -29,7 +29,7 @@ void debug_digest(Call *call) {
     Digest sum = 0;
     for (int db = 0; db < database_count(); db++) {
         if (!database_size(db)) continue;
-        for (size_t i = 0; i < PARTITIONS; i++)
+        for (size_t i = 0; i < partition_count; i++)
             sum += digest_of_shard(&databases[db]->shards[i], db);
     }
     reply_digest(call->reply, sum);
@@ -53,7 +53,7 @@ static size_t serialized_length(const Object *object) {
 }
 
 static void describe_usage(Buffer *text, const Object *object, int64_t now) {
-    unsigned usage = object->usage;
+    unsigned usage = object_usage(object);
     if (usage_mode & USAGE_FREQUENCY) {
         buffer_printf(text, " lfu_freq:%u lfu_access_time_minutes:%u", usage_frequency(object, now),
                       usage >> FREQUENCY_BITS);

@@ -70,7 +70,7 @@ static size_t add_databases(Figures *figures) {
 static size_t retiring_bytes(void) {
     size_t buckets = 0;
     for (int db = 0; db < database_count(); db++) {
-        for (size_t i = 0; databases[db]->used && i < PARTITIONS; i++) {
+        for (size_t i = 0; databases[db]->used && i < partition_count; i++) {
             const Table *table = &databases[db]->shards[i].table;
             if (table->retiring) buckets += (size_t)table->retiring_mask + 1;
         }

@@ -5,13 +5,13 @@ enum { FIRST_ID = 5, KEEP_COUNTING = -1 };
 enum { AUTOCLAIM_COUNT = 100, AUTOCLAIM_LOOKS_PER_CLAIM = 10 };
 #define AUTOCLAIM_LARGEST_COUNT (INT64_MAX / (int64_t)sizeof(StreamId))
 
-typedef struct Claim {
+typedef struct ClaimOptions {
     int64_t min_idle;
     int64_t delivered_at;
     int64_t deliveries; /* negative to count this one as usual */
     bool force, just_id;
     StreamId last_id; /* the group has read at least so far */
-} Claim;
+} ClaimOptions;
 
 /* `what` names the argument and its command in the error. */
 static bool arg_number(Call *call, Slice text, const char *what, int64_t *value) {
@@ -20,16 +20,18 @@ static bool arg_number(Call *call, Slice text, const char *what, int64_t *value)
     return false;
 }
 
-static bool start_claim(Call *call, const char *what, Claim *claim) {
-    *claim = (Claim){.delivered_at = call->scope->now, .deliveries = KEEP_COUNTING};
+static bool start_claim(Call *call, const char *what, ClaimOptions *claim) {
+    *claim = (ClaimOptions){.delivered_at = call->scope->now, .deliveries = KEEP_COUNTING};
     return arg_number(call, call->argv[4], what, &claim->min_idle);
 }
 
-static bool is_idle_enough(const Call *call, const Claim *claim, const StreamPending *pending) {
+static bool is_idle_enough(const Call *call, const ClaimOptions *claim,
+                           const StreamPending *pending) {
     return claim->min_idle <= 0 || pending->delivered_at <= call->scope->now - claim->min_idle;
 }
 
-static void take(Consumption *consumption, const Claim *claim, StreamId id, uint64_t deliveries) {
+static void take(Consumption *consumption, const ClaimOptions *claim, StreamId id,
+                 uint64_t deliveries) {
     StreamPending *pending = group_assign(consumption->group, consumption->consumer, id);
     pending->delivered_at = claim->delivered_at;
     if (!claim->just_id) deliveries = stream_count_on(deliveries);
@@ -46,7 +48,7 @@ static void forget(Consumption *consumption, const StreamPending *pending) {
     key_bookkeeping_changed(consumption->key, 1, NULL);
 }
 
-static void reply_claimed(Reply *reply, const Claim *claim, const StreamEntry *entry) {
+static void reply_claimed(Reply *reply, const ClaimOptions *claim, const StreamEntry *entry) {
     if (claim->just_id) {
         reply_id(reply, entry->id);
     } else {
@@ -54,7 +56,7 @@ static void reply_claimed(Reply *reply, const Claim *claim, const StreamEntry *e
     }
 }
 
-static bool parse_claim_options(Call *call, size_t first, Claim *claim) {
+static bool parse_claim_options(Call *call, size_t first, ClaimOptions *claim) {
     int64_t now = call->scope->now;
     for (size_t i = first; i < call->argc; i++) {
         Slice word = call->argv[i];
@@ -89,7 +91,7 @@ static bool parse_claim_options(Call *call, size_t first, Claim *claim) {
 typedef enum Outcome { LEFT_ALONE, TAKEN, FORGOTTEN } Outcome;
 
 /* `pending` is the ID's record, if it has one. The entry is read for one that is taken. */
-static Outcome try_claim(Consumption *consumption, const Claim *claim, StreamId id,
+static Outcome try_claim(Consumption *consumption, const ClaimOptions *claim, StreamId id,
                          const StreamPending *pending, StreamEntry *entry) {
     if (!stream_find(consumption->stream, id, entry)) {
         if (pending) forget(consumption, pending);
@@ -104,7 +106,7 @@ static Outcome try_claim(Consumption *consumption, const Claim *claim, StreamId 
 /* XCLAIM key group consumer min-idle-time id [id ...] [option ...] */
 static void xclaim(Call *call) {
     Key key;
-    Claim claim;
+    ClaimOptions claim;
     if (!call_open(call, &key, call->argv[1], TYPE_STREAM, KEY_READ_WRITE)) return;
     const StreamGroup *group = call_need_key_and_group(call, &key, call->argv[2]);
     if (!group || !start_claim(call, "min-idle-time argument for XCLAIM", &claim)) return;
@@ -133,7 +135,7 @@ static void xclaim(Call *call) {
     key_bookkeeping_changed(&key, 1, NULL);
 }
 
-static bool parse_autoclaim(Call *call, Claim *claim, StreamId *start, int64_t *count) {
+static bool parse_autoclaim(Call *call, ClaimOptions *claim, StreamId *start, int64_t *count) {
     if (!start_claim(call, "min-idle-time argument for XAUTOCLAIM", claim) ||
         !arg_range_start(call, call->argv[5], start))
         return false;
@@ -158,7 +160,7 @@ typedef struct Sweep {
     StreamId next;    /* zero at the end of the pending list */
 } Sweep;
 
-static Sweep sweep_pending(Consumption *consumption, const Claim *claim, StreamId start,
+static Sweep sweep_pending(Consumption *consumption, const ClaimOptions *claim, StreamId start,
                            int64_t count) {
     const IdTree *tree = &consumption->group->pending;
     Sweep sweep = {0};
@@ -184,7 +186,7 @@ static Sweep sweep_pending(Consumption *consumption, const Claim *claim, StreamI
 
 static void xautoclaim(Call *call) {
     Key key;
-    Claim claim;
+    ClaimOptions claim;
     StreamId start;
     int64_t count;
     call_open_any(call, &key, call->argv[1], KEY_READ_WRITE);
