@@ -22,8 +22,11 @@ def test_a_client_past_its_output_limit_runs_no_more_commands(server):
     other("RPUSH", "jobs", *["x" * 5000] * 1000)
     other("CONFIG", "SET", "client-output-buffer-limit", "normal 100kb 0 0")
     client.socket.sendall(encode("LPOP", "jobs") * 1000)
-    wait_until(lambda: other.info("clients")["connected_clients"] == 1)
-    assert other("LLEN", "jobs") > 900
+    wait_until(lambda: other("CLIENT", "LIST").count(b"\n") == 1)
+    # A slow server runs them in several turns, and sends what stays under the limit in between.
+    sent = other.info("stats")["total_net_output_bytes"] // 5000
+    lost = 1000 - other("LLEN", "jobs") - sent
+    assert sent < 900 and lost <= 100 * 1024 // 5000 + 64  # the limit, and the rest of a window
 
 
 def test_running_out_of_file_descriptors(server, client):
