@@ -3,8 +3,9 @@
  *
  *     brisk-engine WORKERS MODE SECONDS COMMANDS FILL_SCRIPT KEYS SCRIPT [--name value ...]
  *
- * It runs KEYS commands of the fill. Then each worker plays a tape of COMMANDS requests, made
- * beforehand, again and again for SECONDS, or with zero once. It prints the commands a second.
+ * It runs KEYS commands of the fill, and each worker makes a tape of COMMANDS requests. With zero
+ * SECONDS they play it once. Otherwise, for each line on standard input, they play it again and
+ * again for that long, and the commands a second are printed.
  *
  * MODE is plain; journal, with a backlog; replica, which reads as a replica's client does; or
  * stream, which writes as its primary does. */
@@ -43,6 +44,7 @@ static Script script;
 static double seconds;
 static size_t tape_commands;
 static pthread_barrier_t together;
+static bool has_turn;
 
 static void feed(Player *player, char *requests, size_t length) {
     Client *client = &player->client;
@@ -76,8 +78,9 @@ static void record(Player *player) {
     }
 }
 
-static void play(Player *player) {
+static bool play(Player *player) {
     pthread_barrier_wait(&together);
+    if (!has_turn) return false;
     int64_t deadline = clock_monotonic_ns() + (int64_t)(seconds * 1e9);
     do {
         char *at = player->tape.data;
@@ -89,13 +92,26 @@ static void play(Player *player) {
         }
     } while (clock_monotonic_ns() < deadline);
     pthread_barrier_wait(&together);
+    return true;
+}
+
+static void take_turns(Player *first) {
+    for (bool once = true;; once = false) {
+        has_turn = seconds ? getchar() != EOF : once;
+        uint64_t before = stats_commands_processed();
+        int64_t started = clock_monotonic_ns();
+        if (!play(first)) return;
+        double elapsed = (double)(clock_monotonic_ns() - started) / 1e9;
+        printf("%.0f\n", (double)(stats_commands_processed() - before) / elapsed);
+        fflush(stdout);
+    }
 }
 
 static void *play_beside(void *context) {
     Player *player = context;
     executor_start(player->executor, NULL, &player->scope);
     session_open(&player->client, client_next_id());
-    play(player);
+    while (play(player)) continue;
     counters_leave();
     return NULL;
 }
@@ -140,16 +156,12 @@ int main(int argc, char **argv) {
     assume_role(argv[2], &players->client);
     for (size_t i = 0; i < workers; i++) record(&players[i]);
 
-    uint64_t before = stats_commands_processed();
     pthread_barrier_init(&together, NULL, (unsigned)workers);
     for (size_t i = 1; i < workers; i++) {
         players[i].executor = executor_at(i);
         if (pthread_create(&players[i].thread, NULL, play_beside, &players[i])) fail("no thread");
     }
-    int64_t started = clock_monotonic_ns();
-    play(players);
-    double elapsed = (double)(clock_monotonic_ns() - started) / 1e9;
+    take_turns(players);
     for (size_t i = 1; i < workers; i++) pthread_join(players[i].thread, NULL);
-    printf("%.0f\n", (double)(stats_commands_processed() - before) / elapsed);
     return EXIT_SUCCESS;
 }

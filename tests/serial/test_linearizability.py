@@ -135,6 +135,7 @@ def test_histories_are_linearizable_with_a_limit_and_a_restricted_user(start_stu
     ("plan-locks", whole_reads_and_writes, None),
     ("streak-locks", piecemeal_reads, None),
     ("key-lock", piecemeal_reads, ("CLIENT", "NO-TOUCH", "ON")),  # such a client has no streaks
+    ("readers", whole_reads_and_writes, None),
     ("gate", exclusive_writes, None),
 ])
 def test_the_checker_catches_a_server_without(start_stumbling, safeguard, make, greeting):
