@@ -2,7 +2,7 @@
 
 #include "base/glob.h"
 #include "base/integer.h"
-#include "config/data.h"
+#include "keyspace/database.h"
 
 static bool refuse(Refusal *refusal, Denial denial, Slice object) {
     refusal->denial = denial;
@@ -22,13 +22,13 @@ static bool has_database(const Selector *selector, int64_t db) {
 /* What names no database passes, for the command to refuse in its own words. */
 static bool check_named_database(const Selector *selector, Slice name, Refusal *refusal) {
     int64_t db;
-    return !parse_int64(name, &db) || db < 0 || db >= data_settings.databases ||
+    return !parse_int64(name, &db) || db < 0 || db >= database_count() ||
            has_database(selector, db) || refuse(refusal, DENIED_DATABASE, name);
 }
 
 /* The numbers ascend and don't repeat, so the last database is in its own place only if all are. */
 static bool has_every_database(const Selector *selector) {
-    size_t last = (size_t)data_settings.databases - 1;
+    size_t last = (size_t)database_count() - 1;
     return last < selector->databases.count && selector->databases.items[last].tag == last;
 }
 

@@ -34,6 +34,7 @@ enum ClientStates {
     CLIENT_YIELDING = 1 << 18,   /* it has used up its share of this turn */
     CLIENT_THROTTLED = 1 << 19,  /* it waits for another worker to deliver what it has published */
     CLIENT_DEFERRED = 1 << 20,   /* postponed, but for a snapshot and not by a pause */
+    CLIENT_ASKING = 1 << 21,     /* its next command, or transaction, may enter an importing slot */
 
     CLIENT_CLOSING = CLIENT_LEAVING | CLIENT_DROPPED,
     CLIENT_STALLED = CLIENT_PARKED | CLIENT_POSTPONED | CLIENT_RESUMING | CLIENT_YIELDING |
@@ -48,6 +49,8 @@ enum ClientTraits {
     CLIENT_REDIRECTABLE = 1 << 3,    /* CLIENT CAPA REDIRECT */
     CLIENT_REDIRECT_TARGET = 1 << 4, /* it receives another's invalidations */
     CLIENT_READS_REPLICA = 1 << 5,   /* READONLY */
+    CLIENT_TLS = 1 << 6,
+    CLIENT_IPV6 = 1 << 7,
 };
 
 typedef struct ClientAddress {
@@ -69,6 +72,7 @@ struct Client {
     int64_t share_ns; /* what is left of its share of this turn; see client/share.h */
     unsigned traits;
     int fd;
+    int slot;          /* in cluster mode, of the keys of its latest command, or NO_SLOT */
     bool doomed;       /* another client has killed it, and the letter is on its way */
     bool watch_broken; /* written, with POKE, by whoever changes a watched key */
     char *name, *library_name, *library_version; /* NULL if unset */

@@ -15,7 +15,6 @@
 
 /* clang-format off */
 static const Setting rows[] = {
-    {"cluster-enabled", "no", YES_NO, FIXED("Brisk has no cluster mode")},
     {"rdma-port", "0", NUMBER, FIXED("Brisk can't serve over RDMA")},
 
     {"active-defrag-cycle-max", "25", NUMBER, IGNORED},
@@ -91,43 +90,11 @@ static const Setting rows[] = {
     {"replica-ignore-disk-write-errors", "no", YES_NO, IGNORED},
     {"replica-lazy-flush", "yes", YES_NO, IGNORED, "slave-lazy-flush"},
 
-    /* Outside cluster mode, Valkey and Redis ignore these too. */
-    {"cluster-allow-pubsubshard-when-down", "yes", YES_NO, IGNORED},
-    {"cluster-allow-reads-when-down", "no", YES_NO, IGNORED},
-    {"cluster-allow-replica-migration", "yes", YES_NO, IGNORED},
-    {"cluster-announce-bus-port", "0", NUMBER, IGNORED},
-    {"cluster-announce-client-ipv4", "", ANY_TEXT, IGNORED},
-    {"cluster-announce-client-ipv6", "", ANY_TEXT, IGNORED},
-    {"cluster-announce-client-port", "0", NUMBER, IGNORED},
-    {"cluster-announce-client-tls-port", "0", NUMBER, IGNORED},
-    {"cluster-announce-hostname", "", ANY_TEXT, IGNORED},
-    {"cluster-announce-human-nodename", "", ANY_TEXT, IGNORED},
-    {"cluster-announce-ip", "", ANY_TEXT, IGNORED},
-    {"cluster-announce-port", "0", NUMBER, IGNORED},
-    {"cluster-announce-tls-port", "0", NUMBER, IGNORED},
-    {"cluster-blacklist-ttl", "60", NUMBER, IGNORED},
     {"cluster-compatibility-sample-ratio", "0", NUMBER, IGNORED},
-    {"cluster-config-file", "nodes.conf", ANY_TEXT, IGNORED},
-    {"cluster-config-save-behavior", "sync", ANY_TEXT, IGNORED},
-    {"cluster-databases", "1", NUMBER, IGNORED},
-    {"cluster-link-sendbuf-limit", "0", SIZE, IGNORED},
-    {"cluster-manual-failover-timeout", "5000", NUMBER, IGNORED},
-    {"cluster-message-gossip-perc", "10", NUMBER, IGNORED},
-    {"cluster-migration-barrier", "1", NUMBER, IGNORED},
-    {"cluster-node-timeout", "15000", NUMBER, IGNORED},
-    {"cluster-ping-interval", "0", NUMBER, IGNORED},
-    {"cluster-port", "0", NUMBER, IGNORED},
-    {"cluster-preferred-endpoint-type", "ip", ANY_TEXT, IGNORED},
-    {"cluster-replica-no-failover", "no", YES_NO, IGNORED, "cluster-slave-no-failover"},
-    {"cluster-replica-validity-factor", "10", NUMBER, IGNORED, "cluster-slave-validity-factor"},
-    {"cluster-require-full-coverage", "yes", YES_NO, IGNORED},
     {"cluster-slot-migration-handoff-max-lag-bytes", "1mb", SIZE, IGNORED},
-    {"cluster-slot-migration-log-max-len", "1000", NUMBER, IGNORED},
     {"cluster-slot-migration-max-archived-tasks", "32", NUMBER, IGNORED},
     {"cluster-slot-migration-sync-buffer-drain-timeout", "60000", NUMBER, IGNORED},
     {"cluster-slot-migration-write-pause-timeout", "10000", NUMBER, IGNORED},
-    {"cluster-slot-stats-enabled", "no", ANY_TEXT, IGNORED_WORDS},
-    {"slot-migration-max-failover-repl-bytes", "0", ANY_TEXT, IGNORED},
 };
 /* clang-format on */
 SETTING_TOPIC(rows);

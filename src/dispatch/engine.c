@@ -1,5 +1,6 @@
 #include "dispatch/engine.h"
 
+#include "config/cluster.h"
 #include "config/process.h"
 #include "dispatch/dispatch.h"
 #include "notify/pubsub.h"
@@ -43,7 +44,11 @@ static unsigned partitions_for(size_t workers) {
 void engine_init(size_t workers) {
     headers_init();
     commands_init();
-    partitions_init(PLACED_BY_KEY, partitions_for(workers));
+    if (cluster_settings.enabled) {
+        partitions_init(PLACED_BY_SLOT, SLOT_COUNT);
+    } else {
+        partitions_init(PLACED_BY_KEY, partitions_for(workers));
+    }
     databases_init();
     executors_init(workers);
     stats_init();

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/pages.h"
 #include "base/random.h"
+#include "config/cluster.h"
 #include "config/data.h"
 
 Database **databases;
@@ -21,7 +22,7 @@ void databases_init(void) {
 }
 
 int database_count(void) {
-    return (int)data_settings.databases;
+    return (int)(cluster_settings.enabled ? cluster_settings.databases : data_settings.databases);
 }
 
 /* Bitmaps that threads share. */
@@ -113,8 +114,8 @@ static void visit_and_count(void *object, void *context) {
     counting->visit(object, counting->context);
 }
 
-/* A cursor is the table's cursor times partition_count, plus the partition. Empty partitions cost too
- * little to count, so a small keyspace is scanned in few calls. */
+/* A cursor is the table's cursor times partition_count, plus the partition. Empty partitions cost
+ * too little to count, so a small keyspace is scanned in few calls. */
 uint64_t database_scan(const Scope *scope, uint64_t cursor, size_t wanted, TableVisit visit,
                        void *context) {
     const Database *database = databases[scope->db];

@@ -3,8 +3,9 @@
 #pragma once
 
 #include "base/hashing.h"
+#include "keyspace/slot.h"
 
-enum { FEWEST_PARTITIONS = 1024, MOST_PARTITIONS = 16384 };
+enum { FEWEST_PARTITIONS = 1024, MOST_PARTITIONS = SLOT_COUNT };
 
 typedef enum Placement {
     PLACED_BY_KEY,
@@ -18,10 +19,13 @@ extern unsigned partition_count, partition_mask;
 
 void partitions_init(Placement chosen, unsigned count);
 
-/* The text between the first '{' and the next '}', unless there is none; then the whole name. */
-Slice key_tag(Slice name);
-
 uint64_t key_hash_placed(Slice name);
+
+/* The same, for a caller that knows the placement to be by slot. */
+static inline uint64_t key_hash_by_slot(Slice name) {
+    uint64_t slot = key_slot(name);
+    return (hash_bytes(name) & ~((uint64_t)(SLOT_COUNT - 1) << 32)) | slot << 32;
+}
 
 /* As hash_bytes(), but for the bits that choose the partition. Tables don't use those. */
 static inline uint64_t key_hash(Slice name) {

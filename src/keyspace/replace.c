@@ -9,19 +9,22 @@ typedef struct Detached {
     Table tables[];
 } Detached;
 
+static void detach_table(Detached *detached, int db, unsigned partition) {
+    Database *database = databases[db];
+    if (!capture_is_running || !capture_adopt(db, partition)) {
+        detached->tables[detached->count++] = database->shards[partition].table;
+    }
+    database->shards[partition] = (Shard){0};
+    database_sweep_cursors(database)[partition] = 0;
+}
+
 static Detached *detach_tables(int db, size_t keys) {
     Database *database = databases[db];
     size_t count = 0;
     FOR_EACH_SHARD (partition, database) count++;
     Detached *detached = mem_alloc(sizeof *detached + count * sizeof(Table));
     *detached = (Detached){keys};
-    FOR_EACH_SHARD (partition, database) {
-        if (!capture_is_running || !capture_adopt(db, partition)) {
-            detached->tables[detached->count++] = database->shards[partition].table;
-        }
-        database->shards[partition] = (Shard){0};
-        database_sweep_cursors(database)[partition] = 0;
-    }
+    FOR_EACH_SHARD (partition, database) detach_table(detached, db, partition);
     if (capture_is_running) capture_after_flush(db);
     return detached;
 }
@@ -41,6 +44,16 @@ static void free_in_background(void *detached) {
     gauge_add(GAUGE_LAZY_FREE_PENDING, -keys);
 }
 
+static void dispose(Detached *detached, bool in_background) {
+    if (in_background) {
+        gauge_add(GAUGE_LAZY_FREE_PENDING, (int64_t)detached->keys);
+        counter_add(COUNT_LAZY_FREED, detached->keys);
+        background_run(free_in_background, detached);
+    } else {
+        free_detached(detached);
+    }
+}
+
 void database_flush(Scope *scope, int db, bool in_background) {
     Database *database = databases[db];
     size_t keys = database_size(db);
@@ -51,13 +64,30 @@ void database_flush(Scope *scope, int db, bool in_background) {
     database->summary = (DatabaseSummary){0};
     database->used = false;
     database_relist(db);
-    if (in_background) {
-        gauge_add(GAUGE_LAZY_FREE_PENDING, (int64_t)keys);
-        counter_add(COUNT_LAZY_FREED, keys);
-        background_run(free_in_background, detached);
-    } else {
-        free_detached(detached);
+    dispose(detached, in_background);
+}
+
+static void tell_of_each_key(Scope *scope, int db, Table *table) {
+    TableWalk walk = {.table = table};
+    for (const Object *object; (object = table_next(&walk));) {
+        Slice name = object_key(object);
+        Key key = {{{.table = table, .hash = key_hash(name)}}, name, scope, db};
+        keyspace_hooks.changed(&key);
     }
+}
+
+void database_flush_shard(Scope *scope, int db, unsigned partition, bool in_background) {
+    Database *database = databases[db];
+    Table *table = &database->shards[partition].table;
+    if (!table->count) return;
+    scope_changed(scope, table->count);
+    if (keyspace_has_listeners()) tell_of_each_key(scope, db, table);
+    Detached *detached = mem_alloc(sizeof *detached + sizeof(Table));
+    *detached = (Detached){table->count};
+    detach_table(detached, db, partition);
+    database_vacate(database, partition);
+    table_generation++;
+    dispose(detached, in_background);
 }
 
 void database_swap(Scope *scope, int first, int second) {

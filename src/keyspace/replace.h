@@ -5,6 +5,7 @@
 #include "keyspace/database.h"
 
 void database_flush(Scope *scope, int db, bool in_background);
+void database_flush_shard(Scope *scope, int db, unsigned partition, bool in_background);
 void database_swap(Scope *scope, int first, int second);
 
 /* Moves the keys of a database that was filled aside into one that has just been flushed. */

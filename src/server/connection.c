@@ -44,6 +44,8 @@ Connection *connection_open(int fd, uint64_t id, TlsSession *tls) {
     client->fd = fd;
     client->peer_name = name_of(fd, SOCKET_PEER);
     client->local_name = name_of(fd, SOCKET_LOCAL);
+    if (tls) client->traits |= CLIENT_TLS;
+    if (client->peer_name[0] == '[') client->traits |= CLIENT_IPV6;
     if (socket_is_local(fd)) client->traits |= CLIENT_LOCAL;
     if (!socket_tune_tcp(fd, (int)PEEK(network_settings.tcp_keepalive))) {
         client->traits |= CLIENT_UNIX_SOCKET;

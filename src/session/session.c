@@ -47,8 +47,8 @@ void session_close(Client *client) {
 
 void session_reset(Client *client) {
     leave_shared_state(client);
-    client_clear(client,
-                 CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_NO_TOUCH | CLIENT_IMPORT_SOURCE);
+    client_clear(client, CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_NO_TOUCH |
+                             CLIENT_IMPORT_SOURCE | CLIENT_ASKING);
     client->traits &= ~(unsigned)(CLIENT_NO_EVICT | CLIENT_READS_REPLICA);
     client->db = 0;
     client->reply.protocol = 2;

@@ -57,7 +57,7 @@ def test_units_quotes_aliases_and_includes(configured, tmp_path, newline):
     ("timeout 5".encode("utf-16"), "save it as UTF-8"),
     ("requirepass=hunter2", "'requirepass': a space must follow the name"),
     ("requirepass\u00a0hunter2", "the line has a no-break space"),
-    ("cluster-enabled yes", "no cluster mode"),
+    ("rdma-port 1", "can't serve over RDMA"),
     ("loadmodule x.so", "can't load modules"),
     ("rename-command CONFIG", "line 1: 'rename-command': it takes a command, then a new name"),
     ("\nrename-command CONFIGG hunter2", "line 2: 'rename-command': No such command"),
@@ -87,8 +87,8 @@ def test_config_set_names_an_idle_setting_once_and_refuses_a_broken_promise(serv
     for value in "no", "yes":
         assert client("CONFIG", "SET", "activerehashing", value) == "OK"
     assert server.log().count("without effect in Brisk: activerehashing") == 1
-    assert "no cluster mode" in client("CONFIG", "SET", "hz", 20, "cluster-enabled", "yes")
-    assert settings_of(client, "hz", "cluster-enabled") == {"hz": b"10", "cluster-enabled": b"no"}
+    assert "over RDMA" in client("CONFIG", "SET", "hz", 20, "rdma-port", 1)
+    assert settings_of(client, "hz", "rdma-port") == {"hz": b"10", "rdma-port": b"0"}
 
 
 def test_a_failed_config_set_leaves_passwords_alone(server, client):
