@@ -213,7 +213,7 @@ static void run(char **argv) {
         epoll_ctl(poller, EPOLL_CTL_ADD, connection->stream.fd,
                   &(struct epoll_event){EPOLLIN, {connection}});
     }
-    usleep(10000); /* accepting is no part of the workload */
+    usleep(3000); /* accepting is no part of the workload */
 
     double cpu_before = cpu_seconds(server);
     offer.started = clock_monotonic_ns();

@@ -1,7 +1,9 @@
 /* A server that does nothing, to show the machine's limit: it counts the bytes of each batch of
  * requests and answers with a ready-made reply. It uses Brisk's event loop and nothing else.
  *
- *     brisk-null-server PORT SCRIPT */
+ *     brisk-null-server PORT SCRIPT READ WRITTEN
+ *
+ * For each batch it reads READ bytes of memory and writes WRITTEN, as fast as the C library can. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -19,6 +21,14 @@ typedef struct Peer {
 
 static Loop *loop;
 static Script script;
+static char *memory;
+static size_t read_bytes, written_bytes;
+
+/* It reads as two streams, which the memory serves faster than one. */
+static void move_memory(void) {
+    if (memcmp(memory, memory + read_bytes / 2, read_bytes / 2) != 0) fail("the memory changed");
+    memset(memory + read_bytes, 1, written_bytes);
+}
 
 static void accept_peers(Watch *listener) {
     for (int fd; (fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
@@ -48,6 +58,7 @@ static void handle(const Event *event) {
     if (event->kind == EVENT_RELEASED || peer->link.closing) return;
     const Batch *batch = &script.batches[peer->batch];
     if (peer->received == batch->request_length && !peer->unsent.length) {
+        if (read_bytes || written_bytes) move_memory();
         peer->received = 0;
         peer->unsent = batch->reply;
         peer->batch = (peer->batch + 1) % script.count;
@@ -56,9 +67,12 @@ static void handle(const Event *event) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 3) fail("usage: brisk-null-server PORT SCRIPT");
+    if (argc != 5) fail("usage: see bench/null_server.c");
     mem_init();
     script = script_read(argv[2]);
+    read_bytes = strtoul(argv[3], NULL, 10);
+    written_bytes = strtoul(argv[4], NULL, 10);
+    memory = memset(mem_alloc(read_bytes + written_bytes + 1), 1, read_bytes + written_bytes);
     loop = loop_new(LOOP_AUTO);
     static Watch listener;
     listener =

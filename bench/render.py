@@ -18,8 +18,8 @@ LUA = ("for i=1,2 do redis.call('HSET',KEYS[i],'field',ARGV[1]) "
 @dataclass
 class Batch:
     commands: int = 0
-    request: bytes = b""
-    fields: list[tuple[int, int, int, int]] = field(default_factory=list)
+    request: bytearray = field(default_factory=bytearray)
+    fields: list[tuple[int, ...]] = field(default_factory=list)
     reply: bytes = b""
 
 
@@ -34,7 +34,8 @@ def workloads(file: str = "workloads.ini") -> dict[str, Workload]:
 
 def deployed_workloads() -> dict[str, Workload]:
     plain = workloads()
-    return {f"{name}-{base}": {**plain[base], **deployment, "pipelines": "1 10 100", "writes": ""}
+    return {f"{name}-{base}": {**plain[base], **deployment, "deployment": name,
+                               "pipelines": "1 10 100", "writes": ""}
             for name, deployment in workloads("deployments.ini").items()
             for base in ("get-16", "set-16", "hset-10x15")
             if not (deployment.get("follows") and plain[base].get("writes"))}
@@ -46,9 +47,11 @@ def settings_of(workload: Workload) -> dict[str, str]:
 
 def repeat(match: re.Match[str]) -> str:
     def numbered(number: int) -> str:
-        scatter = str(int(hashlib.sha1(bytes(number)).hexdigest(), 16))
-        text = re.sub(r"\{i:(\d+)\}", lambda m: str(number).zfill(int(m[1])), match[1])
-        return re.sub(r"\{scatter:(\d+)\}", lambda m: scatter[-int(m[1]):], text)
+        def scatter(width: re.Match[str]) -> str:
+            return str(int(hashlib.sha1(bytes(number)).hexdigest(), 16))[-int(width[1]):]
+
+        text = re.sub(r"\{i:(\d+)\}", lambda width: str(number).zfill(int(width[1])), match[1])
+        return re.sub(r"\{scatter:(\d+)\}", scatter, text)
     return " ".join(numbered(number) for number in range(int(match[2])))
 
 
@@ -57,23 +60,29 @@ def split_commands(text: str) -> list[list[str]]:
     return [line.split() for line in lines if line.strip()]
 
 
+def parse_range(text: str) -> range:
+    least, _, end = text.rpartition("-")
+    return range(int(least or 0), int(end))
+
+
 def add_word(batch: Batch, word: str, keys: int, key_kind: int) -> None:
     content = ""
     fields = []
     for part in re.split(r"(\{[^{}]*\})", word):
         name, _, size = part[1:-1].partition(":") if part.startswith("{") else ("", "", "")
         if name in ("key", "same", "r"):
-            width = len(str(int(size) - 1)) if name == "r" else KEY_DIGITS
+            numbers = parse_range(size) if name == "r" else range(keys)
+            width = len(str(numbers[-1])) if name == "r" else int(size or KEY_DIGITS)
             kind = {"key": key_kind, "same": SAME, "r": RANDOM}[name]
-            fields.append((len(content), width, int(size or keys), kind))
-            content += "0" * width
+            fields.append((len(content), width, numbers[0], len(numbers), kind))
+            content += str(numbers[0]).zfill(width)
         elif name == "x":
             content += "x" * int(size)
         else:
             content += {"": part, "script": LUA,
                         "sha": hashlib.sha1(LUA.encode()).hexdigest()}[name]
     batch.request += b"$%d\r\n" % len(content)
-    batch.fields += [(len(batch.request) + at, *rest) for at, *rest in fields]  # type: ignore
+    batch.fields += [(len(batch.request) + at, *rest) for at, *rest in fields]
     batch.request += content.encode() + b"\r\n"
 
 
@@ -96,6 +105,6 @@ def write_script(path: Path, batches: Sequence[Batch], exact: bool = False) -> P
         for batch in batches:
             file.write(struct.pack("<5Q", batch.commands, len(batch.request), len(batch.reply),
                                    exact, len(batch.fields)))
-            file.write(b"".join(struct.pack("<4Q", *each) for each in batch.fields))
+            file.write(b"".join(struct.pack("<5Q", *each) for each in batch.fields))
             file.write(batch.request + batch.reply)
     return path

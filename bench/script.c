@@ -50,7 +50,7 @@ void batch_patch(const Batch *batch, uint64_t *sequence) {
     uint64_t key = 0;
     for (const Field *field = batch->fields; field < batch->fields + batch->field_count; field++) {
         uint64_t value = key;
-        if (field->kind == FIELD_RANDOM) value = random_below(field->range);
+        if (field->kind == FIELD_RANDOM) value = field->least + random_below(field->range);
         if (field->kind == FIELD_SEQUENCE) value = (*sequence)++ % field->range;
         key = value;
         char *digit = batch->request + field->offset + field->width;

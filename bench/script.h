@@ -7,7 +7,7 @@
 typedef enum FieldKind { FIELD_RANDOM, FIELD_SEQUENCE, FIELD_SAME } FieldKind;
 
 typedef struct Field {
-    uint64_t offset, width, range, kind;
+    uint64_t offset, width, least, range, kind;
 } Field;
 
 typedef struct Batch {

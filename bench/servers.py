@@ -1,4 +1,5 @@
 """The servers under test, pinned to a core a thread, while the load runs on the last core."""
+import contextlib
 import json
 import os
 import re
@@ -9,7 +10,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Mapping, Optional, Sequence
+from typing import BinaryIO, Iterator, Mapping, Optional, Sequence
 
 from bench.render import SEQUENCE, Batch, render, write_script
 from tools import peers
@@ -70,9 +71,9 @@ def command_line(name: str, port: int, settings: Mapping[str, str]) -> list[str]
 
 class Server:
     def __init__(self, name: str, settings: Optional[Mapping[str, str]] = None,
-                 launcher: Sequence[str] = (), script: Optional[Path] = None,
+                 launcher: Sequence[str] = (), null_arguments: Sequence[str] = (),
                  tls: bool = False) -> None:
-        """With a script, it is the server that does nothing."""
+        """With those arguments, it is the server that does nothing: see null_server.c."""
         self.name = name
         self.folder = Path(tempfile.mkdtemp(prefix="brisk-bench-"))
         self.helpers: list[subprocess.Popen[bytes]] = []
@@ -81,8 +82,9 @@ class Server:
         self.cores = CORES[:int((settings or {}).get("io-threads", 1))]
         if tls:
             settings = {**(settings or {}), **self.offer_tls()}
-        self.command = [*launcher, *([str(BUILD / "brisk-null-server"), str(self.port), str(script)]
-                                     if script else command_line(name, self.port, settings or {}))]
+        self.command = [*launcher, *(
+            [str(BUILD / "brisk-null-server"), str(self.port), *null_arguments] if null_arguments
+            else command_line(name, self.port, settings or {}))]
         self.start()
 
     def offer_tls(self) -> dict[str, str]:
@@ -113,6 +115,15 @@ class Server:
             process.kill()
             process.wait()
         shutil.rmtree(self.folder)
+
+    @contextlib.contextmanager
+    def on_spare_core(self) -> Iterator[None]:
+        """Lets it use the next core too, while nothing is measured, so that two fill at once."""
+        os.sched_setaffinity(self.process.pid, {*self.cores, CORES[1]})
+        yield
+        for thread in os.listdir(f"/proc/{self.process.pid}/task"):  # new ones inherit the cores
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), self.cores)
 
     def ask(self, batch: Batch) -> bytes:
         with socket.create_connection(("127.0.0.1", self.port)) as connection:

@@ -20,6 +20,9 @@ def train(engine: str, workload: Workload, mode: str, folder: Path, workers: int
         batch = render(commands)[0]
         return max(MOST_BYTES * batch.commands // len(batch.request), 1)
 
+    count = int(workload.get("training", affordable(workload["commands"])))
+    if not count:
+        return
     fill = workload.get("fill", "PING")
     keys = min(int(workload["keys"]), MOST_KEYS, affordable(fill))
     setup = render(workload.get("setup", "PING"))
@@ -27,8 +30,8 @@ def train(engine: str, workload: Workload, mode: str, folder: Path, workers: int
     write_script(folder / "script", render(workload["commands"], keys, PIPELINE))
     options = [word for name, value in settings_of(workload).items()
                for word in (f"--{name}", value)]
-    subprocess.run([engine, str(workers), mode, "0", str(affordable(workload["commands"])),
-                    folder / "fill", str(keys + 1), folder / "script", *options],
+    subprocess.run([engine, str(workers), mode, "0", str(count), folder / "fill",
+                    str(setup[0].commands + keys), folder / "script", *options],
                    check=True, stdout=subprocess.DEVNULL)
 
 
