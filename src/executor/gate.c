@@ -19,6 +19,9 @@ static struct {
     uint64_t lendings;
     size_t visits_owed;
     bool has_visitor;
+    _Atomic bool seized;
+    bool overtaken; /* a closer has yet to notice that */
+    size_t aside;
 } room CACHE_ALIGNED = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
 void gate_init(size_t workers) {
@@ -34,7 +37,7 @@ static bool wait_in_room(bool to_close) {
     uint64_t arrived = room.lendings;
     bool open;
     room.waiting++;
-    while (!(open = !closed && !(to_close && room.waiting_to_enter))) {
+    while (!(open = !closed && !(to_close && (room.waiting_to_enter || room.aside)))) {
         if (room.lendings != arrived && !room.has_visitor) {
             room.has_visitor = true;
             break;
@@ -70,20 +73,64 @@ GateState gate_enter(size_t worker) {
     return LIKELY(!closed) ? GATE_SHARED : wait_to_enter(worker);
 }
 
-GateState gate_close(void) {
-    spin_while_closed();
-    pthread_mutex_lock(&room.mutex);
-    bool open = wait_in_room(true);
-    if (open) closed = true;
-    pthread_mutex_unlock(&room.mutex);
-    if (!open) return GATE_VISITING;
+static void outwait_insiders(void) {
     chaos_stumble();
     for (size_t worker = 0; worker < room.workers && !chaos_removes(CHAOS_GATE); worker++) {
         _Atomic uint32_t *flag = &inside[worker].flag;
         for (int spin = 0; spin < SPIN_LIMIT && *flag; spin++) spin_pause();
         while (*flag) futex_wait(flag, true);
     }
-    return GATE_CLOSED;
+}
+
+GateState gate_close(void) {
+    spin_while_closed();
+    pthread_mutex_lock(&room.mutex);
+    while (wait_in_room(true)) {
+        closed = true;
+        pthread_mutex_unlock(&room.mutex);
+        outwait_insiders();
+        if (LIKELY(!room.seized)) return GATE_CLOSED;
+        pthread_mutex_lock(&room.mutex);
+        room.overtaken = false;
+        pthread_cond_broadcast(&room.changed);
+    }
+    pthread_mutex_unlock(&room.mutex);
+    return GATE_VISITING;
+}
+
+/* With the caller inside, a gate that is closed has a closer who is still waiting. */
+bool gate_seize(void) {
+    pthread_mutex_lock(&room.mutex);
+    bool won = !room.seized;
+    if (won) {
+        room.overtaken = closed;
+        room.seized = true;
+        closed = true;
+    }
+    pthread_mutex_unlock(&room.mutex);
+    return won;
+}
+
+void gate_finish_seizing(size_t worker) {
+    step_out(worker);
+    pthread_mutex_lock(&room.mutex);
+    while (room.overtaken) pthread_cond_wait(&room.changed, &room.mutex);
+    pthread_mutex_unlock(&room.mutex);
+    outwait_insiders();
+}
+
+void gate_note_aside(bool aside) {
+    pthread_mutex_lock(&room.mutex);
+    room.aside += aside ? 1 : SIZE_MAX;
+    pthread_cond_broadcast(&room.changed);
+    pthread_mutex_unlock(&room.mutex);
+}
+
+bool gate_has_any_aside(void) {
+    pthread_mutex_lock(&room.mutex);
+    bool any = room.aside;
+    pthread_mutex_unlock(&room.mutex);
+    return any;
 }
 
 void gate_leave(size_t worker, GateState state) {
@@ -93,7 +140,7 @@ void gate_leave(size_t worker, GateState state) {
     }
     pthread_mutex_lock(&room.mutex);
     if (state == GATE_CLOSED) {
-        closed = false;
+        closed = room.seized = false;
     } else {
         room.has_visitor = false;
         room.visits_owed--;

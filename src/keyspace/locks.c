@@ -34,12 +34,18 @@ typedef struct Holder {
     ReadList *reads;
     size_t read_count, written_count;
     bool has_token;
+    _Atomic uint32_t *_Atomic sleeps_on; /* the one member that others read */
     uint64_t written_bits[MOST_PARTITIONS / 64];
     uint16_t written[MOST_PARTITIONS];
 } CACHE_ALIGNED Holder;
 
 static FairLock locks[MOST_PARTITIONS] CACHE_ALIGNED;
 static struct { FairLock lock; } CACHE_ALIGNED token;
+static struct {
+    _Atomic bool interrupted;
+    _Atomic unsigned long_holders;
+} CACHE_ALIGNED scripts;
+CACHE_ALIGNED _Atomic int64_t token_time = INT64_MAX;
 static ReadList *read_lists, *read_lists_end;
 static Holder *holders;
 static _Thread_local Holder *self;
@@ -63,6 +69,43 @@ void partition_prefetch(Claim claim) {
     }
 }
 
+/* Sleeping. */
+
+/* After a release and a fence. */
+static void wake(_Atomic uint32_t *awaited) {
+    if (UNLIKELY(*awaited) && atomic_exchange(awaited, false)) futex_wake(awaited, INT_MAX);
+}
+
+/* With `awaited` set. Returns false if waits are interrupted. */
+static bool sleep_on(_Atomic uint32_t *awaited) {
+    self->sleeps_on = awaited;
+    if (!scripts.interrupted) futex_wait(awaited, true);
+    self->sleeps_on = NULL;
+    return !scripts.interrupted;
+}
+
+/* One that set `awaited` after the interrupter cleared it must clear it again, or another that had
+ * looked just before the interruption would sleep on. */
+static void stop_waiting(_Atomic uint32_t *awaited) {
+    if (UNLIKELY(scripts.interrupted)) wake(awaited);
+}
+
+void locks_interrupt(bool on) {
+    scripts.interrupted = on;
+    for (ptrdiff_t i = 0; on && i < read_lists_end - read_lists; i++) {
+        _Atomic uint32_t *awaited = holders[i].sleeps_on;
+        if (awaited) wake(awaited);
+    }
+}
+
+bool locks_are_interrupted(void) {
+    return scripts.interrupted;
+}
+
+void locks_note_long_holder(bool running) {
+    scripts.long_holders += running ? 1U : -1U;
+}
+
 /* One lock. */
 
 static bool grab(FairLock *lock) {
@@ -78,36 +121,34 @@ static void count_wait(int64_t since_ns) {
     counter_add(COUNT_LOCK_WAIT_NS, (uint64_t)(clock_monotonic_ns() - since_ns));
 }
 
-static void sleep_for(FairLock *lock, int64_t since_ns) {
-    bool starving = false;
-    for (lock->awaited = true; !(starving ? grab : take)(lock); lock->awaited = true) {
-        futex_wait(&lock->awaited, true);
+static bool sleep_for(FairLock *lock, int64_t since_ns) {
+    bool starving = false, taken;
+    for (lock->awaited = true; !(taken = (starving ? grab : take)(lock)); lock->awaited = true) {
+        if (!sleep_on(&lock->awaited)) break;
         if (starving || clock_monotonic_ns() - since_ns < STARVING_NS) continue;
         starving = true;
         lock->starving++;
     }
     if (starving) lock->starving--;
+    stop_waiting(&lock->awaited);
+    return taken;
 }
 
-static NOINLINE void wait_for(FairLock *lock) {
+static NOINLINE bool wait_for(FairLock *lock) {
     int64_t since_ns = clock_monotonic_ns();
     int spin = 0;
     while (spin < SPIN_LIMIT && (lock->held || !take(lock))) {
         spin_pause();
         spin++;
     }
-    if (spin == SPIN_LIMIT) sleep_for(lock, since_ns);
+    bool taken = spin < SPIN_LIMIT || sleep_for(lock, since_ns);
     count_wait(since_ns);
+    return taken;
 }
 
-static void acquire(FairLock *lock) {
+static bool acquire(FairLock *lock) {
     chaos_stumble();
-    if (UNLIKELY(!take(lock))) wait_for(lock);
-}
-
-/* After a release and a fence. */
-static void wake(_Atomic uint32_t *awaited) {
-    if (UNLIKELY(*awaited) && atomic_exchange(awaited, false)) futex_wake(awaited, INT_MAX);
+    return LIKELY(take(lock)) || wait_for(lock);
 }
 
 static void release(FairLock *lock) {
@@ -166,32 +207,36 @@ void partitions_unlock(void) {
     release_beyond(self, 0, 0);
     if (UNLIKELY(self->has_token)) {
         self->has_token = false;
+        atomic_store_explicit(&token_time, INT64_MAX, memory_order_release);
         release(&token.lock);
     }
 }
 
 /* Other workers' reads. */
 
-static NOINLINE void outwait_reader(ReadList *list, unsigned partition) {
+static NOINLINE bool outwait_reader(ReadList *list, unsigned partition) {
     int64_t since_ns = clock_monotonic_ns();
     for (int spin = 0; spin < SPIN_LIMIT && lists(list, list->count, partition); spin++) {
         spin_pause();
     }
-    while (lists(list, list->count, partition)) {
+    bool patient = true;
+    while (patient && lists(list, list->count, partition)) {
         list->awaited = true;
-        if (lists(list, list->count, partition)) futex_wait(&list->awaited, true);
+        patient = !lists(list, list->count, partition) || sleep_on(&list->awaited);
     }
+    stop_waiting(&list->awaited);
     count_wait(since_ns);
+    return patient;
 }
 
 /* With the lock held, which turns new readers away. */
-static void outwait_readers(const Holder *holder, unsigned partition) {
-    if (chaos_removes(CHAOS_READERS)) return;
+static bool outwait_readers(const Holder *holder, unsigned partition) {
+    if (chaos_removes(CHAOS_READERS)) return true;
     for (ReadList *list = read_lists; list < read_lists_end; list++) {
-        if (list != holder->reads && lists(list, list->count, partition)) {
-            outwait_reader(list, partition);
-        }
+        if (list == holder->reads || !lists(list, list->count, partition)) continue;
+        if (!outwait_reader(list, partition)) return false;
     }
+    return true;
 }
 
 static size_t index_of(const Claim *claims, size_t count, unsigned partition) {
@@ -267,41 +312,56 @@ bool partition_try_lock(Claim claim) {
 }
 
 /* A reader that must wait queues for the lock like a writer, and lets go once it is listed. */
-void partition_lock(Claim claim) {
+bool partition_lock(Claim claim) {
     Holder *holder = self;
     unsigned partition = claim_partition(claim);
-    ASSERT(!holder->read_count && (holder->has_token ? claim == partition : !holder->written_count));
-    if (writes(holder, partition) || ((claim & TO_READ) && try_leading(holder, &claim, 1))) return;
-    acquire(&locks[partition]);
+    ASSERT(!holder->read_count &&
+           (holder->has_token ? claim == partition : !holder->written_count));
+    if (writes(holder, partition) || ((claim & TO_READ) && try_leading(holder, &claim, 1)))
+        return true;
+    if (!acquire(&locks[partition])) return false;
     if (claim & TO_READ) {
         list_read(holder, partition);
         holder->reads->count = (uint32_t)holder->read_count;
         release(&locks[partition]);
-    } else {
-        note_written(holder, partition);
-        outwait_readers(holder, partition);
+        return true;
     }
+    note_written(holder, partition);
+    if (LIKELY(outwait_readers(holder, partition))) return true;
+    release_beyond(holder, 0, holder->written_count - 1);
+    return false;
+}
+
+bool partition_lock_or_skip(Claim claim) {
+    return scripts.long_holders ? partition_try_lock(claim) : partition_lock(claim);
 }
 
 size_t partitions_lock_leading(const Claim *claims, size_t count) {
     chaos_stumble();
     size_t held = try_leading(self, claims, count);
     if (LIKELY(held)) return held;
-    partition_lock(claims[0]);
+    if (!partition_lock(claims[0])) return 0;
     return 1 + try_leading(self, claims + 1, count - 1);
 }
 
-void partitions_lock_all(const Claim *claims, size_t count) {
+bool partitions_lock_with_token(const Claim *claims, size_t count) {
+    bool held = token_take();
+    for (size_t i = 0; held && i < count; i++)
+        held = partition_lock((Claim)claim_partition(claims[i]));
+    if (UNLIKELY(!held)) partitions_unlock();
+    return held;
+}
+
+bool partitions_lock_all(const Claim *claims, size_t count) {
     chaos_stumble();
     for (unsigned losses = 1;; losses++) {
         size_t held = try_leading(self, claims, count);
-        if (LIKELY(held == count)) return;
+        if (LIKELY(held == count)) return true;
         partitions_unlock();
         if (losses == LOSSES_BEFORE_TOKEN) break;
-        partition_lock(claims[held]);
+        if (!partition_lock(claims[held])) return false;
     }
-    token_take();
-    for (size_t i = 0; i < count; i++) partition_lock((Claim)claim_partition(claims[i]));
+    return partitions_lock_with_token(claims, count);
 }
 
 void partitions_read_if_free(const Claim *claims, size_t count, bool *free) {
@@ -312,12 +372,23 @@ void partitions_read_if_free(const Claim *claims, size_t count, bool *free) {
     for (size_t i = 0; i < count; i++) free[i] = !locks[claim_partition(claims[i])].held;
 }
 
-void token_take(void) {
+bool token_take(void) {
     ASSERT(!self->has_token && !self->read_count && !self->written_count);
-    acquire(&token.lock);
-    self->has_token = true;
+    return self->has_token = acquire(&token.lock);
 }
 
 bool token_try(void) {
     return self->has_token = self->has_token || take(&token.lock);
+}
+
+bool token_is_held(void) {
+    return self->has_token;
+}
+
+/* Whoever misses the store has read the clock before it, and so no later time than is returned. */
+int64_t token_freeze_time(void) {
+    ASSERT(self->has_token);
+    token_time = clock_now();
+    atomic_thread_fence(memory_order_seq_cst);
+    return clock_now();
 }

@@ -5,7 +5,8 @@
  * every other worker's list after locking, so of any two that meet, at least one sees the other.
  *
  * Nobody waits while holding a partition, but the one thread that has the token; so there is no
- * order to keep, and no deadlock. What a thread holds is on record here, and is released together. */
+ * order to keep, and no deadlock. What a thread holds is on record here, and is released together.
+ */
 #pragma once
 
 #include "keyspace/partition.h"
@@ -30,14 +31,21 @@ void partition_prefetch(Claim claim);
 /* Adds to what this thread holds, if that takes no waiting. */
 bool partition_try_lock(Claim claim);
 
-/* Waits. The caller holds nothing, or has the token and only writes. */
-void partition_lock(Claim claim);
+/* Waits. The caller holds nothing, or has the token and only writes. Like every wait here it can be
+ * interrupted, and then returns false, having taken nothing. */
+bool partition_lock(Claim claim);
+
+/* For work that can be left for later: the same, but it waits for no script that has run long. */
+bool partition_lock_or_skip(Claim claim);
 
 /* Holding nothing: takes them all. One that keeps losing takes the token, so it can't starve. */
-void partitions_lock_all(const Claim *claims, size_t count);
+bool partitions_lock_all(const Claim *claims, size_t count);
+
+/* Holding nothing: takes the token, and then all of them to write. */
+bool partitions_lock_with_token(const Claim *claims, size_t count);
 
 /* Holding nothing: waits for the first, and takes as many of those after it as it can have at once.
- * Returns how many it has. */
+ * Returns how many it has, which is none if it was interrupted. */
 size_t partitions_lock_leading(const Claim *claims, size_t count);
 
 /* Holding nothing: takes those that it can read at once, and clears `free` for the others. */
@@ -45,8 +53,24 @@ enum { MOST_READ_AT_ONCE = 124 };
 void partitions_read_if_free(const Claim *claims, size_t count, bool *free);
 
 /* The token. Whoever waits for it holds nothing. */
-void token_take(void);
+bool token_take(void);
 bool token_try(void);
+bool token_is_held(void);
+
+/* The time of the script that has the token, or INT64_MAX. It may yet reach any key, so until it
+ * ends nothing may be seen to expire that is alive at that time. */
+extern _Atomic int64_t token_time;
+
+/* For the token's holder: sets that until the token is released, and returns the script's time. */
+int64_t token_freeze_time(void);
+
+/* For a script that holds partitions: says that it has run long, or that it has then ended. */
+void locks_note_long_holder(bool running);
+
+/* For one that is closing the gate, where those who wait for its partitions must go: while this is
+ * on, all waits end. */
+void locks_interrupt(bool on);
+bool locks_are_interrupted(void);
 
 /* Releases all that this thread holds, the token too. */
 void partitions_unlock(void);
