@@ -4,6 +4,7 @@
 #include "client/pause.h"
 #include "config/general.h"
 #include "dispatch/deferral.h"
+#include "dispatch/routing.h"
 #include "session/transaction.h"
 #include "stats/commands.h"
 
@@ -99,7 +100,7 @@ static void reject_malformed(Call *call) {
     }
 }
 
-static bool check_context(Call *call) {
+static bool check_context(Call *call, unsigned flags) {
     const Command *command = call->command;
     const Client *client = call->client;
     if ((command->flags & CMD_DEBUGGING) &&
@@ -114,6 +115,7 @@ static bool check_context(Call *call) {
         return call_reject(call, "ERR Command '%s' not allowed inside a transaction",
                            command->name);
     }
+    if (placement == PLACED_BY_SLOT && !routing_admit(call, flags)) return false;
     if (client_is(client, CLIENT_SUBSCRIBED) && !reply_is_resp3(&client->reply) &&
         !(command->flags & CMD_ALLOW_SUBSCRIBER)) {
         return call_reject(
@@ -161,7 +163,7 @@ Verdict admission_judge(Call *call) {
         flags = transaction_flags(client, flags);
     /* The primary's commands are not lost to a busy server: they wait. */
     if (server_is_busy() && client_is(client, CLIENT_PRIMARY)) return VERDICT_POSTPONE;
-    if (!rights_check(call) || !check_context(call)) return VERDICT_REJECTED;
+    if (!rights_check(call) || !check_context(call, flags)) return VERDICT_REJECTED;
     if (is_deferred(call, flags)) return VERDICT_POSTPONE;
     if (!check_server(call, flags)) return VERDICT_REJECTED;
     return pause_holds(client, flags) ? VERDICT_POSTPONE : VERDICT_RUN;

@@ -6,10 +6,12 @@
 #include "dispatch/deferral.h"
 #include "dispatch/invoke.h"
 #include "dispatch/locking.h"
+#include "dispatch/routing.h"
 #include "notify/monitor.h"
 #include "notify/tracking.h"
 #include "notify/waiters.h"
 #include "session/transaction.h"
+#include "stats/slots.h"
 
 /* The parameters of the sequence. Each caller's are constant, so it pays only for its own. */
 enum Steps {
@@ -19,6 +21,7 @@ enum Steps {
     OWNS_SCOPE = 1 << 3, /* it is a request of its client's, and inside no other command */
     COUNTS = 1 << 4,     /* and shows it to monitors: this is its first run */
     OBSERVED = 1 << 5,   /* its client may be in any state, and the server monitored */
+    ROUTED = 1 << 6,     /* it is a request in cluster mode, and its client's `slot` is set */
 
     IN_STREAK = OWNS_SCOPE | COUNTS,
     CLEARED = IN_STREAK | LOCKS,
@@ -37,7 +40,7 @@ static ALWAYS_INLINE void consume(const Call *call) {
 }
 
 /* Returns whether it is to run now. Otherwise it has been put off, refused or queued. */
-static bool judge(Call *call) {
+static bool judge(Call *call, bool routed) {
     Client *client = call->client;
     Verdict verdict = admission_judge(call);
     if (verdict == VERDICT_POSTPONE) {
@@ -48,13 +51,24 @@ static bool judge(Call *call) {
     if (verdict == VERDICT_RUN && !queues) return true;
     consume(call);
     if (verdict == VERDICT_RUN) {
+        if (routed) routing_queue(call);
         transaction_queue(call);
         reply_raw(call->reply, S("+QUEUED\r\n"));
     }
     return false;
 }
 
-/* These two need the locks. */
+/* These three need the locks. */
+
+/* Keys may have left or entered an open slot since the call was admitted. */
+static bool is_turned_away(Call *call, bool holds_locks) {
+    Redirect redirect = routing_review(call);
+    if (!redirect) return false;
+    if (holds_locks) scope_unlock_keys(call->scope);
+    consume(call);
+    routing_refuse(call, redirect);
+    return true;
+}
 
 static ALWAYS_INLINE bool is_deferred(const Call *call) {
     return UNLIKELY(capture_is_running) && deferral_applies(call);
@@ -87,6 +101,23 @@ static NOINLINE void record(Call *call, bool owns_scope) {
     }
 }
 
+/* Each replica is sent a write's records, and they count as its slot's output. */
+static NOINLINE void record_for_slot(Call *call) {
+    const Scope *scope = call->scope;
+    bool has_changed = scope->effects & EFFECT_CHANGED;
+    record(call, true);
+    size_t size = scope->batch.count ? scope->batch.bytes.length : has_changed * call->raw.length;
+    slot_stats_add(call->client->slot, 0, size * slot_stats_replicas, 0);
+}
+
+/* A streak's call has no more to it than this; see routing_count(). */
+static ALWAYS_INLINE void count_for_slot(const Call *call, const Executor *executor, unsigned slot,
+                                         size_t reply_bytes) {
+    SlotUsage *usage = &slot_usages[executor->index][slot];
+    usage->bytes_in += (int64_t)call->raw.length;
+    usage->bytes_out += (int64_t)reply_bytes;
+}
+
 /* For WAIT and WAITAOF. Other workers' writes may be counted too, which only makes them stricter.
  */
 static void note_written(Client *client) {
@@ -109,7 +140,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     const Command *command = call->command;
     Client *client = call->client;
 
-    if ((steps & JUDGES) && !judge(call)) return true;
+    if ((steps & JUDGES) && !judge(call, steps & ROUTED)) return true;
     if ((steps & CHECKS_RIGHTS) && !rights_check(call)) return true;
 
     bool locks = (steps & LOCKS) && !scope->exclusive && command->lock_mode != LOCK_NOTHING;
@@ -120,6 +151,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
         return true;
     }
     if (steps & LOCKS) scope_set_time(scope, clock_now());
+    if ((steps & JUDGES) && (steps & ROUTED) && is_turned_away(call, locks)) return true;
     if (steps & JUDGES) observe_client(client, scope);
     if (steps & OWNS_SCOPE) {
         consume(call);
@@ -127,6 +159,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     }
 
     bool timed = false;
+    size_t reply_start = steps & ROUTED ? reply_position(&client->reply) : 0;
     audit_begin(scope);
     if (steps & COUNTS) {
         timed = invoke(call, command, client, executor->stats);
@@ -135,8 +168,15 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     }
     audit_end(scope);
 
+    if ((steps & ROUTED) && cluster_settings.slot_stats) {
+        size_t reply_bytes = reply_position(&client->reply) - reply_start;
+        if (steps & LOCKS) routing_count(call, reply_bytes);
+        if (!(steps & LOCKS)) count_for_slot(call, executor, (unsigned)client->slot, reply_bytes);
+    }
+
     bool has_effects = UNLIKELY(scope->effects);
-    if (has_effects) record(call, steps & OWNS_SCOPE);
+    if (has_effects && (steps & ROUTED)) record_for_slot(call);
+    if (has_effects && !(steps & ROUTED)) record(call, steps & OWNS_SCOPE);
 
     if (steps & OBSERVED) tell_observers(call, steps & COUNTS);
     if ((steps & OWNS_SCOPE) && (has_effects || (steps & OBSERVED)) && scope->effects)
@@ -191,11 +231,21 @@ void dispatch_finish(Scope *scope) {
 
 /* A client's commands, one at a time. These return as run() does. */
 
+static NOINLINE bool run_judged_in_cluster(Call *call) {
+    Client *client = call->client;
+    bool done = run(call, this_executor, call->scope, JUDGED | ROUTED);
+    if (done && client_is(client, CLIENT_ASKING) && !client_is(client, CLIENT_POSTPONED)) {
+        routing_end_asking(call);
+    }
+    return done;
+}
+
 static bool run_judged(Call *call) {
     Client *client = call->client;
     bool was_caching = client->tracker && client->tracker->caching;
     uint64_t count = client->command_count;
-    bool done = run(call, this_executor, call->scope, JUDGED);
+    bool done = placement == PLACED_BY_SLOT ? run_judged_in_cluster(call)
+                                            : run(call, this_executor, call->scope, JUDGED);
     /* CLIENT CACHING marks the next command that runs, or the next transaction. */
     if (was_caching && (client->command_count != count || client->parking) && client->tracker &&
         !client->transaction) {
@@ -222,13 +272,14 @@ static bool run_unheard(Call *call) {
     return done;
 }
 
-static NOINLINE bool run_single(Call *call, Clearance *clearance) {
+/* `mode` is ROUTED or zero, here and below, so that other servers pay nothing for cluster mode. */
+static ALWAYS_INLINE bool run_single_in(unsigned mode, Call *call, Clearance *clearance) {
     enum { SILENT = CLIENT_REPLY_OFF | CLIENT_REPLY_SKIP | CLIENT_PRIMARY | CLIENT_REPLICA };
     this_executor->call = call;
     window_forget_findings();
-    bool done, covered = clearance_covers(clearance, call);
+    bool done, covered = clearance_covers(clearance, call) && (!mode || routing_clears(call));
     if (covered) {
-        done = run(call, this_executor, call->scope, CLEARED);
+        done = run(call, this_executor, call->scope, CLEARED | mode);
     } else if (client_is(call->client, CLIENT_STALLED)) {
         return true;
     } else {
@@ -236,6 +287,14 @@ static NOINLINE bool run_single(Call *call, Clearance *clearance) {
     }
     if (!covered || (call->command->flags & CMD_EXCLUSIVE)) *clearance = clearance_for_clients();
     return done;
+}
+
+static NOINLINE bool run_single(Call *call, Clearance *clearance) {
+    return run_single_in(0, call, clearance);
+}
+
+static NOINLINE bool run_single_in_cluster(Call *call, Clearance *clearance) {
+    return run_single_in(ROUTED, call, clearance);
 }
 
 /* Streaks. Each returns how many calls it ran, which may be none. */
@@ -248,16 +307,23 @@ static ALWAYS_INLINE bool joins_streak(const Call *call, const Clearance *cleara
            (!command->ends_streak && clearance_covers(clearance, call) && !is_deferred(call));
 }
 
-static NOINLINE size_t run_streak(Call *first, const Call *end, const Clearance *clearance) {
+static ALWAYS_INLINE bool enters_slot(const Call *call) {
+    unsigned slot = (call->probe.ref.hash >> 32) % SLOT_COUNT;
+    call->client->slot = (int)slot;
+    return routing_clears_slot(call->client, slot, call->command->flags);
+}
+
+static ALWAYS_INLINE size_t run_streak_in(unsigned mode, Call *first, const Call *end,
+                                          const Clearance *clearance) {
     Executor *executor = this_executor;
     bool journaled = journal_is_read();
     if (journaled) journal_start_gathering();
     Scope *scope = first->scope;
     scope_set_time(scope, clock_now());
     Call *call = first;
-    for (; call < end && joins_streak(call, clearance); call++) {
+    for (; call < end && joins_streak(call, clearance) && (!mode || enters_slot(call)); call++) {
         executor->call = call;
-        run(call, executor, scope, IN_STREAK);
+        run(call, executor, scope, IN_STREAK | mode);
     }
     if (journaled) {
         journal_stop_gathering();
@@ -268,18 +334,31 @@ static NOINLINE size_t run_streak(Call *first, const Call *end, const Clearance 
     return (size_t)(call - first);
 }
 
-static size_t lock_and_run_streak(Call *first, const Call *end, const Clearance *clearance) {
-    if (first->scope->exclusive) return run_streak(first, end, clearance);
+static NOINLINE size_t run_streak(Call *first, const Call *end, const Clearance *clearance) {
+    return run_streak_in(0, first, end, clearance);
+}
+
+static NOINLINE size_t run_streak_in_cluster(Call *first, const Call *end,
+                                             const Clearance *clearance) {
+    return run_streak_in(ROUTED, first, end, clearance);
+}
+
+static ALWAYS_INLINE size_t lock_and_run_streak(unsigned mode, Call *first, const Call *end,
+                                                const Clearance *clearance) {
+    size_t (*run_held)(Call *, const Call *, const Clearance *) =
+        mode ? run_streak_in_cluster : run_streak;
+    if (first->scope->exclusive) return run_held(first, end, clearance);
+    if (mode && !enters_slot(first)) return 0;
     if (!clearance_covers(clearance, first)) return 0;
     end = streak_lock(first, end);
     if (end - first > 1) window_fetch(first, end);
-    size_t ran = run_streak(first, end, clearance);
+    size_t ran = run_held(first, end, clearance);
     scope_unlock_keys(first->scope);
     return ran;
 }
 
 /* The primary's commands are answered to nobody, and passed on together. */
-static NOINLINE size_t run_replicated_streak(Call *first, const Call *end) {
+static NOINLINE size_t run_replicated_streak(unsigned mode, Call *first, const Call *end) {
     Client *primary = first->client;
     Reply unheard = {.protocol = primary->reply.protocol};
     Call *own_end = first;
@@ -289,7 +368,7 @@ static NOINLINE size_t run_replicated_streak(Call *first, const Call *end) {
     }
     Clearance clearance = clearance_for_primary();
     first->scope->traits = SCOPE_REPLAY | SCOPE_NO_EXPIRY;
-    size_t ran = lock_and_run_streak(first, own_end, &clearance);
+    size_t ran = lock_and_run_streak(mode, first, own_end, &clearance);
     first->scope->traits = 0;
     for (Call *call = first + ran; call < own_end; call++) call->reply = &primary->reply;
     reply_clear(&unheard);
@@ -301,24 +380,24 @@ static NOINLINE size_t run_replicated_streak(Call *first, const Call *end) {
 }
 
 /* Runs some calls from the start, or none if the first must run exclusively. */
-static size_t run_some(Call *first, const Call *end, Clearance *clearance) {
+static ALWAYS_INLINE size_t run_some(unsigned mode, Call *first, const Call *end,
+                                     Clearance *clearance) {
     unsigned states = first->client->states;
     size_t ran = 0;
     if (!first->command->ends_streak && !(states & ~(unsigned)STREAKING_STATES)) {
         if (states & CLIENT_PRIMARY) {
-            ran = run_replicated_streak(first, end);
+            ran = run_replicated_streak(mode, first, end);
             *clearance = clearance_for_clients();
         } else {
-            ran = lock_and_run_streak(first, end, clearance);
+            ran = lock_and_run_streak(mode, first, end, clearance);
         }
     }
-    return ran ? ran : run_single(first, clearance);
+    return ran ? ran : (mode ? run_single_in_cluster : run_single)(first, clearance);
 }
 
 /* A command that needs the gate closed starts again behind it. The gate then stays closed for the
  * rest of the window. */
-void dispatch_window(Window *window) {
-    if (!window->count) return;
+static ALWAYS_INLINE void run_window(unsigned mode, Window *window) {
     Executor *executor = this_executor;
     executor_enter_to_serve();
     mailbox_read(&executor->letters);
@@ -327,7 +406,7 @@ void dispatch_window(Window *window) {
     Clearance clearance = clearance_for_clients();
     /* The count is read anew each time: a long command may give up the rest of its window. */
     for (size_t done = 0, ran; done < window->count; done += ran) {
-        ran = run_some(window->calls + done, window->calls + window->count, &clearance);
+        ran = run_some(mode, window->calls + done, window->calls + window->count, &clearance);
         if (UNLIKELY(!ran)) {
             executor_stop_others();
             mailbox_read(&executor->letters);
@@ -337,4 +416,17 @@ void dispatch_window(Window *window) {
     executor->call = NULL;
     executor_leave();
     window->count = window->arguments_used = 0;
+}
+
+static NOINLINE void run_window_in_cluster(Window *window) {
+    run_window(ROUTED, window);
+}
+
+void dispatch_window(Window *window) {
+    if (!window->count) return;
+    if (UNLIKELY(placement == PLACED_BY_SLOT)) {
+        run_window_in_cluster(window);
+    } else {
+        run_window(0, window);
+    }
 }

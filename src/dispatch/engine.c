@@ -9,6 +9,7 @@
 #include "notify/watch.h"
 #include "stats/commandlog.h"
 #include "stats/commands.h"
+#include "stats/slots.h"
 
 static void key_was_changed(const Key *key) {
     watch_key_changed(key);
@@ -52,6 +53,7 @@ void engine_init(size_t workers) {
     databases_init();
     executors_init(workers);
     stats_init();
+    if (cluster_settings.enabled) slot_stats_init();
     commandlog_init();
     keyspace_hooks = (KeyspaceHooks){.changed = key_was_changed,
                                      .announce = pubsub_announce,

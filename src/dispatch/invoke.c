@@ -2,10 +2,14 @@
 
 #include "client/parking.h"
 #include "client/share.h"
+#include "stats/slots.h"
 
 /* `charged_ns` includes the untimed calls that this one stands for. */
 static void account(const Call *call, int64_t duration_ns, int64_t charged_ns, size_t reply_start) {
-    if (!(call->flags & CALL_NESTED)) share_charge(call->client, charged_ns);
+    if (!(call->flags & CALL_NESTED)) {
+        share_charge(call->client, charged_ns);
+        slot_stats_add(call->client->slot, 0, 0, charged_ns);
+    }
     commandlog_consider(call, client_as_caller(call->client), duration_ns,
                         reply_position(call->reply) - reply_start);
     if (UNLIKELY(duration_ns >= NS_PER_MS / 4)) clock_advance();

@@ -25,3 +25,11 @@ bool call_reject(Call *call, const char *format, ...) {
     buffer_free(&message);
     return false;
 }
+
+bool call_turn_away(Call *call, const char *message) {
+    if (!(call->command->flags & CMD_RUNS_TRANSACTION)) return call_reject(call, "%s", message);
+    transaction_discard(call->client);
+    call->flags |= CALL_FAILED;
+    stats_of(call->command)->rejected++;
+    return call_fail(call, message);
+}

@@ -40,3 +40,45 @@ Routes *routes_new(size_t node_count);
  * served are redirected, and the shard channels of slots that have left the shard are unsubscribed.
  * No key is dropped; see dispatch/slot_keys.h. Until the first, no slot is served. */
 void routes_install(Routes *routes);
+
+/* What the table comes to for each slot, in the one byte that a streak tests. */
+typedef enum SlotState {
+    SLOT_JUDGED, /* routes_judge() must be asked */
+    SLOT_SERVED,
+    SLOT_FOLLOWED, /* by this replica, which serves reads to a client that has said READONLY */
+} SlotState;
+
+extern uint8_t slot_states[SLOT_COUNT];
+
+/* Is it this node's, or its primary's? */
+bool routes_has_in_shard(unsigned slot);
+
+/* Is it migrating or importing, so that it matters which of its keys are here? */
+bool routes_is_open(unsigned slot);
+
+/* What a command or a transaction asks of its slot. */
+typedef struct Demand {
+    int slot; /* or NO_SLOT, or MANY_SLOTS */
+    bool writes, asking;
+    bool has_keys; /* and not just shard channels */
+
+    /* These count only if the slot is open. */
+    bool is_migrate, spans_databases;
+    bool has_present, has_absent, has_different; /* of its keys */
+} Demand;
+
+typedef enum Redirect {
+    REDIRECT_NONE,
+    REDIRECT_CROSS_SLOT,
+    REDIRECT_UNSERVED,
+    REDIRECT_DOWN,
+    REDIRECT_DOWN_FOR_WRITES,
+    REDIRECT_TRY_AGAIN,
+    REDIRECT_ASK,
+    REDIRECT_MOVED,
+} Redirect;
+
+Redirect routes_judge(const Client *client, const Demand *demand);
+
+/* Appends the text of the error. */
+void redirect_describe(Redirect redirect, const Client *client, int slot, Buffer *out);

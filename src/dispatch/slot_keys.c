@@ -16,10 +16,6 @@ size_t slot_key_count(unsigned slot) {
     return keys;
 }
 
-void slot_flush(Scope *scope, unsigned slot, bool in_background) {
-    FOR_EACH_USED_DATABASE (db) database_flush_shard(scope, db, slot, in_background);
-}
-
 /* Outside a transaction each record goes at once, so that no block is as large as the slot. */
 static void record_unlinks(Scope *scope, int db, unsigned slot, bool in_one_block) {
     Slice record[1 + KEYS_PER_RECORD] = {S("UNLINK")};
@@ -32,16 +28,27 @@ static void record_unlinks(Scope *scope, int db, unsigned slot, bool in_one_bloc
     }
 }
 
-void slot_drop_keys(unsigned slot) {
-    Scope *scope = this_executor->scope;
-    bool in_command = this_executor->call;
-    bool nested = in_command && (this_executor->call->flags & CALL_NESTED);
-    if (journal_is_read()) {
-        FOR_EACH_USED_DATABASE (db) record_unlinks(scope, db, slot, nested);
+static void announce_deletions(Scope *scope, int db, unsigned slot) {
+    TableWalk walk = {.table = &databases[db]->shards[slot].table};
+    for (const Object *object; (object = table_next(&walk));) {
+        Key key = {.name = object_key(object), .scope = scope, .db = db};
+        key_announce(&key, EVENT_GENERIC, "del");
     }
+}
+
+void slot_flush(Scope *scope, unsigned slot, unsigned options) {
+    bool nested = this_executor->call && (this_executor->call->flags & CALL_NESTED);
+    bool announces = (options & FLUSH_ANNOUNCED) && (data_settings.events & EVENT_GENERIC);
     unsigned changed = scope->effects & EFFECT_CHANGED;
-    slot_flush(scope, slot, true);
-    /* The command that led to this is not to be journalled for it. */
+    FOR_EACH_USED_DATABASE (db) {
+        if (journal_is_read()) record_unlinks(scope, db, slot, nested);
+        if (announces) announce_deletions(scope, db, slot);
+        database_flush_shard(scope, db, slot, options & FLUSH_IN_BACKGROUND);
+    }
     scope->effects = (scope->effects & ~(unsigned)EFFECT_CHANGED) | changed;
-    if (!in_command) dispatch_finish(scope);
+}
+
+void slot_drop_keys(unsigned slot) {
+    slot_flush(this_executor->scope, slot, FLUSH_IN_BACKGROUND);
+    if (!this_executor->call) dispatch_finish(this_executor->scope);
 }

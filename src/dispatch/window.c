@@ -77,7 +77,10 @@ static ALWAYS_INLINE size_t aim_all_by(Window *window, uint64_t (*hash)(Slice), 
 
 /* What is the same for every key is asked once. */
 __attribute__((flatten)) static size_t aim_all(Window *window) {
-    if (placement != PLACED_BY_KEY) return aim_all_by(window, key_hash_placed, has_many_shards());
+    if (UNLIKELY(placement != PLACED_BY_KEY)) {
+        return placement == PLACED_BY_SLOT ? aim_all_by(window, key_hash_by_slot, true)
+                                           : aim_all_by(window, key_hash_placed, has_many_shards());
+    }
     return has_many_shards() ? aim_all_by(window, hash_bytes, true)
                              : aim_all_by(window, hash_bytes, false);
 }

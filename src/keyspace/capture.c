@@ -45,14 +45,21 @@ static Debt *debt_in(Debtor *debtor, unsigned partition) {
     return number && debtor->debts[number - 1].table ? &debtor->debts[number - 1] : NULL;
 }
 
+/* What the shard's present table owes. One that follows a flushed table has only new keys. */
+static Debt *debt_of_shard(int db, unsigned partition) {
+    Debt *debt = debt_in(capture.by_number[db], partition);
+    return debt && !debt->adopted ? debt : NULL;
+}
+
 static Debt *debt_of(int db, uint64_t hash) {
-    return debt_in(capture.by_number[db], partition_of(hash));
+    return debt_of_shard(db, partition_of(hash));
 }
 
 static Debtor *new_debtor(int db) {
     uint16_t count = 0;
     FOR_EACH_SHARD (partition, databases[db]) count++;
-    Debtor *debtor = mem_alloc_exempt(sizeof *debtor + count * sizeof(Debt) + partition_count * sizeof(uint16_t));
+    Debtor *debtor = mem_alloc_exempt(sizeof *debtor + count * sizeof(Debt) +
+                                      partition_count * sizeof(uint16_t));
     debtor->debt_numbers = (uint16_t *)(debtor->debts + count);
     debtor->db = db;
     count = 0;
@@ -221,7 +228,7 @@ bool capture_defers_all(void) {
 bool capture_adopt(int db, unsigned partition) {
     Table *table = &databases[db]->shards[partition].table;
     loans_give_all_of(table, partition);
-    Debt *debt = debt_in(capture.by_number[db], partition);
+    Debt *debt = debt_of_shard(db, partition);
     if (!debt) return false;
     debt->table = memcpy(mem_alloc(sizeof *table), table, sizeof *table);
     debt->adopted = true;
@@ -231,8 +238,8 @@ bool capture_adopt(int db, unsigned partition) {
 /* A shard that had been emptied was not offered, and what comes into it now is new. */
 void capture_after_flush(int db) {
     for (unsigned partition = 0; partition < partition_count; partition++) {
-        Debt *debt = debt_in(capture.by_number[db], partition);
-        if (debt && !debt->adopted) close_debt(debt);
+        Debt *debt = debt_of_shard(db, partition);
+        if (debt) close_debt(debt);
     }
     capture.by_number[db] = NULL;
 }

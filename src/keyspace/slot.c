@@ -150,3 +150,12 @@ __attribute__((constructor)) static void prepare(void) {
 unsigned key_slot(Slice name) {
     return fastest(name);
 }
+
+int pattern_slot(Slice pattern) {
+    size_t literal = 0;
+    while (literal < pattern.length && !slice_contains(S("*?[\\"), pattern.data[literal]))
+        literal++;
+    Slice fixed = slice_head(pattern, literal);
+    bool decides = literal == pattern.length || key_tag(fixed).length < literal;
+    return decides ? (int)key_slot(fixed) : NO_SLOT;
+}

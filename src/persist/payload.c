@@ -13,13 +13,14 @@ static Buffer seal(RdbWriter *writer, unsigned version) {
     return writer->bytes;
 }
 
-static bool unseal(Slice payload, RdbReader *reader, Buffer *error) {
+static bool unseal(Slice payload, bool trusted, RdbReader *reader, Buffer *error) {
     if (payload.length >= FOOTER_BYTES) {
         Slice content = slice_head(payload, payload.length - FOOTER_BYTES);
         Slice summed = slice_head(payload, content.length + VERSION_BYTES);
         *reader = rdb_reader_of_bytes(content, (uint16_t)load32(content.data + content.length));
         uint64_t crc = load64(summed.data + summed.length);
-        if (rdb_is_readable(reader->version) && crc64(0, summed) == crc) return true;
+        bool is_intact = (trusted && !crc) || crc64(0, summed) == crc;
+        if (rdb_is_readable(reader->version) && is_intact) return true;
     }
     buffer_append(error, S("ERR DUMP payload version or checksum are wrong"));
     return false;
@@ -33,9 +34,9 @@ Buffer payload_of(const Object *object) {
     return seal(&writer, type == RDB_VALKEY_HASH_TIMED ? RDB_VALKEY : RDB_COMMON);
 }
 
-Object *payload_restore(Slice payload, Slice key, int64_t deadline, Buffer *error) {
+Object *payload_restore(Slice payload, bool trusted, Slice key, int64_t deadline, Buffer *error) {
     RdbReader reader;
-    if (!unseal(payload, &reader, error)) return NULL;
+    if (!unseal(payload, trusted, &reader, error)) return NULL;
     counter_add(COUNT_PAYLOAD_CHECKS, 1);
     Object *object = rdb_read_value(&reader, rdb_read_byte(&reader), key, deadline);
     if (object && rdb_unread(&reader).length) {
@@ -56,7 +57,7 @@ Buffer payload_of_libraries(void) {
 
 bool payload_restore_libraries(Slice payload, LibraryPolicy policy, Buffer *error) {
     RdbReader reader;
-    if (!unseal(payload, &reader, error)) return false;
+    if (!unseal(payload, false, &reader, error)) return false;
     SliceList sources = {0};
     while (rdb_unread(&reader).length) {
         unsigned opcode = rdb_read_byte(&reader);

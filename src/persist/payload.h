@@ -8,8 +8,9 @@
 Buffer payload_of(const Object *object);
 
 /* Makes an object of it, or returns NULL and appends the text of an error reply. Fields that have
- * expired are kept, so that a replica makes the same of it as its primary. */
-Object *payload_restore(Slice payload, Slice key, int64_t deadline, Buffer *error);
+ * expired are kept, so that a replica makes the same of it as its primary. A `trusted` payload may
+ * have zero for a checksum, as those of Redis's slot migrations do. */
+Object *payload_restore(Slice payload, bool trusted, Slice key, int64_t deadline, Buffer *error);
 
 /* The same for all function libraries, behind the exclusive gate. */
 Buffer payload_of_libraries(void);

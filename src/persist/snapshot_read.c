@@ -36,6 +36,7 @@ typedef struct Reading {
     SnapshotLoad *load;
     StagedSnapshot *staged;
     KeyParser *parser;
+    size_t unplaced_keys; /* of the selected database, that no slot has yet been sized for */
 } Reading;
 
 static SnapshotLoad last_load;
@@ -60,6 +61,33 @@ static void read_header(RdbReader *reader) {
     }
 }
 
+/* A peer in cluster mode says how many keys each slot has. It is only a hint. */
+static void expect_slot(Reading *reading, uint64_t slot, uint64_t keys) {
+    if (placement != PLACED_BY_SLOT || slot >= SLOT_COUNT || keys > reading->unplaced_keys) return;
+    reading->unplaced_keys -= keys;
+    stager_expect_in(&reading->parser->stager, slot, keys);
+}
+
+/* Valkey's form: "slot,keys," and further counts. */
+static void read_slot_text(Reading *reading, Slice text) {
+    uint64_t numbers[2];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        const char *comma = text.length ? memchr(text.data, ',', text.length) : NULL;
+        size_t length = comma ? (size_t)(comma - text.data) : 0;
+        if (!parse_uint64(slice_head(text, length), &numbers[i])) return;
+        text = slice_from(text, length + 1);
+    }
+    expect_slot(reading, numbers[0], numbers[1]);
+}
+
+/* Redis's: the slot, its keys, and how many have a deadline. */
+static void read_slot_record(Reading *reading) {
+    RdbReader *reader = &reading->parser->reader;
+    uint64_t slot = rdb_read_length(reader);
+    expect_slot(reading, slot, rdb_read_length(reader));
+    rdb_read_length(reader);
+}
+
 static void read_aux(Reading *reading) {
     RdbReader *reader = &reading->parser->reader;
     SnapshotLabels *labels = &reading->load->labels;
@@ -69,6 +97,8 @@ static void read_aux(Reading *reading) {
     if (slice_is(name, "repl-id") && value.length == REPLICATION_ID_LENGTH) {
         slice_copy(labels->replication.id, value);
         reader->expired_before = 0;
+    } else if (slice_is(name, "slot-info")) {
+        read_slot_text(reading, value);
     } else if (!parse_int64(value, &number) || number < 0) {
         return;
     } else if (slice_is(name, "repl-offset")) {
@@ -86,14 +116,16 @@ static void select_database(Reading *reading, uint64_t db) {
         key_parser_select(reading->parser, db, staging_database(&reading->staged->staging, db));
     } else {
         rdb_fail(&reading->parser->reader,
-                 "it has a database %" PRIu64 ", but the setting databases is %d", db, count);
+                 "it has a database %" PRIu64 ", but the setting %sdatabases is %d", db,
+                 placement == PLACED_BY_SLOT ? "cluster-" : "", count);
     }
 }
 
 static void read_database_size(Reading *reading) {
     RdbReader *reader = &reading->parser->reader;
     size_t keys = rdb_plausible(reader, rdb_read_length(reader));
-    if (!reading->census) stager_expect(&reading->parser->stager, keys);
+    reading->unplaced_keys = reading->census ? 0 : keys;
+    stager_expect(&reading->parser->stager, reading->unplaced_keys);
     rdb_read_length(reader); /* how many have a deadline */
 }
 
@@ -102,9 +134,7 @@ static void read_record(Reading *reading, unsigned opcode) {
     switch (opcode) {
     case RDB_SELECT: select_database(reading, rdb_read_length(reader)); break;
     case RDB_DATABASE_SIZE: read_database_size(reading); break;
-    case RDB_SLOT_INFO: /* the slot, its keys, and how many have a deadline */
-        for (int i = 0; i < 3; i++) rdb_read_length(reader);
-        break;
+    case RDB_SLOT_INFO: read_slot_record(reading); break;
     case RDB_AUX: read_aux(reading); break;
     case RDB_LIBRARY: rdb_read_library(reader, &reading->staged->libraries); break;
     case RDB_EARLY_FUNCTION: rdb_refuse(reader, "a function of a Redis 7.0 pre-release"); break;

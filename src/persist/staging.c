@@ -52,14 +52,18 @@ void stager_select(Stager *stager, Database *database) {
     stager->selected = database;
 }
 
+void stager_expect_in(Stager *stager, size_t partition, size_t keys) {
+    Lock *lock = &stager->staging->stripe_locks[stripe_of(partition)];
+    lock_acquire(lock);
+    table_reserve(&stager->selected->shards[partition].table, keys);
+    lock_release(lock);
+}
+
+/* Tags and slots may put all the keys in a few partitions. */
 void stager_expect(Stager *stager, size_t keys) {
-    if (keys <= (size_t)partition_count * BUCKET_SLOTS) return;
-    for (size_t i = 0; i < partition_count; i++) {
-        Lock *lock = &stager->staging->stripe_locks[stripe_of(i)];
-        lock_acquire(lock);
-        table_reserve(&stager->selected->shards[i].table, keys / partition_count);
-        lock_release(lock);
-    }
+    if (placement != PLACED_BY_KEY || keys <= (size_t)partition_count * BUCKET_SLOTS) return;
+    for (size_t i = 0; i < partition_count; i++)
+        stager_expect_in(stager, i, keys / partition_count);
 }
 
 static Shard *shard_of(const Stager *stager, uint64_t hash) {

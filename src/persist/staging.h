@@ -39,8 +39,9 @@ void staging_free(Staging *staging);
 
 void stager_select(Stager *stager, Database *database);
 
-/* Sizes the selected database, if it is still empty. */
+/* Sizes the selected database, or one partition of it, if that is still empty. */
 void stager_expect(Stager *stager, size_t keys);
+void stager_expect_in(Stager *stager, size_t partition, size_t keys);
 
 /* Takes the object. */
 void stager_add(Stager *stager, Object *object, uint64_t offset);

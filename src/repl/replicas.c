@@ -10,6 +10,7 @@
 #include "client/pause.h"
 #include "config/replication.h"
 #include "repl/history.h"
+#include "stats/slots.h"
 
 enum {
     /* A shorter piece is cheaper to copy than to pin. */
@@ -83,6 +84,7 @@ void replica_attach(Replica *replica) {
     replica->client->reply.limit = output_limit();
     list_append(&replicas, &replica->node);
     BUMP(total_count, 1);
+    slot_stats_replicas++;
     BUMP(share_of(replica)->replica_count, 1);
 }
 
@@ -128,6 +130,7 @@ void replica_forget(Replica *replica) {
         stop_feeding(replica);
         list_remove(&replica->node);
         POKE(total_count, total_count - 1);
+        slot_stats_replicas--;
         POKE(share_of(replica)->replica_count, share_of(replica)->replica_count - 1);
     }
     replica->client->replica = NULL;

@@ -7,8 +7,6 @@
 #include "repl/history.h"
 #include "repl/upstream.h"
 #include "repl/waiting.h"
-#include "session/transaction.h"
-#include "stats/commands.h"
 
 enum { FAILOVER_REVIEW_MS = 5 };
 
@@ -59,15 +57,11 @@ static bool defers_redirect(const Call *call, unsigned flags) {
 
 static bool admit_or_redirect(Call *call, unsigned flags) {
     if (!belongs_on_primary(call, flags)) return true;
-    const char *host = replication_settings.primary_host;
-    int port = replication_settings.primary_port;
-    if (!(call->command->flags & CMD_RUNS_TRANSACTION)) {
-        return call_reject(call, "REDIRECT %s:%d", host, port);
-    }
-    /* Not inside an EXECABORT, where clients would not look for it. */
-    transaction_discard(call->client);
-    stats_of(call->command)->rejected++;
-    reply_errorf(call->reply, "REDIRECT %s:%d", host, port);
+    Buffer message = {0};
+    buffer_printf(&message, "REDIRECT %s:%d", replication_settings.primary_host,
+                  replication_settings.primary_port);
+    call_turn_away(call, buffer_text(&message));
+    buffer_free(&message);
     return false;
 }
 
@@ -77,7 +71,8 @@ const char *role_review_guard(void) {
     static const Guard redirect = {concerns_of_redirect, admit_or_redirect, defers_redirect};
     const Guard *as_primary = lacks_replicas() ? &primary : NULL;
     admission_set_guard(GUARD_REPLICATION, role_is_replica() ? &replica : as_primary);
-    admission_set_guard(GUARD_REDIRECT, role_is_replica() ? &redirect : NULL);
+    bool redirects = role_is_replica() && placement != PLACED_BY_SLOT;
+    admission_set_guard(GUARD_REDIRECT, redirects ? &redirect : NULL);
     return NULL;
 }
 

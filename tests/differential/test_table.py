@@ -2,7 +2,7 @@
 from tests.differential.generator import groups
 from tests.differential.test_replies import COUNT, FAMILIES, SEED
 
-FROM_REDIS = {b"xdelex", b"xackdel", b"delex", b"digest", b"increx"}
+FROM_REDIS = {b"xdelex", b"xackdel", b"delex", b"digest", b"increx", b"trimslots"}
 # Their replies are the server's own, or they need a second server; other tests compare them.
 NOT_GENERATED = {b"lolwut", b"memory|usage", b"migrate", b"dump", b"restore", b"clusterscan",
                  b"cluster|flushslot"}
@@ -26,7 +26,7 @@ def test_rows_agree_with_valkey(new_server, valkey):
 
 def test_rows_of_counters_and_digests_agree_with_redis(new_server, start_peer):
     ours, theirs = rows(new_server().start().connect(3)), rows(start_peer("redis").connect(3))
-    for name in b"digest", b"increx":
+    for name in b"digest", b"increx", b"trimslots":
         assert ours[name] == theirs[name]
 
 

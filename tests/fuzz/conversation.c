@@ -123,7 +123,7 @@ static void play_line(Slice line) {
 /* Whatever commands can build must be fit to save and load again. */
 static void check_reloads(const Object *object) {
     Buffer payload = payload_of(object), error = {0};
-    Object *copy = payload_restore(buffer_slice(&payload), S("copy"), NO_DEADLINE, &error);
+    Object *copy = payload_restore(buffer_slice(&payload), false, S("copy"), NO_DEADLINE, &error);
     if (!copy) panic("a value does not load again: %s", buffer_text(&error));
     object_free(copy);
     buffer_free(&payload);

@@ -36,6 +36,23 @@ bool arg_double(Call *call, Slice text, double *value) {
     return call_parse_double(call, text, value) || call_fail(call, ERROR_NOT_FLOAT);
 }
 
+bool arg_slot(Call *call, Slice text, unsigned *slot) {
+    int64_t number;
+    if (!arg_between(call, text, 0, SLOT_COUNT - 1, "ERR Invalid or out of range slot", &number))
+        return false;
+    *slot = (unsigned)number;
+    return true;
+}
+
+bool arg_slot_range(Call *call, const Slice *ends, const char *start, unsigned *first,
+                    unsigned *last) {
+    if (!arg_slot(call, ends[0], first) || !arg_slot(call, ends[1], last)) return false;
+    if (*first <= *last) return true;
+    reply_errorf(call->reply, "ERR %s slot number %u is greater than end slot number %u", start,
+                 *first, *last);
+    return false;
+}
+
 bool arg_database(Call *call, Slice text, int *db) {
     int64_t number;
     if (!arg_between(call, text, INT32_MIN, INT32_MAX, NULL, &number)) return false;

@@ -28,6 +28,18 @@ bool call_parse_double(const Call *call, Slice text, double *value);
 bool arg_double(Call *call, Slice text, double *value);
 bool arg_database(Call *call, Slice text, int *db);
 
+bool arg_slot(Call *call, Slice text, unsigned *slot);
+
+/* Two of those, in order. The error starts with `start`, since commands spell that differently. */
+bool arg_slot_range(Call *call, const Slice *ends, const char *start, unsigned *first,
+                    unsigned *last);
+
+/* Clients match this refusal to learn of the mode. */
+static inline bool call_is_in_cluster(Call *call) {
+    return placement == PLACED_BY_SLOT ||
+           call_fail(call, "ERR This instance has cluster support disabled");
+}
+
 /* A blocking command's timeout, in seconds with a fraction or in whole milliseconds. */
 bool arg_timeout_seconds(Call *call, Slice text, int64_t *milliseconds);
 bool arg_timeout_ms(Call *call, Slice text, int64_t *milliseconds);

@@ -98,6 +98,10 @@ static void flushall(Call *call) {
 
 static void swapdb(Call *call) {
     int64_t first, second;
+    if (placement == PLACED_BY_SLOT) {
+        reply_error(call->reply, "ERR SWAPDB is not allowed in cluster mode");
+        return;
+    }
     if (!arg_between(call, call->argv[1], INT32_MIN, INT32_MAX, "ERR invalid first DB index",
                      &first) ||
         !arg_between(call, call->argv[2], INT32_MIN, INT32_MAX, "ERR invalid second DB index",

@@ -100,7 +100,8 @@ static void restore(Call *call) {
     int64_t deadline;
     if (!parse_restore_deadline(call, options.absolute, &deadline)) return;
     Buffer error = {0};
-    Object *object = payload_restore(call->argv[3], key.name, deadline, &error);
+    bool trusted = call->scope->traits & SCOPE_REPLAY;
+    Object *object = payload_restore(call->argv[3], trusted, key.name, deadline, &error);
     if (!object) {
         reply_refusal(call, &error);
         return;

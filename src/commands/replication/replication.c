@@ -28,7 +28,9 @@ static bool follows(Slice host, int64_t port) {
 static void replicaof(Call *call) {
     Slice host = call->argv[1];
     int64_t port;
-    if (failover_state() != FAILOVER_NONE) {
+    if (placement == PLACED_BY_SLOT) {
+        reply_error(call->reply, "ERR REPLICAOF not allowed in cluster mode.");
+    } else if (failover_state() != FAILOVER_NONE) {
         reply_error(call->reply, "ERR REPLICAOF not allowed while failing over.");
     } else if (slice_is(host, "no") && slice_is(call->argv[2], "one")) {
         close_records(call);
@@ -339,6 +341,11 @@ static void abort_failover(Call *call) {
 
 static void failover(Call *call) {
     FailoverOptions options = {0};
+    if (placement == PLACED_BY_SLOT) {
+        reply_error(call->reply, "ERR FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER "
+                                 "command instead.");
+        return;
+    }
     if (call->argc == 2 && slice_is(call->argv[1], "abort")) {
         abort_failover(call);
         return;

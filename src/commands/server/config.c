@@ -12,6 +12,7 @@
 #include "dispatch/admission.h"
 #include "persist/loading.h"
 #include "stats/commands.h"
+#include "stats/slots.h"
 
 /* Adds the setting under this name if a pattern asks for it. Returns whether it did. */
 static bool reply_if_wanted(Call *call, const Setting *setting, const char *name) {
@@ -184,6 +185,7 @@ static void config_rewrite_file(Call *call) {
 
 static void config_resetstat(Call *call) {
     stats_reset();
+    slot_stats_reset_all();
     reply_ok(call->reply);
 }
 
