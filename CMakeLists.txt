@@ -89,6 +89,8 @@ if(CMOCKA_FOUND)
   file(GLOB_RECURSE UNIT_TESTS CONFIGURE_DEPENDS tests/unit/*.c)
   add_executable(brisk-unit-tests EXCLUDE_FROM_ALL ${UNIT_TESTS})
   target_include_directories(brisk-unit-tests PRIVATE tests)
+  # It has vectors wider than the target's, though only in functions that are inlined.
+  set_source_files_properties(tests/unit/ds/kernels_test.c PROPERTIES COMPILE_OPTIONS -Wno-psabi)
   target_link_libraries(brisk-unit-tests brisk PkgConfig::CMOCKA)
 endif()
 

@@ -1,6 +1,6 @@
 #include "ds/bits.h"
 
-enum { WORD = sizeof(uint64_t) };
+#include "ds/kernels.h"
 
 /* A field touches at most nine bytes, so it is worked on in a wider number. */
 typedef struct Window {
@@ -31,52 +31,23 @@ void bits_write(char *bytes, uint64_t position, unsigned width, uint64_t value) 
     for (size_t i = window.count; i--; content >>= 8) bytes[window.first + i] = (char)content;
 }
 
-static ALWAYS_INLINE uint64_t count_ones_inline(const char *data, size_t length) {
-    enum { STRIDE = 4 * WORD };
-    uint64_t ones = 0;
-    size_t at = 0;
-    for (; at + STRIDE <= length; at += STRIDE) {
-#pragma GCC unroll 4
-        for (size_t i = 0; i < STRIDE; i += WORD)
-            ones += __builtin_popcountll(load64(data + at + i));
-    }
-    for (; at + WORD <= length; at += WORD) ones += __builtin_popcountll(load64(data + at));
-    for (; at < length; at++) ones += __builtin_popcount((uint8_t)data[at]);
-    return ones;
-}
-
-#ifdef __x86_64__
-/* The oldest x86-64 processors lack the instruction, so its use is decided at run time. */
-__attribute__((target("popcnt"))) static uint64_t count_ones_natively(const char *data,
-                                                                      size_t length) {
-    return count_ones_inline(data, length);
-}
-#endif
-
-static uint64_t count_ones(const char *data, size_t length) {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("popcnt")) return count_ones_natively(data, length);
-#endif
-    return count_ones_inline(data, length);
-}
-
 uint64_t bits_count(Slice bytes, BitRange range) {
     if (range.first >= range.end) return 0;
     size_t first = range.first / 8, last = (range.end - 1) / 8;
     unsigned before = (uint8_t)bytes.data[first] >> (8 - range.first % 8);
     unsigned after = (uint8_t)bytes.data[last] & 0x7f >> (range.end - 1) % 8;
-    return count_ones(bytes.data + first, last - first + 1) -
+    return kernels()->count_ones((Slice){bytes.data + first, last - first + 1}) -
            __builtin_popcount(before << 8 | after);
 }
 
 uint64_t bits_find(Slice bytes, BitRange range, bool value) {
     if (range.first >= range.end) return range.end;
-    uint64_t unwanted = value ? 0 : UINT64_MAX;
+    char unwanted = (char)(value ? 0 : 0xff);
     size_t at = range.first / 8, end = bits_to_bytes(range.end);
     uint8_t matches = (uint8_t)(bytes.data[at] ^ unwanted) & 0xff >> range.first % 8;
-    while (!matches) {
+    if (!matches) {
         at++;
-        while (at + WORD <= end && load64(bytes.data + at) == unwanted) at += WORD;
+        at += kernels()->span((Slice){bytes.data + at, end - at}, unwanted);
         if (at == end) return range.end;
         matches = (uint8_t)(bytes.data[at] ^ unwanted);
     }
@@ -85,80 +56,81 @@ uint64_t bits_find(Slice bytes, BitRange range, bool value) {
 }
 
 /* Sources are combined a block at a time, so that the result is written once however many they
- * are. The compiler maps a lane to the vector registers that every processor of its kind has. */
-typedef uint64_t Lane __attribute__((vector_size(16)));
-
-enum { BLOCK_BYTES = 2048, BLOCK_LANES = BLOCK_BYTES / sizeof(Lane) };
+ * are, and only after all have been read. */
+enum { BLOCK_BYTES = 4096 };
 
 typedef struct Block {
-    size_t offset, lanes;
-    Lane sum[BLOCK_LANES];
-    Lane repeated[BLOCK_LANES]; /* for BITS_ONE: set in more than one source */
+    size_t offset, size;
+    CACHE_ALIGNED char sum[BLOCK_BYTES];
+    char repeated[BLOCK_BYTES], overlap[BLOCK_BYTES]; /* for BITS_ONE */
     char padded[BLOCK_BYTES];
 } Block;
 
-/* The source's share of the block: in place, or a copy padded with zeros where it ends. */
-static const char *share_of(Block *block, Slice source) {
-    size_t size = block->lanes * sizeof(Lane);
+/* The source's share of the block: in place, or a copy in `room`, padded with zeros. */
+static const char *share_of(const Block *block, Slice source, char *room) {
     Slice rest = slice_from(source, MIN(block->offset, source.length));
-    if (rest.length >= size) return rest.data;
-    memset(slice_copy(block->padded, rest), 0, size - rest.length);
-    return block->padded;
+    if (rest.length >= block->size) return rest.data;
+    memset(slice_copy(room, rest), 0, block->size - rest.length);
+    return room;
 }
 
-/* Inlined for each operation, which takes the choice out of the loop. */
-static ALWAYS_INLINE void fold(Block *block, BitOperation operation, Slice source) {
-    const char *share = share_of(block, source);
-    for (size_t i = 0, lanes = block->lanes; i < lanes; i++) {
-        Lane lane, sum = block->sum[i];
-        memcpy(&lane, share + i * sizeof lane, sizeof lane);
-        if (operation == BITS_AND) sum &= lane;
-        if (operation == BITS_OR) sum |= lane;
-        if (operation == BITS_XOR) sum ^= lane;
-        if (operation == BITS_NOT) sum = ~lane;
-        if (operation == BITS_DIFF) sum = lane & ~sum;
-        if (operation == BITS_DIFF1) sum &= ~lane;
-        if (operation == BITS_ONE) {
-            block->repeated[i] |= sum & lane;
-            sum = (sum | lane) & ~block->repeated[i];
-        }
-        block->sum[i] = sum;
+/* Of one or more sources. It may leave the result in `sum`, and leaves `padded` free. */
+static const char *fold(Block *block, Logic logic, const Slice *sources, size_t count) {
+    const char *sum = share_of(block, sources[0], block->sum);
+    for (size_t i = 1; i < count; i++) {
+        const char *share = share_of(block, sources[i], block->padded);
+        kernels()->combine(logic, block->sum, sum, share, block->size);
+        sum = block->sum;
     }
+    return sum;
 }
 
-/* Each operation folds in the other sources and then the first. */
-static ALWAYS_INLINE void fold_all(Block *block, BitOperation for_others, BitOperation for_first,
-                                   const Slice *sources, size_t count) {
-    size_t size = block->lanes * sizeof(Lane);
-    memset(block->sum, for_others == BITS_AND ? 0xff : 0, size);
-    if (for_others == BITS_ONE) memset(block->repeated, 0, size);
-    for (size_t i = 1; i < count; i++) fold(block, for_others, sources[i]);
-    fold(block, for_first, sources[0]);
-}
-
-static void combine_block(Block *block, BitOperation operation, const Slice *sources,
-                          size_t count) {
-    /* clang-format off */
-    switch (operation) {
-    case BITS_AND:   fold_all(block, BITS_AND, BITS_AND, sources, count); break;
-    case BITS_OR:    fold_all(block, BITS_OR, BITS_OR, sources, count); break;
-    case BITS_XOR:   fold_all(block, BITS_XOR, BITS_XOR, sources, count); break;
-    case BITS_NOT:   fold_all(block, BITS_OR, BITS_NOT, sources, count); break;
-    case BITS_DIFF:  fold_all(block, BITS_OR, BITS_DIFF, sources, count); break;
-    case BITS_DIFF1: fold_all(block, BITS_OR, BITS_DIFF1, sources, count); break;
-    case BITS_ANDOR: fold_all(block, BITS_OR, BITS_AND, sources, count); break;
-    default:         fold_all(block, BITS_ONE, BITS_ONE, sources, count); break;
+/* The bits that are in an odd number of sources, less those that are in several. */
+static void keep_lone_bits(Block *block, const Slice *sources, size_t count, char *result) {
+    const char *odd = share_of(block, sources[0], block->sum);
+    memset(block->repeated, 0, block->size);
+    for (size_t i = 1; i < count; i++) {
+        const char *share = share_of(block, sources[i], block->padded);
+        kernels()->combine(LOGIC_AND, block->overlap, odd, share, block->size);
+        kernels()->combine(LOGIC_OR, block->repeated, block->repeated, block->overlap, block->size);
+        kernels()->combine(LOGIC_XOR, block->sum, odd, share, block->size);
+        odd = block->sum;
     }
-    /* clang-format on */
+    kernels()->combine(LOGIC_AND_NOT, result, odd, block->repeated, block->size);
+}
+
+/* Any other operation folds the sources after the first, and then combines the two. */
+static void combine_block(Block *block, BitOperation operation, const Slice *sources, size_t count,
+                          char *result) {
+    static const struct {
+        Logic among_others, with_first;
+    } steps[BIT_OPERATIONS] = {
+        [BITS_AND] = {LOGIC_AND, LOGIC_AND},     [BITS_OR] = {LOGIC_OR, LOGIC_OR},
+        [BITS_XOR] = {LOGIC_XOR, LOGIC_XOR},     [BITS_ANDOR] = {LOGIC_OR, LOGIC_AND},
+        [BITS_DIFF] = {LOGIC_OR, LOGIC_AND_NOT}, [BITS_DIFF1] = {LOGIC_OR, LOGIC_AND_NOT},
+    };
+    if (count == 1) {
+        const char *only = share_of(block, sources[0], block->padded);
+        Logic logic = operation == BITS_NOT ? LOGIC_NOT : LOGIC_OR;
+        kernels()->combine(logic, result, only, only, block->size);
+        return;
+    }
+    const char *others = fold(block, steps[operation].among_others, sources + 1, count - 1);
+    const char *first = share_of(block, sources[0], block->padded);
+    bool swaps = operation == BITS_DIFF1;
+    kernels()->combine(steps[operation].with_first, result, swaps ? others : first,
+                       swaps ? first : others, block->size);
 }
 
 void bits_combine(BitOperation operation, const Slice *sources, size_t count, char *result,
                   size_t length) {
     Block block;
     for (block.offset = 0; block.offset < length; block.offset += BLOCK_BYTES) {
-        size_t size = MIN(length - block.offset, BLOCK_BYTES);
-        block.lanes = (size + sizeof(Lane) - 1) / sizeof(Lane);
-        combine_block(&block, operation, sources, count);
-        memcpy(result + block.offset, block.sum, size);
+        block.size = MIN(length - block.offset, BLOCK_BYTES);
+        if (operation == BITS_ONE) {
+            keep_lone_bits(&block, sources, count, result + block.offset);
+        } else {
+            combine_block(&block, operation, sources, count, result + block.offset);
+        }
     }
 }

@@ -45,6 +45,7 @@ typedef enum BitOperation {
     BIT_OPERATIONS,
 } BitOperation;
 
-/* Writes `length` bytes of the result. */
+/* Writes `length` bytes of the result, which may be one of the sources. BITS_NOT takes one source,
+ * and the three after it at least two. */
 void bits_combine(BitOperation operation, const Slice *sources, size_t count, char *result,
                   size_t length);

@@ -15,13 +15,7 @@ enum {
 
     INDEX_BITS = 14,
     RANK_BITS = 64 - INDEX_BITS,
-    REGISTER_BITS = 6,
-    REGISTER_VALUES = 1 << REGISTER_BITS,
-
-    /* Dense registers fill their bytes from the low bit up, four to every three bytes. */
-    GROUP_REGISTERS = 4,
-    GROUP_BYTES = 3,
-    DENSE_BYTES = HEADER_BYTES + HLL_REGISTERS / GROUP_REGISTERS * GROUP_BYTES,
+    DENSE_BYTES = HEADER_BYTES + REGISTERS_BYTES,
 
     /* A sparse run is 00llllll or 01llllll llllllll for zeros, and 1vvvvvll for a value. Lengths
      * and values are stored less one. */
@@ -33,6 +27,8 @@ enum {
     LONGEST_SPLIT = 5, /* the bytes of many zeros, a value, and many zeros */
     RUNS_TIDIED = 5,
 };
+
+_Static_assert(HEADER_BYTES >= (int)REGISTERS_MARGIN, "the header is the registers' margin");
 
 static bool is_dense(Slice bytes) {
     return bytes.data[LAYOUT_AT] == LAYOUT_DENSE;
@@ -52,59 +48,60 @@ static uint8_t *edit(ObjectRef *ref, size_t length) {
 
 /* The dense layout. */
 
-static size_t group_offset(size_t index) {
-    return HEADER_BYTES + index / GROUP_REGISTERS * GROUP_BYTES;
-}
-
-/* Loads the byte before the group too, which makes it one instruction and never passes the end. */
-static uint32_t load_group(const void *bytes, size_t index) {
-    return load32((const char *)bytes + group_offset(index) - 1) >> 8;
-}
-
-static void store_group(uint8_t *bytes, size_t index, uint32_t group) {
-    memcpy(bytes + group_offset(index), &group, GROUP_BYTES);
-}
-
-static unsigned shift_in_group(size_t index) {
-    return index % GROUP_REGISTERS * REGISTER_BITS;
-}
-
-static uint8_t register_in_group(uint32_t group, size_t index) {
-    return (group >> shift_in_group(index)) % REGISTER_VALUES;
+static const uint8_t *registers_of(Slice bytes) {
+    return (const uint8_t *)bytes.data + HEADER_BYTES;
 }
 
 static HllOutcome dense_raise(ObjectRef *ref, size_t index, unsigned value) {
-    uint32_t group = load_group(string_value(ref->object).data, index);
-    unsigned former = register_in_group(group, index);
-    if (value <= former) return HLL_UNCHANGED;
-    store_group(edit(ref, DENSE_BYTES), index, group + ((value - former) << shift_in_group(index)));
+    if (value <= registers_get(registers_of(string_value(ref->object)), index))
+        return HLL_UNCHANGED;
+    registers_raise(edit(ref, DENSE_BYTES) + HEADER_BYTES, index, value);
     return HLL_CHANGED;
 }
 
-static void store_dense(ObjectRef *ref, const HllUnion *sum) {
-    uint8_t *bytes = edit(ref, DENSE_BYTES);
-    bytes[LAYOUT_AT] = LAYOUT_DENSE;
-    for (size_t first = 0; first < HLL_REGISTERS; first += GROUP_REGISTERS) {
-        uint32_t group = 0;
-        for (size_t i = 0; i < GROUP_REGISTERS; i++) {
-            group |= (uint32_t)sum->registers[first + i] << shift_in_group(i);
-        }
-        store_group(bytes, first, group);
-    }
+/* Unions. */
+
+void hll_union_start(HllUnion *sum) {
+    sum->count = 0;
+    sum->any_dense = sum->has_own = false;
 }
 
-/* Spreads each group over four bytes, so that the loop that compares them can be vectorised. */
-static void unite_dense(HllUnion *sum, Slice bytes) {
-    uint8_t registers[HLL_REGISTERS];
-    for (size_t first = 0; first < HLL_REGISTERS; first += GROUP_REGISTERS) {
-        uint32_t group = load_group(bytes.data, first);
-        uint32_t halves = (group & 0xfff) | (group & 0xfff000) << 4;
-        uint32_t spread = (halves & 0x003f003f) | (halves & 0x0fc00fc0) << 2;
-        memcpy(registers + first, &spread, sizeof spread);
+static uint8_t *own_registers(HllUnion *sum) {
+    if (!sum->has_own) memset(sum->own, 0, sizeof sum->own);
+    sum->has_own = true;
+    return sum->own;
+}
+
+static void unite_into(uint8_t *registers, HllUnion *sum) {
+    if (sum->has_own) sum->arrays[sum->count++] = sum->own;
+    kernels()->unite(registers, sum->arrays, sum->count);
+    sum->count = 0;
+}
+
+/* Brings the whole union into its own registers. */
+static const uint8_t *settle(HllUnion *sum) {
+    if (sum->count) {
+        unite_into(sum->own, sum);
+        sum->has_own = true;
     }
-    for (size_t i = 0; i < HLL_REGISTERS; i++)
-        sum->registers[i] = MAX(sum->registers[i], registers[i]);
+    return own_registers(sum);
+}
+
+static void add_dense(HllUnion *sum, Slice bytes) {
+    if (sum->count == HLL_UNITED_AT_ONCE) settle(sum);
+    sum->arrays[sum->count++] = registers_of(bytes);
     sum->any_dense = true;
+}
+
+static void store_dense(ObjectRef *ref, HllUnion *sum) {
+    const uint8_t *former = registers_of(string_value(ref->object));
+    uint8_t *bytes = edit(ref, DENSE_BYTES), *registers = bytes + HEADER_BYTES;
+    bytes[LAYOUT_AT] = LAYOUT_DENSE;
+    /* Editing copies a string that is shared, and the former may then be freed at any time. */
+    for (size_t i = 0; i < sum->count; i++) {
+        if (sum->arrays[i] == former) sum->arrays[i] = registers;
+    }
+    unite_into(registers, sum);
 }
 
 /* The sparse layout. */
@@ -141,28 +138,30 @@ Object *hll_new(Slice key) {
     ObjectRef ref = {.object = string_new(key, S("HYLL"), NO_DEADLINE)};
     uint8_t *bytes = edit(&ref, HEADER_BYTES + 2);
     bytes[LAYOUT_AT] = LAYOUT_SPARSE;
-    write_run(bytes + HEADER_BYTES, 0, HLL_REGISTERS);
+    write_run(bytes + HEADER_BYTES, 0, REGISTERS);
     return ref.object;
 }
 
-static bool unite_sparse(HllUnion *sum, Slice bytes) {
+static bool add_sparse(HllUnion *sum, Slice bytes) {
+    uint8_t *registers = own_registers(sum);
     size_t index = 0;
     for (size_t at = HEADER_BYTES; at < bytes.length;) {
         Run run = read_run(bytes.data, at, bytes.length);
-        if (!run.length || index + run.length > HLL_REGISTERS) return false;
+        if (!run.length || index + run.length > REGISTERS) return false;
         for (size_t i = index; run.value && i < index + run.length; i++) {
-            sum->registers[i] = (uint8_t)MAX(sum->registers[i], run.value);
+            registers_raise(registers, i, run.value);
         }
         index += run.length;
         at += run.size;
     }
-    return index == HLL_REGISTERS;
+    return index == REGISTERS;
 }
 
 static NOINLINE HllOutcome raise_as_dense(ObjectRef *ref, size_t index, unsigned value) {
-    HllUnion sum = {0};
-    if (!unite_sparse(&sum, string_value(ref->object))) return HLL_CORRUPT;
-    sum.registers[index] = (uint8_t)value;
+    HllUnion sum;
+    hll_union_start(&sum);
+    if (!add_sparse(&sum, string_value(ref->object))) return HLL_CORRUPT;
+    registers_raise(sum.own, index, value);
     store_dense(ref, &sum);
     return HLL_CHANGED;
 }
@@ -254,23 +253,25 @@ static uint64_t hash_element(Slice element) {
 HllOutcome hll_add(ObjectRef *ref, Slice element) {
     uint64_t hash = hash_element(element);
     unsigned rank = (unsigned)__builtin_ctzll(hash >> INDEX_BITS | (uint64_t)1 << RANK_BITS) + 1;
-    return raise_register(ref, hash % HLL_REGISTERS, rank);
+    return raise_register(ref, hash % REGISTERS, rank);
 }
 
 bool hll_union_add(HllUnion *sum, Slice bytes) {
-    if (!is_dense(bytes)) return unite_sparse(sum, bytes);
-    unite_dense(sum, bytes);
+    if (!is_dense(bytes)) return add_sparse(sum, bytes);
+    add_dense(sum, bytes);
     return true;
 }
 
-void hll_absorb(ObjectRef *ref, const HllUnion *sum) {
+void hll_absorb(ObjectRef *ref, HllUnion *sum) {
     if (sum->any_dense) {
         store_dense(ref, sum);
         return;
     }
     edit(ref, string_value(ref->object).length);
-    for (size_t i = 0; i < HLL_REGISTERS; i++) {
-        if (sum->registers[i]) raise_register(ref, i, sum->registers[i]);
+    const uint8_t *registers = settle(sum);
+    for (size_t i = 0; i < REGISTERS; i++) {
+        unsigned value = registers_get(registers, i);
+        if (value) raise_register(ref, i, value);
     }
 }
 
@@ -301,19 +302,10 @@ static double tau(double share) {
     return sum / 3;
 }
 
-int64_t hll_union_estimate(const HllUnion *sum) {
-    /* Neighbours are often equal, so they are tallied apart and don't wait for each other. */
-    enum { TALLIES = 4 };
-    unsigned tallies[TALLIES][REGISTER_VALUES] = {0};
-    for (size_t first = 0; first < HLL_REGISTERS; first += TALLIES) {
-#pragma GCC unroll 4
-        for (size_t i = 0; i < TALLIES; i++) tallies[i][sum->registers[first + i]]++;
-    }
-    unsigned *counts = tallies[0];
-    for (size_t i = 1; i < TALLIES; i++) {
-        for (size_t value = 0; value < REGISTER_VALUES; value++) counts[value] += tallies[i][value];
-    }
-    const double registers = HLL_REGISTERS, alpha = 0.5 / M_LN2;
+int64_t hll_union_estimate(HllUnion *sum) {
+    unsigned counts[REGISTER_VALUES];
+    kernels()->tally(settle(sum), counts);
+    const double registers = REGISTERS, alpha = 0.5 / M_LN2;
     double harmonic = registers * tau((registers - counts[RANK_BITS + 1]) / registers);
     for (size_t value = RANK_BITS; value > 0; value--) harmonic = (harmonic + counts[value]) / 2;
     harmonic += registers * sigma(counts[0] / registers);
@@ -322,7 +314,8 @@ int64_t hll_union_estimate(const HllUnion *sum) {
 }
 
 bool hll_estimate(Slice bytes, int64_t *estimate) {
-    HllUnion sum = {0};
+    HllUnion sum;
+    hll_union_start(&sum);
     if (!hll_union_add(&sum, bytes)) return false;
     *estimate = hll_union_estimate(&sum);
     return true;

@@ -5,16 +5,21 @@
  * either dense, at six bits each, or sparse, as runs of equal values. */
 #pragma once
 
+#include "ds/kernels.h"
 #include "types/string.h"
 
-enum { HLL_REGISTERS = 1 << 14 };
+enum { HLL_UNITED_AT_ONCE = 8 };
 
 typedef enum HllOutcome { HLL_UNCHANGED, HLL_CHANGED, HLL_CORRUPT } HllOutcome;
 
-/* The union of some HyperLogLogs, a byte for each register. Zeroed, it is empty. */
+/* The union of some HyperLogLogs, which must not change while it is in use. Dense ones are only
+ * noted at first, so that several are read in one pass. */
 typedef struct HllUnion {
-    uint8_t registers[HLL_REGISTERS];
-    bool any_dense;
+    const uint8_t *arrays[HLL_UNITED_AT_ONCE + 1]; /* with a place for its own */
+    size_t count;
+    bool any_dense, has_own;
+    uint8_t margin[REGISTERS_MARGIN];
+    uint8_t own[REGISTERS_BYTES];
 } HllUnion;
 
 /* An empty one, with no estimate cached. */
@@ -25,13 +30,15 @@ bool hll_is_plausible(Slice bytes);
 
 HllOutcome hll_add(ObjectRef *ref, Slice element);
 
+void hll_union_start(HllUnion *sum);
+
 /* False if the HyperLogLog is corrupt. */
 bool hll_union_add(HllUnion *sum, Slice bytes);
 
-/* Raises the registers to those of a union that includes this HyperLogLog. */
-void hll_absorb(ObjectRef *ref, const HllUnion *sum);
+/* Raises the registers to those of a union that includes this HyperLogLog, and spends the union. */
+void hll_absorb(ObjectRef *ref, HllUnion *sum);
 
-int64_t hll_union_estimate(const HllUnion *sum);
+int64_t hll_union_estimate(HllUnion *sum);
 
 /* False if the HyperLogLog is corrupt. */
 bool hll_estimate(Slice bytes, int64_t *estimate);

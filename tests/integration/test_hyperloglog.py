@@ -16,6 +16,19 @@ def test_bytes_and_estimates_agree_from_sparse_to_dense(client, valkey):
     assert abs(client("PFCOUNT", "h") - added) < added * 0.03
 
 
+def test_unions_of_many_dense_and_sparse_ones_agree(client, valkey):
+    reference = valkey.connect()
+    choose = random.Random(1)
+    commands = [["PFADD", key, *range(key * 5000, key * 5000 + (4000 if key % 4 else 50))]
+                for key in range(14)]
+    for count in (1, 2, 7, 8, 9, 10, 20, 40):
+        # The destination is also a source, and shares its bytes with a copy.
+        destination, sources = choose.randrange(14), choose.choices(range(15), k=count)
+        commands += [["PFCOUNT", destination, *sources], ["COPY", destination, "sum", "REPLACE"],
+                     ["PFMERGE", "sum", *sources, "sum"], ["GET", "sum"], ["GET", destination]]
+    assert client.pipeline(commands) == reference.pipeline(commands)
+
+
 def test_damaged_ones_get_the_same_answers(client, valkey):
     reference = valkey.connect()
     client("PFADD", "whole", *range(100))

@@ -116,14 +116,26 @@ static bool read_sources(Call *call, const Slice *names, size_t count, Slice *so
     return true;
 }
 
-/* The destination may be a source, so it is replaced only once the result is complete. */
+/* Would writing over the destination be the same as replacing it? That spares a large result fresh
+ * pages, which cost several times as much as the work. A snapshot would rather have the old value.
+ */
+static bool is_reusable(const Object *object, size_t length) {
+    if (!object || object->type != TYPE_STRING || object->has_deadline) return false;
+    Blob *blob = string_blob(object);
+    return blob && blob->length == length && !blob_is_shared(blob) && !capture_is_running;
+}
+
+/* The destination may be a source, so a new value replaces it only once that is complete. */
 static void store_combination(Call *call, BitOperation operation, const Slice *sources,
                               size_t count) {
     size_t length = 0;
     for (size_t i = 0; i < count; i++) length = MAX(length, sources[i].length);
     Key key;
     call_open_any(call, &key, call->argv[2], KEY_WRITE);
-    if (length) {
+    if (length >= STRING_BLOB_LENGTH && is_reusable(key.object, length)) {
+        bits_combine(operation, sources, count, string_edit(key_edit(&key), length), length);
+        key_changed(&key, EVENT_STRING, "set");
+    } else if (length) {
         ObjectRef result = {.object = string_new(key.name, S(""), NO_DEADLINE)};
         bits_combine(operation, sources, count, string_edit(&result, length), length);
         key_store(&key, result.object);

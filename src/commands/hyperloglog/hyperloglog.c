@@ -35,6 +35,7 @@ static void pfadd(Call *call) {
 
 /* Of all the keys that the command names. */
 static bool read_union(Call *call, HllUnion *sum) {
+    hll_union_start(sum);
     for (size_t i = 1; i < call->argc; i++) {
         Key key;
         if (!open_hyperloglog(call, &key, call->argv[i], KEY_READ)) return false;
@@ -63,7 +64,7 @@ static void count_one(Call *call) {
 }
 
 static void count_union(Call *call) {
-    HllUnion sum = {0};
+    HllUnion sum;
     if (read_union(call, &sum)) reply_integer(call->reply, hll_union_estimate(&sum));
 }
 
@@ -72,7 +73,7 @@ static void pfcount(Call *call) {
 }
 
 static void pfmerge(Call *call) {
-    HllUnion sum = {0};
+    HllUnion sum;
     if (!read_union(call, &sum)) return;
     Key key;
     call_open_any(call, &key, call->argv[1], KEY_WRITE);
