@@ -154,6 +154,41 @@ Slice double_text(char storage[DOUBLE_TEXT_SIZE], double value) {
     return (Slice){storage, (size_t)(at - storage)};
 }
 
+/* The quotient by 2^bits, with a tie going to the even number. */
+static uint64_t shift_rounding(__uint128_t number, int bits) {
+    __uint128_t one = (__uint128_t)1 << bits;
+    uint64_t quotient = (uint64_t)(number >> bits);
+    return quotient + ((number & (one - 1)) + quotient % 2 > one / 2);
+}
+
+/* The first 17 digits, rounded, of a value from 0.001 to 2^53. */
+static Decimal decimal_in_full(double value) {
+    int exponent;
+    __uint128_t mantissa = (uint64_t)(frexp(value, &exponent) * 0x1p53);
+    int point = DBL_MANT_DIG - exponent;
+    /* The magnitude is this or one more; 1233 / 2^12 is log10(2). */
+    int magnitude = (exponent - 1) * 1233 >> 12;
+    int decimals = MIN(DBL_DECIMAL_DIG - 1 - magnitude, LARGEST_POWER_OF_TEN);
+    if (mantissa * powers_of_ten[decimals] >> point >= powers_of_ten[DBL_DECIMAL_DIG]) decimals--;
+    return (Decimal){shift_rounding(mantissa * powers_of_ten[decimals], point), -decimals};
+}
+
+Slice double_text_in_full(char storage[DOUBLE_TEXT_SIZE], double value) {
+    double size = fabs(value);
+    bool is_modest = size < 0x1p53;
+    if (is_modest && size == (double)(int64_t)size) return double_text(storage, value);
+    if (!is_modest || size < 0.001) {
+        return (Slice){storage, (size_t)snprintf(storage, DOUBLE_TEXT_SIZE, "%.17g", value)};
+    }
+    Decimal decimal = decimal_in_full(size);
+    Slice digits = INTEGER_TEXT((int64_t)decimal.digits);
+    char *at = storage;
+    if (value < 0) *at++ = '-';
+    at = write_with_point(at, digits, (int)digits.length + decimal.exponent);
+    while (at[-1] == '0') at--; /* 17 digits tell it from a whole number, so a decimal remains */
+    return (Slice){storage, (size_t)(at - storage)};
+}
+
 enum { LONG_DECIMALS = 17 };
 
 /* Writes what "%.17Lf" would, and returns where it ends; or NULL for a value whose bits don't fit
@@ -167,8 +202,7 @@ static char *write_fixed(char *at, long double value) {
     __uint128_t one = (__uint128_t)1 << point;
     __uint128_t product = (mantissa & (one - 1)) * powers_of_ten[LONG_DECIMALS];
     uint64_t whole = (uint64_t)((__uint128_t)mantissa >> point);
-    uint64_t fraction = (uint64_t)(product >> point);
-    fraction += (product & (one - 1)) + fraction % 2 > one / 2; /* a tie goes to the even digit */
+    uint64_t fraction = shift_rounding(product, point);
     if (signbit(value)) *at++ = '-';
     at = format_uint64(at, whole + fraction / powers_of_ten[LONG_DECIMALS]);
     /* A leading 1 keeps the fraction's zeros, and then gives its place to the point. */

@@ -23,5 +23,8 @@ Slice double_text(char storage[DOUBLE_TEXT_SIZE], double value);
 /* The value as a slice that lives until the enclosing block ends. */
 #define DOUBLE_TEXT(value) double_text((char[DOUBLE_TEXT_SIZE]){0}, (value))
 
+/* As "%.17g" prints it, which ZSCAN does. */
+Slice double_text_in_full(char storage[DOUBLE_TEXT_SIZE], double value);
+
 /* As INCRBYFLOAT stores a finite value: up to 17 decimals, no exponent, no trailing zeros. */
 Slice long_double_text(char storage[LONG_DOUBLE_TEXT_SIZE], long double value);

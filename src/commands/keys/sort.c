@@ -6,6 +6,7 @@
 #include "base/collation.h"
 #include "base/real.h"
 #include "commands/common/arguments.h"
+#include "ds/sorting.h"
 #include "types/hash.h"
 #include "types/list.h"
 #include "types/set.h"
@@ -203,6 +204,20 @@ static int compare_items(const void *left, const void *right, void *context) {
     return (order < 0) != sorting->options.descending ? -1 : 1;
 }
 
+static double leading_number(const void *item, void *context) {
+    double score = ((const Item *)item)->score;
+    return ((const Sorting *)context)->options.descending ? -score : score;
+}
+
+static void sort_items(Sorting *sorting) {
+    if (sorting->options.alpha) {
+        qsort_r(sorting->items, sorting->count, sizeof(Item), compare_items, sorting);
+    } else {
+        sort_by_number(sorting->items, sorting->count, sizeof(Item),
+                       (Ordering){leading_number, compare_items, sorting});
+    }
+}
+
 /* Fills the items, and says which of them are the result. */
 static bool arrange(Call *call, Sorting *sorting, const Object *source, Span *result) {
     SortOptions *options = &sorting->options;
@@ -223,7 +238,7 @@ static bool arrange(Call *call, Sorting *sorting, const Object *source, Span *re
     gather(sorting, source, (Span){0, length}, false);
     if (!weigh(call, sorting)) return false;
     sorting->ties_by_element = is_set || !options->alpha;
-    if (result->count) qsort_r(sorting->items, length, sizeof(Item), compare_items, sorting);
+    if (result->count) sort_items(sorting);
     return true;
 }
 

@@ -58,6 +58,14 @@ static bool others_agree(const Operands *operands, Slice member, bool present) {
     return true;
 }
 
+/* The members of the first set that no other has. */
+static void visit_exclusive(const Operands *operands, SetVisit visit, void *context) {
+    SetWalk walk = set_walk(operands->sets[0]);
+    for (Slice member; set_next(&walk, &member);) {
+        if (others_agree(operands, member, false)) visit(member, context);
+    }
+}
+
 /* Walks the smallest set, and asks the others from the smallest up, which rejects soonest. Stops
  * at `limit` members and returns how many it found. `visit` may be NULL. */
 static size_t intersect_up_to(Operands *operands, size_t limit, SetVisit visit, void *context) {
@@ -82,6 +90,29 @@ static void concatenate(Operands *operands, SetVisit visit, void *context) {
     for (size_t i = 0; i < operands->count; i++) visit_all(operands->sets[i], visit, context);
 }
 
+/* Asking a few sets about each member is less work than building their union. But that is built if
+ * all are small, since it then has an order that clients may have come to expect. */
+static bool suits_asking(const Operands *operands) {
+    enum { MOST_ASKED = 4 };
+    bool any_large = false;
+    for (size_t i = 0; i < operands->count; i++) any_large |= set_table(operands->sets[i]) != NULL;
+    return any_large && operands->count <= MOST_ASKED;
+}
+
+static void unite(Operands *operands, SetVisit visit, void *context) {
+    if (!suits_asking(operands)) {
+        ObjectRef all = {.object = set_new(S(""), NO_DEADLINE)};
+        concatenate(operands, add_member, &all);
+        visit_all(all.object, visit, context);
+        object_free(all.object);
+        return;
+    }
+    /* A member comes from the largest set that has it. */
+    qsort(operands->sets, operands->count, sizeof(const Object *), compare_sizes);
+    for (size_t i = 0; i < operands->count; i++)
+        visit_exclusive(&(Operands){operands->sets + i, operands->count - i}, visit, context);
+}
+
 /* Asks the others about each member of the first set, unless they are so many and so small that
  * striking their members from a copy of it is less work. */
 static void subtract(Operands *operands, SetVisit visit, void *context) {
@@ -91,10 +122,7 @@ static void subtract(Operands *operands, SetVisit visit, void *context) {
     size_t members = 0;
     for (size_t i = 0; i < operands->count; i++) members += set_size(operands->sets[i]);
     if (set_size(first) * operands->count <= members * QUESTIONS_PER_COPY) {
-        SetWalk walk = set_walk(first);
-        for (Slice member; set_next(&walk, &member);) {
-            if (others_agree(operands, member, false)) visit(member, context);
-        }
+        visit_exclusive(operands, visit, context);
         return;
     }
     ObjectRef rest = {.object = object_copy(first, S(""))};
@@ -103,19 +131,13 @@ static void subtract(Operands *operands, SetVisit visit, void *context) {
     object_free_lazily(rest.object);
 }
 
-/* The result for the keys from argument `first` on, as a new set; NULL after an error reply. */
-static Object *build(Call *call, size_t first, Operation operation, Slice name) {
-    Operands operands;
-    if (!open_operands(call, call->argv + first, call->argc - first, &operands)) return NULL;
-    ObjectRef result = {.object = set_new(name, NO_DEADLINE)};
-    operation(&operands, add_member, &result);
-    mem_free(operands.sets);
-    return result.object;
-}
-
 static void store(Call *call, Operation operation, const char *event) {
-    Object *result = build(call, 2, operation, call->argv[1]);
-    if (!result) return;
+    Operands operands;
+    if (!open_operands(call, call->argv + 2, call->argc - 2, &operands)) return;
+    ObjectRef built = {.object = set_new(call->argv[1], NO_DEADLINE)};
+    operation(&operands, add_member, &built);
+    mem_free(operands.sets);
+    Object *result = built.object;
     Key key;
     size_t size = set_size(result);
     call_open_any(call, &key, call->argv[1], KEY_WRITE);
@@ -143,7 +165,7 @@ static void list_member(Slice member, void *context) {
     listing->count++;
 }
 
-/* Writes the members as they are found, building no set. */
+/* Writes the members as they are found. */
 static void list(Call *call, Operation operation) {
     Operands operands;
     if (!open_operands(call, call->argv + 1, call->argc - 1, &operands)) return;
@@ -163,10 +185,7 @@ static void sdiff(Call *call) {
 }
 
 static void sunion(Call *call) {
-    Object *result = build(call, 1, concatenate, S(""));
-    if (!result) return;
-    reply_whole_set(call->reply, result);
-    object_free(result);
+    list(call, unite);
 }
 
 static void sinterstore(Call *call) {

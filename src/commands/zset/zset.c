@@ -1,7 +1,4 @@
 /* Sorted sets, member by member: ZADD, ZREM, ZSCORE, ZRANK, ZSCAN and their kin. */
-#include <math.h>
-#include <stdio.h>
-
 #include "base/real.h"
 #include "commands/common/scanning.h"
 #include "commands/zset/zsets.h"
@@ -199,11 +196,7 @@ static void scan_item(void *item, void *context) {
     scan_add(scan, scored_name(scored));
     if (scan->names_only) return;
     char text[DOUBLE_TEXT_SIZE];
-    if (fabs(scored->score) < 1e17 && scored->score == trunc(scored->score)) {
-        scan_add(scan, double_text(text, scored->score));
-    } else {
-        scan_add(scan, (Slice){text, (size_t)snprintf(text, sizeof text, "%.17g", scored->score)});
-    }
+    scan_add(scan, double_text_in_full(text, scored->score));
 }
 
 static void scan_whole(Scan *scan, const Object *object) {

@@ -108,8 +108,35 @@ static void real_long_doubles_print_as_libc_does(void **state) {
     }
 }
 
+static void assert_prints_in_full(double value) {
+    char ours[DOUBLE_TEXT_SIZE], theirs[DOUBLE_TEXT_SIZE];
+    snprintf(theirs, sizeof theirs, "%.17g", value);
+    assert_slice_equal(double_text_in_full(ours, value), slice_of(theirs));
+}
+
+static void real_doubles_print_in_full_as_libc_does(void **state) {
+    assert_prints_in_full(-0.0);
+    assert_prints_in_full(-INFINITY);
+    for (int power = -20; power <= 60; power++) {
+        const double edges[] = {pow(10, power), pow(2, power)};
+        for (size_t i = 0; i < COUNT_OF(edges); i++) {
+            assert_prints_in_full(nextafter(edges[i], 0));
+            assert_prints_in_full(edges[i]);
+            assert_prints_in_full(nextafter(edges[i], INFINITY));
+        }
+    }
+    uint64_t seed = 1;
+    for (size_t round = 0; round < ROUNDS; round++) {
+        /* Short mantissas end in a 5 soon enough to be ties. */
+        double mantissa = (double)(random_word(&seed) >> unit_random(&seed, 64));
+        double value = ldexp(mantissa, -(int)unit_random(&seed, 70));
+        assert_prints_in_full(round % 2 ? value : -value);
+    }
+}
+
 UNIT_TESTS(cmocka_unit_test(real_parsing_rounds_as_libc_does),
            cmocka_unit_test(real_parsing_refuses_what_is_no_number),
            cmocka_unit_test(real_doubles_read_back),
            cmocka_unit_test(real_doubles_print_as_in_valkey),
+           cmocka_unit_test(real_doubles_print_in_full_as_libc_does),
            cmocka_unit_test(real_long_doubles_print_as_libc_does));
