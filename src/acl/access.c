@@ -119,17 +119,16 @@ static void reconsider(Client *client) {
     if (client->user == &nobody || !may_keep_listening(client)) client_kill(client);
 }
 
-/* Follows up on the users that are marked as changed, in one pass over the clients. It includes
- * those that are closing, which clients_visit() skips, since they too point to their users. */
+static void settle_client(Client *client, void *unused) {
+    if (!client->user || !client->user->changed) return;
+    if (!client->user->profile.selector_count) client->user = &nobody;
+    reconsider(client);
+}
+
+/* Follows up on the users that are marked as changed, in one pass over the clients. Those that are
+ * closing point to their users too. */
 static void settle_clients(void) {
-    for (size_t i = 0; i < executor_count(); i++) {
-        TableWalk walk = {.table = &executor_at(i)->clients};
-        for (Client *client; (client = table_next(&walk));) {
-            if (!client->user || !client->user->changed) continue;
-            if (!client->user->profile.selector_count) client->user = &nobody;
-            reconsider(client);
-        }
-    }
+    clients_visit_even_closing(settle_client, NULL);
 }
 
 /* A profile without selectors marks the user for deletion. */

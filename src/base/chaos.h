@@ -10,6 +10,7 @@ typedef enum Safeguard {
     CHAOS_STREAK_LOCKS, /* of a streak */
     CHAOS_KEY_LOCK,     /* of a one-key command that runs by itself */
     CHAOS_READERS,      /* a writer waits for those who are reading */
+    CHAOS_WAITER_LOCKS, /* a writer first locks the other keys of those whom it may wake */
     CHAOS_GATE,         /* closing the exclusive gate waits for those inside */
     CHAOS_OLD_VALUE,    /* a snapshot gets a value before it changes */
     CHAOS_SAFEGUARDS,

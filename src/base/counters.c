@@ -9,7 +9,7 @@ typedef struct Member {
 } Member;
 
 _Thread_local uint64_t thread_counters[COUNTER_KINDS];
-_Atomic int64_t gauges[GAUGE_KINDS];
+GaugeLine gauges[GAUGE_KINDS];
 
 static _Thread_local Member self;
 static Lock lock;

@@ -24,6 +24,7 @@ typedef enum Counter {
     COUNT_PREFETCH_ENTRIES,
     COUNT_CONNECTIONS,
     COUNT_REJECTED_CONNECTIONS,
+    COUNT_MOVED_CONNECTIONS, /* to another worker */
     COUNT_INPUT_LIMIT_DISCONNECTIONS,
     COUNT_OUTPUT_LIMIT_DISCONNECTIONS,
     COUNT_ERROR_REPLIES,
@@ -84,8 +85,14 @@ typedef enum Gauge {
     GAUGE_KINDS,
 } Gauge;
 
+/* Each has a line to itself: some change with every script or wait, and every write under a memory
+ * limit reads others. */
+typedef struct GaugeLine {
+    _Atomic int64_t value;
+} CACHE_ALIGNED GaugeLine;
+
 extern _Thread_local uint64_t thread_counters[COUNTER_KINDS];
-extern _Atomic int64_t gauges[GAUGE_KINDS];
+extern GaugeLine gauges[GAUGE_KINDS];
 
 /* A thread whose counts should be seen joins when it starts, and leaves before it ends. */
 void counters_join(void);
@@ -99,13 +106,18 @@ static inline void counter_add(Counter counter, uint64_t amount) {
 }
 
 static inline void gauge_add(Gauge gauge, int64_t change) {
-    atomic_fetch_add_explicit(&gauges[gauge], change, memory_order_relaxed);
+    atomic_fetch_add_explicit(&gauges[gauge].value, change, memory_order_relaxed);
 }
 
 static inline void gauge_set(Gauge gauge, int64_t value) {
-    atomic_store_explicit(&gauges[gauge], value, memory_order_relaxed);
+    atomic_store_explicit(&gauges[gauge].value, value, memory_order_relaxed);
+}
+
+/* Returns what it was. */
+static inline int64_t gauge_exchange(Gauge gauge, int64_t value) {
+    return atomic_exchange(&gauges[gauge].value, value);
 }
 
 static inline int64_t gauge_value(Gauge gauge) {
-    return atomic_load_explicit(&gauges[gauge], memory_order_relaxed);
+    return atomic_load_explicit(&gauges[gauge].value, memory_order_relaxed);
 }

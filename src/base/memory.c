@@ -17,6 +17,7 @@ const char *malloc_conf = "background_thread:true,max_background_threads:1,dirty
 #endif
 
 enum { BIN_BYTES = 32 * 1024, BIN_FEWEST = 4, BIN_MOST = 64, QUARANTINED = 256 };
+enum { PUBLISHED_STEP_BYTES = 8 * 1024 };
 enum { STRAINING_BYTES = 256 * 1024, SYSTEM_PAGE_BYTES = 4096 };
 
 /* One thread's free blocks of one class. */
@@ -28,10 +29,10 @@ typedef struct Bin {
 
 static _Thread_local Bin bins[SLAB_CLASS_LIMIT];
 static _Thread_local int64_t unpublished;
-static _Atomic int64_t published;
-static _Atomic int64_t in_large_blocks;
-static _Atomic int64_t exempt;
-static _Atomic size_t peak;
+static struct {
+    _Atomic int64_t published, in_large_blocks, exempt;
+    _Atomic size_t peak;
+} CACHE_ALIGNED shared;
 
 /* These are for AddressSanitizer alone. Its leak checker knows only the blocks of its own malloc,
  * so BRISK_NO_SLABS in the environment sends all there. And a freed block waits a while for its
@@ -69,8 +70,17 @@ static void *pass_quarantine(void *block) {
 static void publish_count(void) {
     strain_step();
     if (!unpublished) return;
-    atomic_fetch_add_explicit(&published, unpublished, memory_order_relaxed);
+    atomic_fetch_add_explicit(&shared.published, unpublished, memory_order_relaxed);
     unpublished = 0;
+}
+
+/* Under a memory limit every write reads the shared count, so it must not change for each bin. */
+static void publish_count_in_steps(void) {
+    if (llabs(unpublished) >= PUBLISHED_STEP_BYTES) {
+        publish_count();
+    } else {
+        strain_step();
+    }
 }
 
 void mem_publish(void) {
@@ -94,7 +104,7 @@ static void note_size(size_t size) {
 static void *count_large(void *block, size_t size, size_t former) {
     if (!block && size) panic("out of memory allocating %zu bytes", size);
     int64_t change = (int64_t)(block ? malloc_usable_size(block) : 0) - (int64_t)former;
-    atomic_fetch_add_explicit(&in_large_blocks, change, memory_order_relaxed);
+    atomic_fetch_add_explicit(&shared.in_large_blocks, change, memory_order_relaxed);
     unpublished += change;
     publish_count();
     return block;
@@ -131,7 +141,7 @@ static NOINLINE bool refill_bin(unsigned size_class) {
     Bin *bin = &bins[size_class];
     set_bin_limit(size_class);
     bin->count = slab_take(size_class, bin->limit / 2, &bin->chain);
-    publish_count();
+    publish_count_in_steps();
     return bin->count > 0;
 }
 
@@ -142,7 +152,7 @@ static NOINLINE void drain_bin(unsigned size_class) {
     uint32_t surplus = bin->count - bin->limit / 2;
     bin->chain = slab_give(size_class, surplus, bin->chain);
     bin->count -= surplus;
-    publish_count();
+    publish_count_in_steps();
 }
 
 void *mem_alloc_packed(size_t size) {
@@ -223,7 +233,7 @@ void *mem_alloc_zeroed(size_t size) {
 }
 
 void mem_exempt(int64_t bytes) {
-    atomic_fetch_add_explicit(&exempt, bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&shared.exempt, bytes, memory_order_relaxed);
     unpublished -= bytes;
     publish_count();
 }
@@ -259,19 +269,19 @@ Slice *mem_copy_slices(const Slice *slices, size_t count) {
 }
 
 size_t mem_used(void) {
-    int64_t used = atomic_load_explicit(&published, memory_order_relaxed) + unpublished;
+    int64_t used = atomic_load_explicit(&shared.published, memory_order_relaxed) + unpublished;
     return (size_t)MAX(used, 0);
 }
 
 size_t mem_sample_peak(void) {
     size_t used = mem_used();
-    size_t highest = atomic_load(&peak);
-    while (used > highest && !atomic_compare_exchange_weak(&peak, &highest, used)) continue;
+    size_t highest = atomic_load(&shared.peak);
+    while (used > highest && !atomic_compare_exchange_weak(&shared.peak, &highest, used)) continue;
     return MAX(used, highest);
 }
 
 void mem_reset_peak(void) {
-    atomic_store(&peak, 0);
+    atomic_store(&shared.peak, 0);
 }
 
 size_t mem_resident(void) {
@@ -294,8 +304,8 @@ void mem_purge(bool all) {
 }
 
 AllocatorUse mem_allocator_use(void) {
-    size_t large = (size_t)atomic_load(&in_large_blocks);
-    size_t allocated = mem_used() + (size_t)atomic_load(&exempt);
+    size_t large = (size_t)atomic_load(&shared.in_large_blocks);
+    size_t allocated = mem_used() + (size_t)atomic_load(&shared.exempt);
     return (AllocatorUse){allocated, pages_bytes_in_use() + large, pages_bytes_resident() + large};
 }
 

@@ -70,6 +70,7 @@ struct Client {
 
     ClientAddress address;
     int64_t share_ns; /* what is left of its share of this turn; see client/share.h */
+    int64_t spent_ns; /* in its commands, as its shares were charged */
     unsigned traits;
     int fd;
     int slot;          /* in cluster mode, of the keys of its latest command, or NO_SLOT */
@@ -79,7 +80,7 @@ struct Client {
     char *peer_name, *local_name;
     struct User *user;
     struct Transaction *transaction;
-    struct Watcher *watchers;
+    struct Watcher *watchers; /* gauge */
     struct Subscriptions *subscriptions;
     struct Tracker *tracker;
     struct Parking *parking;
@@ -90,7 +91,8 @@ struct Client {
 
     /* Gauges. Times are monotonic milliseconds. */
     int64_t created_at, active_at;
-    size_t input_bytes, input_capacity, output_bytes;
+    size_t input_bytes, input_capacity, output_bytes, queued_bytes;
+    bool times_out; /* it is parked, and not for ever */
     uint64_t total_input, total_output;
 };
 
@@ -161,6 +163,12 @@ uint64_t client_next_id(void);
 void client_register(Client *client, uint64_t id);
 void client_unregister(Client *client);
 
+/* Inside the gate, for a client to which no letter is on its way or can be sent but from behind the
+ * exclusive gate. The old owner calls the first, and before it leaves the gate posts a letter
+ * whose reader calls the second. */
+void client_leave_for(Client *client, Executor *destination);
+Client *client_arrive(uint64_t id);
+
 /* Has the worker look at its output and its closing before the turn ends. */
 static inline void client_touch(Client *client) {
     if (!list_is_linked(&client->touched)) list_append(&this_executor->touched, &client->touched);
@@ -181,7 +189,13 @@ Client *client_of_this_worker(uint64_t id);
 
 /* These need the exclusive gate. */
 Client *client_find(uint64_t id);
-void clients_visit(void (*visit)(Client *client, void *context), void *context);
+typedef void (*ClientVisit)(Client *client, void *context);
+void clients_visit(ClientVisit visit, void *context);
+void clients_visit_even_closing(ClientVisit visit, void *context);
+
+/* As clients_visit(), inside the shared gate, for a `visit` that reads only gauges and what changes
+ * behind the exclusive gate. No client comes or goes meanwhile. */
+void clients_inspect(ClientVisit visit, void *context);
 
 /* No further command of its runs. One that kills itself still gets its reply. */
 void client_kill(Client *client);

@@ -8,6 +8,7 @@ static void release(Client *client) {
     mem_free(parking->argv);
     parking->kind->free(parking);
     client->parking = NULL;
+    POKE(client->times_out, false);
     client_clear(client, CLIENT_PARKED);
 }
 
@@ -71,6 +72,7 @@ void parking_start(Call *call, Parking *parking, const ParkingKind *kind, int64_
         .unheard = call->reply != &call->client->reply,
     };
     if (timeout_ms) timer_start(&parking->timer, timeout_ms, time_out);
+    POKE(call->client->times_out, timeout_ms != 0);
     call->client->parking = parking;
     call->flags |= CALL_WAITING;
     client_set(call->client, CLIENT_PARKED);

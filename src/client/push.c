@@ -4,16 +4,16 @@
 
 enum { SHARED_FROM_BYTES = 4096, MOST_IN_THE_MAIL = 1024 * 1024, MAIL_SHARE_OF_LIMIT = 4 };
 
-static CACHE_ALIGNED Lock order;
+static struct { Lock lock; } CACHE_ALIGNED order;
 
 void push_lock_order(Scope *scope) {
     if (scope->exclusive || (scope->effects & EFFECT_PUBLISHING)) return;
-    lock_acquire(&order);
+    lock_acquire(&order.lock);
     scope->effects |= EFFECT_PUBLISHING;
 }
 
 void push_unlock_order(Scope *scope) {
-    if (scope->effects & EFFECT_PUBLISHING) lock_release(&order);
+    if (scope->effects & EFFECT_PUBLISHING) lock_release(&order.lock);
 }
 
 Client *push_recipient(LetterReader reader, uint64_t id, Slice content) {

@@ -15,7 +15,7 @@ typedef struct Push {
     Blob *shared;
 } Push;
 
-/* With that lock held, to a client that can only close behind the exclusive gate. */
+/* With that lock held, to a client that can only close with it or behind the exclusive gate. */
 void push_send(Push *push, Client *to);
 void push_done(Push *push);
 

@@ -16,14 +16,41 @@ static Claim claim_of(const Call *call, unsigned least) {
 
 /* With its partition held: might it have to serve a waiter whose other keys it does not hold? */
 static bool meets_wide_waiters(const Call *call) {
-    return (call->command->flags & CMD_WRITE) && wide_waiters[partition_of(call->probe.ref.hash)];
+    return (call->command->flags & CMD_WRITE) &&
+           waiters_reach_beyond(call->probe.name, call->probe.ref.hash);
 }
 
-static bool has_wide_waiters(const LockPlan *plan) {
+static bool has_waiters(const LockPlan *plan) {
     for (size_t i = 0; i < lockplan_count(plan); i++) {
-        if (wide_waiters[claim_partition(lockplan_claims(plan)[i])]) return true;
+        if (waiters_are_in(claim_partition(lockplan_claims(plan)[i]))) return true;
     }
     return false;
+}
+
+static void note_if_written(Slice name, unsigned use, void *names) {
+    if (!(use & USE_RO)) slice_list_append(names, name);
+}
+
+static void note_if_added_to(Slice name, unsigned use, void *names) {
+    if (use & USE_INSERT) slice_list_append(names, name);
+}
+
+/* A command that may wait wakes nobody by what it takes. */
+static void note_written_keys(const Command *command, const Slice *argv, size_t argc, void *names) {
+    if (!(command->flags & CMD_WRITE)) return;
+    KeyVisit note = command->flags & CMD_BLOCKING ? note_if_added_to : note_if_written;
+    command_visit_keys(command, argv, argc, note, names);
+}
+
+static NOINLINE void widen_for_waiters(const Call *call, LockPlan *plan) {
+    SliceList names = {0};
+    if (call->command->flags & CMD_RUNS_TRANSACTION) {
+        transaction_visit(call->client->transaction, note_written_keys, &names);
+    } else {
+        note_written_keys(call->command, call->argv, call->argc, &names);
+    }
+    waiters_widen_plan(plan, names.items, names.count);
+    slice_list_free(&names);
 }
 
 static bool lock_by_plan(const Call *call) {
@@ -39,18 +66,21 @@ static bool lock_by_plan(const Call *call) {
     lockplan_add(plan, call->command, call->argv, call->argc);
     if (plan->exclusive) return false;
     lockplan_lock(plan, call->command->access & least_access(call->client));
-    bool confined =
-        !(flags & CMD_WRITE) || !gauge_value(GAUGE_BLOCKING_KEYS) || !has_wide_waiters(plan);
-    if (!confined) partitions_unlock();
-    return confined;
+    if ((flags & CMD_WRITE) && keyspace_has_listeners() && has_waiters(plan)) {
+        widen_for_waiters(call, plan);
+    }
+    return true;
 }
 
 static bool lock_one_key(const Call *call) {
     if (chaos_removes(CHAOS_KEY_LOCK)) return true;
     partition_lock(claim_of(call, least_access(call->client)));
-    if (LIKELY(!meets_wide_waiters(call))) return true;
-    partitions_unlock();
-    return false;
+    if (LIKELY(!keyspace_has_listeners()) || !meets_wide_waiters(call)) return true;
+    LockPlan *plan = &this_executor->plan;
+    lockplan_reset(plan);
+    lockplan_add_partition(plan, partition_of(call->probe.ref.hash));
+    waiters_widen_plan(plan, &call->probe.name, 1);
+    return true;
 }
 
 bool call_lock(const Call *call) {
@@ -71,7 +101,7 @@ Call *streak_lock(Call *first, const Call *end) {
         partition_prefetch(claims[count++]);
     }
     if (!chaos_removes(CHAOS_STREAK_LOCKS)) count = partitions_lock_leading(claims, count);
-    for (size_t i = 0; UNLIKELY(gauge_value(GAUGE_BLOCKING_KEYS)) && i < count; i++) {
+    for (size_t i = 0; UNLIKELY(keyspace_has_listeners()) && i < count; i++) {
         if (meets_wide_waiters(first + i)) return first + i;
     }
     return first + count;

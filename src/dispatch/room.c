@@ -48,7 +48,7 @@ static bool limit_applies(void) {
 static void note_excess(bool exceeded) {
     if (exceeded == (gauge_value(GAUGE_EVICTION_EXCEEDED_SINCE_MS) != 0)) return;
     int64_t now = clock_monotonic_ms();
-    int64_t since = atomic_exchange(&gauges[GAUGE_EVICTION_EXCEEDED_SINCE_MS], exceeded ? now : 0);
+    int64_t since = gauge_exchange(GAUGE_EVICTION_EXCEEDED_SINCE_MS, exceeded ? now : 0);
     if (since) counter_add(COUNT_EVICTION_EXCEEDED_MS, (uint64_t)MAX(now - since, 0));
 }
 

@@ -71,7 +71,7 @@ static void place(Table *table, Bucket *bucket, uint8_t tag, void *item, bool ma
     while (!(vacant = bucket_match(bucket, 0))) {
         if (!overflow_of(bucket)) {
             set_address(bucket, BUCKET_OVERFLOW, NEW(Bucket));
-            table->overflows++;
+            BUMP(table->overflows, 1);
         }
         bucket = overflow_of(bucket);
     }
@@ -86,7 +86,7 @@ static void clear_chain(Table *table, Bucket *head) {
     for (Bucket *bucket = overflow_of(head), *next; bucket; bucket = next) {
         next = overflow_of(bucket);
         mem_free(bucket);
-        table->overflows--;
+        BUMP(table->overflows, -1);
     }
     *head = (Bucket){0};
 }
@@ -130,7 +130,7 @@ static NOINLINE void step_for_change(Table *table, TableKeyOf key_of) {
 static NOINLINE void start_resize(Table *table, size_t buckets) {
     CHECK(buckets <= (size_t)1 << 31);
     POKE(table->retiring, table->buckets);
-    table->retiring_mask = table->mask;
+    POKE(table->retiring_mask, table->mask);
     table->retired = 0;
     POKE(table->buckets, mem_alloc_zeroed(buckets * sizeof(Bucket)));
     POKE(table->mask, (uint32_t)(buckets - 1));
@@ -158,7 +158,7 @@ void table_insert(Table *table, uint64_t hash, void *item, TableKeyOf key_of) {
     if (UNLIKELY(table->retiring)) step_for_change(table, key_of);
     ASSERT(table->buckets);
     place(table, table_home(table, hash), (uint8_t)table_tag(hash), item, false, false);
-    table->count++;
+    BUMP(table->count, 1);
 }
 
 typedef struct Position {
@@ -188,9 +188,10 @@ void table_remove(Table *table, uint64_t hash, const void *item, TableKeyOf key_
     if (at.previous && !occupied_slots(at.bucket)) {
         set_address(at.previous, BUCKET_OVERFLOW, overflow_of(at.bucket));
         mem_free(at.bucket);
-        table->overflows--;
+        BUMP(table->overflows, -1);
     }
-    if (--table->count == 0) {
+    BUMP(table->count, -1);
+    if (table->count == 0) {
         table_free(table, NULL);
         return;
     }
@@ -241,11 +242,14 @@ void table_free(Table *table, void (*free_item)(void *)) {
     POKE(table->buckets, NULL);
     POKE(table->mask, 0);
     POKE(table->retiring, NULL);
-    table->count = 0;
+    POKE(table->count, 0);
 }
 
+/* A report may ask while another thread changes the table. */
 size_t table_bytes(const Table *table) {
-    return (chain_count(table) + table->overflows) * sizeof(Bucket);
+    if (!PEEK(table->buckets)) return 0;
+    size_t retiring = PEEK(table->retiring) ? (size_t)PEEK(table->retiring_mask) + 1 : 0;
+    return ((size_t)PEEK(table->mask) + 1 + retiring + PEEK(table->overflows)) * sizeof(Bucket);
 }
 
 /* Counts with the index's bits reversed. The buckets into which one splits are then adjacent in

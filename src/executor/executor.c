@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/pages.h"
+#include "call/call.h"
 
 _Thread_local Executor *this_executor;
 unsigned server_states;
 EngineHooks engine_hooks;
+Map gate_closings;
 
 static Executor *executors;
 static size_t count;
@@ -34,6 +36,7 @@ void executor_start(Executor *executor, Loop *loop, Scope *scope) {
     this_executor = executor;
     executor->loop = loop;
     executor->scope = scope;
+    executor->counters = thread_counters;
     scope->exclusive = executor->alone;
     locks_join(executor->index);
     counters_join();
@@ -50,11 +53,18 @@ void executor_enter_to_serve(void) {
     scope_set_time(executor->scope, clock_advance());
 }
 
+static void count_closing(const Executor *executor) {
+    const char *cause = executor->call ? executor->call->command->name : executor->errand;
+    Slice name = cause ? slice_of(cause) : S("upkeep");
+    ((GateClosings *)map_obtain(&gate_closings, name, sizeof(GateClosings)))->count++;
+}
+
 void executor_stop_others(void) {
     Executor *executor = this_executor;
     if (!executor->scope->exclusive) {
         executor_leave();
         arrive(executor, gate_close());
+        if (executor->gate == GATE_CLOSED) count_closing(executor);
     }
     scope_set_time(executor->scope, clock_advance());
 }

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "base/list.h"
+#include "call/lockplan.h"
 #include "ds/heap.h"
 #include "ds/map.h"
 #include "executor/gate.h"
 #include "io/loop.h"
 #include "io/mailbox.h"
 #include "keyspace/scope.h"
-#include "call/lockplan.h"
 
 typedef struct Executor {
     Scope *scope;
@@ -19,6 +19,8 @@ typedef struct Executor {
     GateState gate;
     bool alone; /* it needs no gate: it is the only worker, or is in an interlude */
     Loop *loop;
+    const uint64_t *counters; /* its thread's; see base/counters.h */
+    const char *errand;       /* what it is doing between commands, or NULL; see GateClosings */
     Table clients;
     ListNode runnable;  /* clients that may have commands to run */
     ListNode touched;   /* clients whose input, output or closing needs attention this turn */
@@ -27,11 +29,10 @@ typedef struct Executor {
     Map errors;        /* counts by code */
     LockPlan plan;     /* of the running command */
     Buffer ready_keys; /* see notify/waiters.c */
-    double stale_share;
+    _Atomic double stale_share;
 
     /* What other threads write. */
-    char padding[CACHE_LINE];
-    _Atomic bool sleeping;
+    CACHE_ALIGNED _Atomic bool sleeping;
     Mailbox letters, tasks, chores;
 } Executor;
 
@@ -67,6 +68,15 @@ void executor_enter_to_serve(void);
 void executor_stop_others(void);
 
 void executor_leave(void);
+
+/* How often the gate has been closed for one cause: a command's name, or else the worker's errand,
+ * or else "upkeep". The map changes behind the closed gate. */
+typedef struct GateClosings {
+    MapEntry cause;
+    uint64_t count;
+} GateClosings;
+
+extern Map gate_closings;
 
 /* Inside the gate: is this such an interlude? */
 static inline bool server_is_busy(void) {

@@ -78,6 +78,7 @@ void database_occupy(int db, unsigned partition) {
 void database_vacate(Database *database, unsigned partition) {
     POKE(database->shards[partition].earliest, 0);
     POKE(database_sweep_cursors(database)[partition], 0);
+    database_outdate_totals(database, partition);
     put_bit(database->summary.occupied, partition, false);
 }
 
@@ -142,24 +143,82 @@ uint64_t database_scan(const Scope *scope, uint64_t cursor, size_t wanted, Table
     return 0;
 }
 
-DatabaseTotals database_totals(int db) {
-    DatabaseTotals totals = {0};
-    double deadline_sum = 0;
-    if (!database_is_used(db)) return totals;
-    FOR_EACH_SHARD (partition, databases[db]) {
-        const Shard *shard = &databases[db]->shards[partition];
-        totals.keys += shard->table.count;
-        totals.with_deadline += shard->with_deadline;
-        totals.with_timers += shard->with_timers;
-        totals.table_bytes += table_bytes(&shard->table);
-        totals.resizing_tables += shard->table.retiring != NULL;
-        deadline_sum += (double)shard->deadline_sum;
+/* Counting. */
+
+/* A shard that is being written has its counts read on the fly, and no part in the average. */
+static void count_shard(Subtotals *sum, const Shard *shard, bool steady) {
+    sum->keys += PEEK(shard->table.count);
+    sum->with_deadline += PEEK(shard->with_deadline);
+    sum->with_timers += PEEK(shard->with_timers);
+    sum->table_bytes += table_bytes(&shard->table);
+    sum->resizing_tables += PEEK(shard->table.retiring) != NULL;
+    if (!steady) return;
+    sum->deadlines_summed += shard->with_deadline;
+    sum->deadline_sum += (double)shard->deadline_sum;
+}
+
+/* The mark is set before the shards are read, so a writer that comes later clears it. */
+static void count_group(const Scope *scope, Database *database, unsigned group, Subtotals *sum) {
+    unsigned first = group * SHARDS_IN_GROUP;
+    Claim claims[SHARDS_IN_GROUP];
+    bool steady[SHARDS_IN_GROUP];
+    for (unsigned i = 0; i < SHARDS_IN_GROUP; i++) {
+        claims[i] = (Claim)((first + i) | TO_READ);
+        steady[i] = true;
     }
-    if (totals.with_deadline) {
-        int64_t average = (int64_t)(deadline_sum / (double)totals.with_deadline);
+    POKE(database->summary.counted[group], true);
+    if (!scope->exclusive) partitions_read_if_free(claims, SHARDS_IN_GROUP, steady);
+    *sum = (Subtotals){0};
+    for (unsigned i = 0; i < SHARDS_IN_GROUP; i++) {
+        if (!steady[i]) database_outdate_totals(database, first + i);
+        if (!database_has_shard(database, first + i)) continue;
+        count_shard(sum, &database->shards[first + i], steady[i]);
+    }
+    scope_unlock(scope);
+}
+
+static void add_subtotals(Subtotals *sum, const Subtotals *part) {
+    sum->keys += part->keys;
+    sum->with_deadline += part->with_deadline;
+    sum->with_timers += part->with_timers;
+    sum->table_bytes += part->table_bytes;
+    sum->resizing_tables += part->resizing_tables;
+    sum->deadlines_summed += part->deadlines_summed;
+    sum->deadline_sum += part->deadline_sum;
+}
+
+static DatabaseTotals totals_of(const Subtotals *sum) {
+    DatabaseTotals totals = {sum->keys, sum->with_deadline, sum->with_timers, sum->table_bytes,
+                             sum->resizing_tables};
+    if (sum->deadlines_summed) {
+        int64_t average = (int64_t)(sum->deadline_sum / (double)sum->deadlines_summed);
         totals.average_ttl = MAX(average - clock_now(), 0);
     }
     return totals;
+}
+
+DatabaseTotals database_survey(const Scope *scope, int db) {
+    _Static_assert(SHARDS_IN_GROUP == 64, "a group is one word of the bitmap");
+    Database *database = databases[db];
+    Subtotals *groups = (Subtotals *)(database_sweep_cursors(database) + partition_count);
+    Subtotals sum = {0};
+    for (unsigned group = 0; group < partition_count / SHARDS_IN_GROUP; group++) {
+        if (!PEEK(database->summary.occupied[group])) continue;
+        if (!PEEK(database->summary.counted[group])) {
+            count_group(scope, database, group, &groups[group]);
+        }
+        add_subtotals(&sum, &groups[group]);
+    }
+    return totals_of(&sum);
+}
+
+DatabaseTotals database_totals(int db) {
+    Subtotals sum = {0};
+    if (!database_is_used(db)) return totals_of(&sum);
+    FOR_EACH_SHARD (partition, databases[db]) {
+        count_shard(&sum, &databases[db]->shards[partition], true);
+    }
+    return totals_of(&sum);
 }
 
 size_t database_size(int db) {

@@ -20,12 +20,22 @@ _Static_assert(sizeof(Shard) == CACHE_LINE, "a shard is one cache line");
 /* A time that is always due. */
 enum { LONG_AGO = 1 };
 
+/* Shards are counted in groups, and a group again only once it has changed. */
+enum { SHARDS_IN_GROUP = 64, MOST_GROUPS = MOST_PARTITIONS / SHARDS_IN_GROUP };
+
+typedef struct Subtotals {
+    size_t keys, with_deadline, with_timers, table_bytes, resizing_tables;
+    size_t deadlines_summed;
+    double deadline_sum;
+} Subtotals;
+
 /* What the shards add up to. Holders of any partition may write here, but seldom need to. */
 typedef struct DatabaseSummary {
     uint64_t occupied[MOST_PARTITIONS / 64]; /* a bit for each shard that has keys, or lately had */
-    _Atomic int64_t earliest;           /* as a shard's, but see `hand` */
-    _Atomic bool untidy;                /* a shard may be resizing, or have become empty */
-    _Atomic bool timed;                 /* something in it has had a deadline */
+    bool counted[MOST_GROUPS];               /* the group's subtotals hold */
+    _Atomic int64_t earliest;                /* as a shard's, but see `hand` */
+    _Atomic bool untidy;                     /* a shard may be resizing, or have become empty */
+    _Atomic bool timed;                      /* something in it has had a deadline */
 
     /* The sweep's. */
     Lock hand_lock;
@@ -38,13 +48,14 @@ typedef struct Database {
     DatabaseSummary summary;
     bool used;        /* it has had a key since it was last flushed */
     char padding[23]; /* keeps the shards on whole lines */
-    Shard shards[];   /* one for each partition, and then the sweep's cursor in each */
+    Shard shards[];   /* one for each partition, then the sweep's cursors, then subtotals */
 } Database;
 
 _Static_assert(sizeof(Database) % CACHE_LINE == 0, "see the padding");
 
 static inline size_t database_bytes(void) {
-    return sizeof(Database) + partition_count * (sizeof(Shard) + sizeof(uint32_t));
+    return sizeof(Database) + partition_count * (sizeof(Shard) + sizeof(uint32_t)) +
+           partition_count / SHARDS_IN_GROUP * sizeof(Subtotals);
 }
 
 static inline uint32_t *database_sweep_cursors(const Database *database) {
@@ -76,7 +87,7 @@ void database_relist(int db);
 unsigned database_next_shard(const Database *database, unsigned partition);
 
 #define FOR_EACH_SHARD(partition, database)                                                        \
-    for (unsigned(partition) = database_next_shard(database, 0); (partition) < partition_count;         \
+    for (unsigned(partition) = database_next_shard(database, 0); (partition) < partition_count;    \
          (partition) = database_next_shard(database, (partition) + 1))
 
 static inline bool database_has_shard(const Database *database, unsigned partition) {
@@ -90,6 +101,13 @@ void database_vacate(Database *database, unsigned partition);
 /* These call the sweep, once the shard itself shows the need. A time of zero is none. */
 void database_expect(Database *database, int64_t time);
 void database_note_untidy(Database *database);
+
+/* Holding the partition, when any of a shard's counts changes. It stores once between two reports,
+ * so the line stays shared. */
+static ALWAYS_INLINE void database_outdate_totals(Database *database, unsigned partition) {
+    bool *counted = &database->summary.counted[partition / SHARDS_IN_GROUP];
+    if (UNLIKELY(PEEK(*counted))) POKE(*counted, false);
+}
 
 static inline Shard *database_shard(int db, uint64_t hash) {
     return &databases[db]->shards[partition_of(hash)];
@@ -105,13 +123,17 @@ static inline uint64_t deadline_summand(int64_t deadline) {
 uint64_t database_scan(const Scope *scope, uint64_t cursor, size_t wanted, TableVisit visit,
                        void *context);
 
-/* The rest need the exclusive gate. */
-
 typedef struct DatabaseTotals {
     size_t keys, with_deadline, with_timers;
     size_t table_bytes, resizing_tables;
     int64_t average_ttl;
 } DatabaseTotals;
+
+/* Inside the gate, holding no partition, for one thread at a time. It waits for nobody, so it may
+ * count part of a command that is running; all that have ended are counted. */
+DatabaseTotals database_survey(const Scope *scope, int db);
+
+/* The rest need the exclusive gate. */
 
 DatabaseTotals database_totals(int db);
 size_t database_size(int db);

@@ -22,14 +22,14 @@ static void expect_expiry(Database *database, Shard *shard, int64_t deadline) {
 
 static void count_deadline(Database *database, Shard *shard, int64_t deadline) {
     if (deadline == NO_DEADLINE) return;
-    shard->with_deadline++;
+    BUMP(shard->with_deadline, 1);
     shard->deadline_sum += deadline_summand(deadline);
     expect_expiry(database, shard, deadline);
 }
 
 static void discount_deadline(Shard *shard, int64_t deadline) {
     if (deadline == NO_DEADLINE) return;
-    shard->with_deadline--;
+    BUMP(shard->with_deadline, -1);
     shard->deadline_sum -= deadline_summand(deadline);
 }
 
@@ -38,20 +38,23 @@ static bool expires(const Object *object) {
 }
 
 static void update_mark(const Key *key, bool was_marked) {
-    if (expires(key->object) == was_marked) return;
-    table_mark(key->table, key->hash, key->object, !was_marked);
+    bool marked = expires(key->object);
+    if (!marked && !was_marked) return;
+    database_outdate_totals(databases[key->db], partition_of(key->hash));
+    if (marked != was_marked) table_mark(key->table, key->hash, key->object, marked);
 }
 
 static void count_timers(Database *database, Shard *shard, Object *object) {
     int64_t next = object->type == TYPE_STRING ? NO_DEADLINE : object_next_timer(object);
     object->has_timers = next != NO_DEADLINE;
-    shard->with_timers += object->has_timers;
-    if (object->has_timers) expect_expiry(database, shard, next);
+    if (!object->has_timers) return;
+    BUMP(shard->with_timers, 1);
+    expect_expiry(database, shard, next);
 }
 
 static void discount(Shard *shard, const Object *object) {
     discount_deadline(shard, object_deadline(object));
-    shard->with_timers -= object->has_timers;
+    if (UNLIKELY(object->has_timers)) BUMP(shard->with_timers, -1);
 }
 
 static void dispose(Object *object, bool lazily) {
@@ -65,6 +68,7 @@ static void count(Database *database, Shard *shard, Object *object) {
 
 void shard_insert(Database *database, Shard *shard, uint64_t hash, Object *object) {
     count(database, shard, object);
+    database_outdate_totals(database, partition_of(hash));
     table_insert(&shard->table, hash, object, object_table_key);
     if (expires(object)) table_mark(&shard->table, hash, object, true);
     if (UNLIKELY(shard->table.retiring)) database_note_untidy(database);
@@ -102,6 +106,7 @@ void key_store(Key *key, Object *object) {
 
 static Object *detach(Key *key, Object *object) {
     discount(shard_of(key), object);
+    database_outdate_totals(databases[key->db], partition_of(key->hash));
     table_remove(key->table, key->hash, object, object_table_key);
     if (UNLIKELY(key->table->retiring || !key->table->count)) {
         database_note_untidy(databases[key->db]);
@@ -144,7 +149,7 @@ void key_set_deadline(Key *key, int64_t deadline) {
 void key_track_timers(Key *key) {
     Object *object = key_edit(key)->object;
     bool was_marked = expires(object);
-    shard_of(key)->with_timers -= object->has_timers;
+    BUMP(shard_of(key)->with_timers, -object->has_timers);
     count_timers(databases[key->db], shard_of(key), object);
     update_mark(key, was_marked);
 }

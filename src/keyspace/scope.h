@@ -21,6 +21,7 @@ enum ScopeEffects {
     EFFECT_RECORDED = 1 << 1,   /* the batch has records */
     EFFECT_KEYS_READY = 1 << 2, /* a key that has waiters was written */
     EFFECT_PUBLISHING = 1 << 3, /* it holds the lock that orders messages */
+    EFFECT_UNHEARD = 1 << 4,    /* it has published while nobody was subscribed to anything */
 };
 
 typedef struct Scope {

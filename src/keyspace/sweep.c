@@ -114,8 +114,9 @@ static void sweep_some(Turn *turn, unsigned partition) {
 /* Choosing shards. Without their locks these are hints, which database_expect() makes good. */
 
 static int64_t due_at(const Database *database, unsigned partition) {
-    return PEEK(database_sweep_cursors(database)[partition]) ? LONG_AGO
-                                                    : PEEK(database->shards[partition].earliest);
+    return PEEK(database_sweep_cursors(database)[partition])
+               ? LONG_AGO
+               : PEEK(database->shards[partition].earliest);
 }
 
 static bool has_come(const Pass *pass, int64_t time) {
@@ -136,6 +137,7 @@ static void tend_shard(Turn *turn, unsigned partition) {
         scope_set_time(pass->scope, clock_now());
         turn->unfinished = false;
         turn->resize_steps += shard->table.retiring != NULL;
+        if (shard->table.retiring) database_outdate_totals(database, partition);
         table_step(&shard->table, object_table_key);
         bool due = has_come(pass, due_at(database, partition));
         if (due) sweep_some(turn, partition);
@@ -150,8 +152,9 @@ static void tend_shard(Turn *turn, unsigned partition) {
     }
 }
 
-/* Moves the database's hand past its next shard that needs work, and returns that, or partition_count at
- * the end of a lap. A lap starts by forgetting what was due, and learns it anew. */
+/* Moves the database's hand past its next shard that needs work, and returns that, or
+ * partition_count at the end of a lap. A lap starts by forgetting what was due, and learns it anew.
+ */
 static unsigned take_shard(const Pass *pass, Database *database) {
     DatabaseSummary *summary = &database->summary;
     lock_acquire(&summary->hand_lock);

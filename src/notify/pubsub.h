@@ -1,5 +1,5 @@
-/* Publish and subscribe, and the keyspace events that travel on it. Subscriptions change only
- * behind the exclusive gate, so publishing reads them without a lock. */
+/* Publish and subscribe, and the keyspace events that travel on it. The order of pushes
+ * (client/push.h) guards the topics, so subscribing has its place among the messages. */
 #pragma once
 
 #include "client/client.h"
@@ -14,17 +14,20 @@ typedef struct Topic {
     uint32_t count, room;
 } Topic;
 
-/* Either does nothing if it is so already. */
+/* With the order of pushes held. Either does nothing if it is so already. */
 void pubsub_subscribe(Client *client, TopicKind kind, Slice name);
 void pubsub_unsubscribe(Client *client, TopicKind kind, Slice name);
+
+/* Inside the gate, in no command or an exclusive one. */
 void pubsub_forget(Client *client);
 
 /* A client's subscriptions, as records that start with their names; NULL if it has none at all. */
 const Map *pubsub_subscriptions(const Client *client, TopicKind kind);
 size_t pubsub_count_of(const Client *client, TopicKind kind);
 
-/* The Topic records. */
+/* The Topic records, with the order of pushes held; and for anybody, how many there are. */
 const Map *pubsub_topics(TopicKind kind);
+size_t pubsub_topic_count(TopicKind kind);
 
 /* To a channel, with the patterns that match it, or to a shard channel. Returns the receivers. */
 size_t pubsub_publish(Scope *scope, TopicKind kind, Slice channel, Slice message);

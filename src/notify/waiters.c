@@ -1,11 +1,14 @@
 #include "notify/waiters.h"
 
 #include "client/parking.h"
-#include "call/lockplan.h"
+
+enum { LOSSES_BEFORE_TOKEN = 3 };
 
 typedef struct Queue {
     MapEntry entry;
     ListNode places;
+    ListNode parties;
+    ListNode in_search; /* of a Widening */
     uint64_t hash;
     size_t waking_on_loss;
     size_t pins;   /* entries of a ready list, which keep it alive */
@@ -13,12 +16,21 @@ typedef struct Queue {
     int ready_db;
 } Queue;
 
+/* The waiters in a queue that need the same further keys. A writer locks for one of each party, so
+ * that a thousand workers on the same queues cost it no more than one. */
+typedef struct Party {
+    ListNode node;
+    ListNode places;
+    uint64_t signature;
+} Party;
+
 typedef struct Waiter Waiter;
 
 typedef struct Place {
-    ListNode node;
+    ListNode node, in_party;
     Waiter *waiter;
     Queue *queue;
+    Party *party; /* or NULL */
     unsigned partition;
 } Place;
 
@@ -28,7 +40,8 @@ struct Waiter {
     size_t argc;
     int db;
     ObjectType type;
-    bool wakes_on_loss, wide, claimed;
+    bool wakes_on_loss, claimed;
+    size_t destination; /* its index among the arguments, or zero */
     size_t place_count;
     Place places[];
 };
@@ -38,14 +51,12 @@ typedef struct ReadyKey {
     int db;
 } ReadyKey;
 
-uint32_t wide_waiters[MOST_PARTITIONS];
 static Map queues[MOST_PARTITIONS];
 
 static void drop_if_unused(Queue *queue) {
     if (!list_is_empty(&queue->places) || queue->pins) return;
     map_delete(&queues[partition_of(queue->hash)], queue);
     gauge_add(GAUGE_BLOCKING_KEYS, -1);
-    keyspace_listeners--;
 }
 
 static void join_queue(Waiter *waiter, Slice key) {
@@ -56,7 +67,6 @@ static void join_queue(Waiter *waiter, Slice key) {
         queue = map_add(&queues[partition], key, sizeof *queue);
         queue->hash = hash;
         gauge_add(GAUGE_BLOCKING_KEYS, 1);
-        keyspace_listeners++;
     } else if (!list_is_empty(&queue->places) &&
                CONTAINER_OF(queue->places.previous, Place, node)->waiter == waiter) {
         return; /* it named the key twice */
@@ -66,19 +76,51 @@ static void join_queue(Waiter *waiter, Slice key) {
     list_append(&queue->places, &place->node);
     if (waiter->wakes_on_loss && !queue->waking_on_loss++)
         gauge_add(GAUGE_BLOCKING_KEYS_ON_LOSS, 1);
-    wide_waiters[partition] += waiter->wide;
+}
+
+static void join_party(Place *place, uint64_t signature) {
+    LIST_FOR_EACH (node, &place->queue->parties) {
+        Party *party = CONTAINER_OF(node, Party, node);
+        if (party->signature == signature) place->party = party;
+    }
+    if (!place->party) {
+        place->party = NEW(Party);
+        place->party->signature = signature;
+        list_append(&place->queue->parties, &place->party->node);
+    }
+    list_append(&place->party->places, &place->in_party);
+}
+
+static void leave_party(Place *place) {
+    list_remove(&place->in_party);
+    if (!list_is_empty(&place->party->places)) return;
+    list_remove(&place->party->node);
+    mem_free(place->party);
+}
+
+/* The signature stands for its keys in any order. Should two collide, serving finds that out. */
+static void join_parties(Waiter *waiter, const Slice *destination) {
+    Place *end = waiter->places + waiter->place_count;
+    uint64_t signature = destination ? ~key_hash(*destination) : 0;
+    bool wide = destination;
+    for (const Place *place = waiter->places; place < end; place++) {
+        signature += place->queue->hash;
+        wide |= place->partition != waiter->places->partition;
+    }
+    for (Place *place = waiter->places; wide && place < end; place++) join_party(place, signature);
 }
 
 /* With all its partitions held. */
 static bool claim(Waiter *waiter) {
     if (waiter->claimed) return false;
     waiter->claimed = true;
+    keyspace_listeners--;
     for (Place *place = waiter->places; place < waiter->places + waiter->place_count; place++) {
         list_remove(&place->node);
         if (waiter->wakes_on_loss && !--place->queue->waking_on_loss) {
             gauge_add(GAUGE_BLOCKING_KEYS_ON_LOSS, -1);
         }
-        wide_waiters[place->partition] -= waiter->wide;
+        if (place->party) leave_party(place);
         drop_if_unused(place->queue);
     }
     return true;
@@ -109,10 +151,6 @@ static void free_waiter(Parking *parking) {
 
 static const ParkingKind waiting_for_keys = {withdraw, reply_timed_out, free_waiter};
 
-static void count_key(Slice key, unsigned use, void *count) {
-    ++*(size_t *)count;
-}
-
 void call_wait(Call *call, const Wait *wait) {
     if (call->flags & CALL_RETRY) {
         call->flags |= CALL_WAITING;
@@ -122,8 +160,6 @@ void call_wait(Call *call, const Wait *wait) {
         (wait->null_string ? reply_null : reply_null_array)(call->reply);
         return;
     }
-    size_t declared = 0;
-    command_visit_keys(call->command, call->argv, call->argc, count_key, &declared);
     Waiter *waiter = mem_alloc(sizeof *waiter + wait->key_count * sizeof(Place));
     *waiter = (Waiter){
         .argv = wait->argv ? mem_copy_slices(wait->argv, wait->argc) : NULL,
@@ -131,11 +167,104 @@ void call_wait(Call *call, const Wait *wait) {
         .db = call->scope->db,
         .type = wait->type,
         .wakes_on_loss = wait->wakes_on_loss,
-        .wide = declared != 1,
+        .destination = wait->destination ? (size_t)(wait->destination - call->argv) : 0,
     };
     for (size_t i = 0; i < wait->key_count; i++) join_queue(waiter, wait->keys[i]);
+    if (executor_count() > 1) join_parties(waiter, wait->destination);
+    keyspace_listeners++;
     parking_start(call, &waiter->parking, &waiting_for_keys, wait->timeout_ms);
 }
+
+/* Locking for a write. */
+
+bool waiters_are_in(unsigned partition) {
+    return map_count(&queues[partition]);
+}
+
+static Queue *find_queue(Slice name, uint64_t hash) {
+    unsigned partition = partition_of(hash);
+    return waiters_are_in(partition) ? map_find(&queues[partition], name) : NULL;
+}
+
+bool waiters_reach_beyond(Slice name, uint64_t hash) {
+    const Queue *queue = find_queue(name, hash);
+    return queue && !list_is_empty(&queue->parties);
+}
+
+static bool take(Widening *widening, unsigned partition) {
+    widening->refused = (Claim)partition;
+    return widening->take((Claim)partition);
+}
+
+static bool take_keys_of(Widening *widening, const Waiter *waiter) {
+    for (size_t i = 0; i < waiter->place_count; i++) {
+        if (!take(widening, waiter->places[i].partition)) return false;
+    }
+    return !waiter->destination ||
+           take(widening, partition_of(key_hash(waiter->parking.argv[waiter->destination])));
+}
+
+/* Adds the queues of its waiters' destinations to the search. */
+static bool take_for_parties(Widening *widening, const Queue *queue, ListNode *search) {
+    LIST_FOR_EACH (node, &queue->parties) {
+        const Party *party = CONTAINER_OF(node, Party, node);
+        if (party->signature == widening->secured) continue;
+        const Waiter *waiter = CONTAINER_OF(party->places.next, Place, in_party)->waiter;
+        if (!take_keys_of(widening, waiter)) return false;
+        widening->secured = party->signature;
+        if (!waiter->destination) continue;
+        Slice name = waiter->parking.argv[waiter->destination];
+        Queue *next = find_queue(name, key_hash(name));
+        if (next && !list_is_linked(&next->in_search)) list_append(search, &next->in_search);
+    }
+    return true;
+}
+
+static bool widen_for_queue(Widening *widening, Queue *queue) {
+    if (!queue || chaos_removes(CHAOS_WAITER_LOCKS)) return true;
+    ListNode search = {0};
+    list_append(&search, &queue->in_search);
+    ListNode *node = &queue->in_search;
+    while (node && take_for_parties(widening, CONTAINER_OF(node, Queue, in_search), &search)) {
+        node = list_after(&search, node);
+    }
+    while (list_pop(&search)) continue;
+    return !node;
+}
+
+bool waiters_widen_for_key(Widening *widening, Slice name) {
+    return widen_for_queue(widening, find_queue(name, key_hash(name)));
+}
+
+bool waiters_widen_for_partition(Widening *widening, unsigned partition) {
+    TableWalk walk = map_walk(&queues[partition]);
+    for (Queue *queue; (queue = table_next(&walk));) {
+        if (!widen_for_queue(widening, queue)) return false;
+    }
+    return true;
+}
+
+static bool widen_for_keys(Widening *widening, const Slice *names, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!waiters_widen_for_key(widening, names[i])) return false;
+    }
+    return true;
+}
+
+void waiters_widen_plan(LockPlan *plan, const Slice *names, size_t count) {
+    for (unsigned losses = 1;; losses++) {
+        Widening widening = {partition_try_lock};
+        if (LIKELY(widen_for_keys(&widening, names, count))) return;
+        partitions_unlock();
+        if (losses == LOSSES_BEFORE_TOKEN) break;
+        lockplan_add_partition(plan, widening.refused);
+        lockplan_lock(plan, TO_WRITE);
+    }
+    partitions_lock_with_token(lockplan_claims(plan), lockplan_count(plan));
+    widen_for_keys(&(Widening){partition_lock}, names, count);
+}
+
+/* Serving. */
 
 static void mark_ready(Scope *scope, Queue *queue, int db) {
     if (queue->is_ready && queue->ready_db == db) return;
@@ -150,7 +279,7 @@ static void mark_ready(Scope *scope, Queue *queue, int db) {
 }
 
 void waiters_key_changed(const Key *key) {
-    Queue *queue = map_find(&queues[partition_of(key->hash)], key->name);
+    Queue *queue = find_queue(key->name, key->hash);
     if (queue) mark_ready(key->scope, queue, key->db);
 }
 
@@ -184,12 +313,20 @@ static void retry(Scope *scope, Waiter *waiter, WaiterRun run) {
     reply_clear(&answer);
 }
 
-/* A chore for a key that was lost to expiry or eviction, which hold one partition only. */
-static void serve_exclusively(uint64_t db, Slice name) {
-    executor_enter_exclusive();
+/* A chore for a key that was lost to expiry or eviction, which lock for no waiter. */
+static void serve_later(uint64_t db, Slice name) {
+    executor_enter();
     Scope *scope = this_executor->scope;
-    waiters_key_changed(&(Key){{{.hash = key_hash(name)}}, name, scope, (int)db});
+    uint64_t hash = key_hash(name);
+    LockPlan plan = {0};
+    lockplan_add_partition(&plan, partition_of(hash));
+    lockplan_lock(&plan, TO_WRITE);
+    waiters_widen_plan(&plan, &name, 1);
+    scope_set_time(scope, clock_now());
+    waiters_key_changed(&(Key){{{.hash = hash}}, name, scope, (int)db});
     keyspace_hooks.finish(scope);
+    partitions_unlock();
+    lockplan_free(&plan);
     executor_leave();
 }
 
@@ -201,14 +338,16 @@ static bool can_be_answered(const Client *client) {
 static void serve_queue(Scope *scope, Queue *queue, int db, WaiterRun run) {
     Slice name = queue->entry.name;
     LIST_FOR_EACH (node, &queue->places) {
-        Waiter *waiter = CONTAINER_OF(node, Place, node)->waiter;
+        const Place *place = CONTAINER_OF(node, Place, node);
+        Waiter *waiter = place->waiter;
         if (waiter->db != db || !can_be_answered(waiter->parking.client)) continue;
         Key key;
         key_open(&key, scope, db, name, KEY_QUIET);
         if (!key.object && !queue->waking_on_loss) return;
         if (!waiter->wakes_on_loss && (!key.object || key.object->type != waiter->type)) continue;
-        if (waiter->wide && !scope->exclusive) {
-            executor_post_chore(this_executor, serve_exclusively, (uint64_t)db, name);
+        if (place->party && !scope->exclusive &&
+            !take_keys_of(&(Widening){partition_try_lock}, waiter)) {
+            executor_post_chore(this_executor, serve_later, (uint64_t)db, name);
             return;
         }
         retry(scope, waiter, run);

@@ -44,7 +44,7 @@ void watch_add(Client *client, const Key *key) {
         .deadline = key->object ? object_deadline(key->object) : NO_DEADLINE,
     };
     list_append(&record->watchers, &watcher->node);
-    client->watchers = watcher;
+    POKE(client->watchers, watcher);
 }
 
 void watch_clear(Client *client, bool holding_locks) {
@@ -58,7 +58,7 @@ void watch_clear(Client *client, bool holding_locks) {
             keyspace_listeners--;
         }
         if (!holding_locks) scope_unlock(this_executor->scope);
-        client->watchers = watcher->next_of_client;
+        POKE(client->watchers, watcher->next_of_client);
         mem_free(watcher);
     }
     POKE(client->watch_broken, false);

@@ -193,7 +193,7 @@ void upstream_review(int64_t now_ms) {
     }
     bool may_be_unread = upstream.paused || client_is_behind(upstream.client);
     if (may_be_unread || upstream.client->total_input != upstream.heard_bytes)
-        upstream.heard_at = now_ms;
+        POKE(upstream.heard_at, now_ms);
     upstream.heard_bytes = upstream.client->total_input;
     if (now_ms - upstream.heard_at > replication_settings.timeout * MS_PER_SECOND) {
         go_down("it was silent for longer than repl-timeout");

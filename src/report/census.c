@@ -1,6 +1,5 @@
 #include "report/census.h"
 
-#include "client/parking.h"
 #include "session/describe.h"
 
 static size_t used_at_start;
@@ -10,10 +9,10 @@ static void count_client(Client *client, void *context) {
     bool replica = client_is(client, CLIENT_REPLICA);
     census->connected += !replica;
     census->blocked += client_is(client, CLIENT_PARKED | CLIENT_POSTPONED);
-    census->with_timeout += client->parking && PEEK(client->parking->timer.node.position);
+    census->with_timeout += PEEK(client->times_out);
     census->tracking += client->tracker != NULL;
-    census->subscribed += client->subscriptions != NULL;
-    census->watching += client->watchers != NULL;
+    census->subscribed += client_is(client, CLIENT_SUBSCRIBED);
+    census->watching += PEEK(client->watchers) != NULL;
     size_t input = PEEK(client->input_capacity);
     size_t output = PEEK(client->output_bytes);
     census->largest_input = MAX(census->largest_input, input);
@@ -23,14 +22,14 @@ static void count_client(Client *client, void *context) {
 
 ClientCensus clients_census(void) {
     ClientCensus census = {0};
-    clients_visit(count_client, &census);
+    clients_inspect(count_client, &census);
     return census;
 }
 
 DatabaseCensus *databases_census(void) {
     Buffer list = {0};
-    for (int db = 0; db < database_count(); db++) {
-        DatabaseCensus one = {db, database_totals(db)};
+    for (int db = database_next_used(0); db < database_count(); db = database_next_used(db + 1)) {
+        DatabaseCensus one = {db, database_survey(this_executor->scope, db)};
         if (!one.totals.keys && !one.totals.table_bytes) continue;
         buffer_append(&list, (Slice){(const char *)&one, sizeof one});
     }

@@ -120,11 +120,12 @@ static void write_family(Buffer *out, Family *family) {
 
 void exposition_write(Buffer *out) {
     Exposition exposition = {{render}};
+    survey_begin();
     for (const Section *section = sections; section->name; section++) {
         if (section->report) section->report(&exposition.report);
     }
+    survey_end(&exposition.report.survey);
     LIST_FOR_EACH (node, &exposition.order) write_family(out, CONTAINER_OF(node, Family, node));
-    survey_free(&exposition.report.survey);
     map_free(&exposition.families, NULL);
     map_free(&exposition.series, NULL);
     buffer_free(&exposition.labels);

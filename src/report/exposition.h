@@ -3,5 +3,5 @@
 
 #include "base/buffer.h"
 
-/* Behind the exclusive gate. */
+/* Inside the gate. */
 void exposition_write(Buffer *out);

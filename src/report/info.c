@@ -96,8 +96,8 @@ static void render(Report *report, const Member *member, const Figure *figures, 
 
 static bool is_wanted(const Section *section, const Slice *names, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (slice_is(names[i], section->name) || slice_is(names[i], "all") ||
-            slice_is(names[i], "everything") ||
+        if (slice_is(names[i], section->name) ||
+            (!section->is_own && (slice_is(names[i], "all") || slice_is(names[i], "everything"))) ||
             (section->by_default && slice_is(names[i], "default"))) {
             return true;
         }
@@ -107,6 +107,7 @@ static bool is_wanted(const Section *section, const Slice *names, size_t count) 
 
 void info_write(Buffer *out, const Slice *names, size_t count) {
     Info info = {{render}, out};
+    survey_begin();
     for (const Section *section = sections; section->name; section++) {
         if (!is_wanted(section, names, count)) continue;
         buffer_append(out, out->length ? S("\r\n# ") : S("# "));
@@ -114,5 +115,5 @@ void info_write(Buffer *out, const Slice *names, size_t count) {
         buffer_append(out, S("\r\n"));
         if (section->report) section->report(&info.report);
     }
-    survey_free(&info.report.survey);
+    survey_end(&info.report.survey);
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/utsname.h>
 
+#include "base/lock.h"
 #include "io/certificate.h"
 
 enum { RUN_ID_DIGITS = 40, BUILD_ID_DIGITS = 16 };
@@ -19,7 +20,8 @@ typedef struct Instance {
 
     /* server/ keeps these current. */
     bool listens_on_tcp, listens_on_unix, listens_on_tls;
-    CertificateSet certificates; /* worker 0 also renews them inside the shared gate */
+    CertificateSet certificates;
+    Lock certificates_lock; /* worker 0 also renews them inside the shared gate */
 } Instance;
 
 extern Instance instance;

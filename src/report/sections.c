@@ -15,5 +15,6 @@ const Section sections[] = {
     {"latencystats", "Latencystats", false, report_latencies},
     {"cluster", "Cluster", true, report_cluster},
     {"keyspace", "Keyspace", true, report_keyspace},
+    {"workers", "Workers", false, report_workers, .is_own = true},
     {0},
 };

@@ -1,5 +1,11 @@
 #include "report/survey.h"
 
+static Lock under_way;
+
+void survey_begin(void) {
+    lock_acquire(&under_way);
+}
+
 const ClientCensus *survey_clients(Survey *survey) {
     if (!survey->has_clients) survey->clients = clients_census();
     survey->has_clients = true;
@@ -27,7 +33,8 @@ const DatabaseCensus *survey_databases(Survey *survey) {
     return survey->databases;
 }
 
-void survey_free(Survey *survey) {
+void survey_end(Survey *survey) {
+    lock_release(&under_way);
     mem_free(survey->commands.items);
     mem_free(survey->databases);
 }

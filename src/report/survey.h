@@ -1,5 +1,8 @@
 /* The totals that cost a walk, each taken when a report first needs it and then kept for the rest
- * of that report. Behind the exclusive gate. Zeroed, a survey has taken none. */
+ * of that report. Zeroed, a survey has taken none.
+ *
+ * The gate stays open, so a report is no snapshot: it shows every command that has been answered,
+ * and perhaps part of those that are running. */
 #pragma once
 
 #include "report/census.h"
@@ -23,8 +26,10 @@ typedef struct Survey {
     DatabaseCensus *databases;
 } Survey;
 
+/* Inside the gate, holding no partition. One survey is under way at a time. */
+void survey_begin(void);
+void survey_end(Survey *survey);
+
 const ClientCensus *survey_clients(Survey *survey);
 const CommandUses *survey_commands(Survey *survey);
 const DatabaseCensus *survey_databases(Survey *survey);
-
-void survey_free(Survey *survey);

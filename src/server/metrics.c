@@ -10,7 +10,7 @@
 typedef const char *(*Page)(Buffer *body);
 
 static const char *write_metrics(Buffer *body) {
-    executor_stop_others();
+    executor_enter_to_serve();
     exposition_write(body);
     executor_leave();
     return STATUS_OK;

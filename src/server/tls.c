@@ -13,12 +13,18 @@
 
 static int64_t read_at;
 
+static void show_certificates(CertificateSet set) {
+    lock_acquire(&instance.certificates_lock);
+    instance.certificates = set;
+    lock_release(&instance.certificates_lock);
+}
+
 static void note_certificates(const TlsSettings *tls) {
-    instance.certificates = (CertificateSet){
+    show_certificates((CertificateSet){
         .server = certificate_first(tls->certificate),
         .client = certificate_first(tls->client_certificate),
         .authority = certificate_first_to_expire(tls->authority_file, tls->authority_folder),
-    };
+    });
 }
 
 const char *tls_apply_settings(void) {
@@ -26,7 +32,7 @@ const char *tls_apply_settings(void) {
     POKE(read_at, clock_monotonic_ms());
     bool connects = tls->replication || tls->cluster;
     if (!tls->port && !connects) {
-        instance.certificates = (CertificateSet){0};
+        show_certificates((CertificateSet){0});
         return NULL;
     }
     if (!*tls->certificate || !*tls->key) return "TLS needs tls-cert-file and tls-key-file";

@@ -23,12 +23,11 @@ static void leave_shared_state(Client *client) {
 }
 
 void session_close(Client *client) {
-    enum {
-        KNOWN_TO_OTHERS =
-            CLIENT_SUBSCRIBED | CLIENT_TRACKING | CLIENT_MONITOR | CLIENT_REPLICA | CLIENT_PRIMARY
-    };
+    enum { KNOWN_TO_OTHERS = CLIENT_TRACKING | CLIENT_MONITOR | CLIENT_REPLICA | CLIENT_PRIMARY };
     if (client_is(client, KNOWN_TO_OTHERS) || (client->traits & CLIENT_REDIRECT_TARGET)) {
+        this_executor->errand = "disconnect";
         executor_stop_others();
+        this_executor->errand = NULL;
     }
     if (replication_hooks.closing && (client->replica || client_is(client, CLIENT_PRIMARY))) {
         replication_hooks.closing(client);

@@ -29,6 +29,7 @@ void transaction_queue(const Call *call) {
     } else {
         buffer_append(&transaction->queue, call->raw);
     }
+    POKE(call->client->queued_bytes, transaction->queue.length);
     transaction->count++;
     transaction->any_flags |= command->flags;
     transaction->all_flags &= command->flags;
@@ -41,6 +42,7 @@ static void end(Client *client) {
     lockplan_free(&client->transaction->plan);
     mem_free(client->transaction);
     client->transaction = NULL;
+    POKE(client->queued_bytes, 0);
     client_clear(client, CLIENT_IN_MULTI);
 }
 

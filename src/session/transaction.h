@@ -32,5 +32,5 @@ void transaction_visit(const Transaction *transaction, QueuedVisit visit, void *
 unsigned transaction_flags(const Client *client, unsigned own_flags);
 
 static inline size_t transaction_bytes(const Client *client) {
-    return client->transaction ? client->transaction->queue.length : 0;
+    return PEEK(client->queued_bytes);
 }

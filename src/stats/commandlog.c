@@ -72,6 +72,18 @@ static COLD void add_entry(const Call *call, Caller caller, CommandLogKind kind,
     lock_release(&lock);
 }
 
+CommandLogSummary commandlog_summary(CommandLogKind kind) {
+    const CommandLog *log = &command_logs[kind];
+    CommandLogSummary summary = {0};
+    lock_acquire(&lock);
+    if (log->count) {
+        const CommandLogEntry *latest = CONTAINER_OF(log->entries.previous, CommandLogEntry, node);
+        summary = (CommandLogSummary){log->count, latest->id, latest->measure};
+    }
+    lock_release(&lock);
+    return summary;
+}
+
 void commandlog_consider(const Call *call, Caller caller, int64_t duration_ns, size_t reply_size) {
     size_t measures[COMMAND_LOG_KINDS] = {(size_t)duration_ns / NS_PER_US, call->raw.length,
                                           reply_size};

@@ -22,6 +22,14 @@ typedef struct CommandLog {
 /* To be read behind the exclusive gate. */
 extern CommandLog command_logs[COMMAND_LOG_KINDS];
 
+typedef struct CommandLogSummary {
+    size_t count;
+    int64_t latest_id, latest_measure; /* zero if it is empty */
+} CommandLogSummary;
+
+/* For anybody inside the gate. */
+CommandLogSummary commandlog_summary(CommandLogKind kind);
+
 /* Sizes from which even an untimed command needs a closer look. */
 typedef struct HeavySizes {
     size_t request, reply;

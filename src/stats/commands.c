@@ -13,6 +13,9 @@ enum {
     LONGEST_ERROR_CODE = 32,
 };
 
+/* For adding to a worker's map of errors, and for reading another's. */
+static Lock errors_lock;
+
 void stats_init(void) {
     for (size_t i = 0; i < executor_count(); i++) {
         executor_at(i)->stats = mem_alloc_exempt(command_count() * sizeof(CommandStats));
@@ -38,8 +41,8 @@ void stats_add_timed(const Command *command, int64_t duration_ns) {
         if (may_sample(command, stats)) stats->next_timed += random_below(2 * MEAN_STRIDE - 1);
     }
     stats->represented += weight;
-    stats->sampled_calls += weight;
-    stats->sampled_ns += weight * (uint64_t)duration_ns;
+    BUMP(stats->sampled_calls, weight);
+    BUMP(stats->sampled_ns, weight * (uint64_t)duration_ns);
     if (!general_settings.latency_tracking) return;
     if (UNLIKELY(!stats->histogram)) stats->histogram = mem_alloc_exempt(sizeof(Histogram));
     histogram_add(stats->histogram, (uint64_t)duration_ns, weight);
@@ -58,6 +61,14 @@ static Slice error_code(Slice message) {
     return space ? (Slice){message.data, (size_t)(space - message.data)} : S("ERR");
 }
 
+static ErrorCount *add_error_code(Map *errors, Slice code) {
+    if (map_count(errors) >= MOST_ERROR_CODES) code = S("ERRORSTATS_OVERFLOW");
+    lock_acquire(&errors_lock);
+    ErrorCount *error = map_obtain(errors, code, sizeof *error);
+    lock_release(&errors_lock);
+    return error;
+}
+
 void stats_count_error(Reply *reply, Slice message) {
     Call *call = this_executor->call;
     if (call && call->reply == reply && !(call->flags & CALL_FAILED)) {
@@ -67,22 +78,22 @@ void stats_count_error(Reply *reply, Slice message) {
     counter_add(COUNT_ERROR_REPLIES, 1);
     Map *errors = &this_executor->errors;
     Slice code = error_code(message);
-    if (map_count(errors) >= MOST_ERROR_CODES && !map_find(errors, code)) {
-        code = S("ERRORSTATS_OVERFLOW");
-    }
-    ((ErrorCount *)map_obtain(errors, code, sizeof(ErrorCount)))->count++;
+    ErrorCount *error = map_find(errors, code);
+    if (!error) error = add_error_code(errors, code);
+    BUMP(error->count, 1);
 }
 
 CommandTotals stats_totals(const Command *command) {
     CommandTotals totals = {0};
     for (size_t i = 0; i < executor_count(); i++) {
         const CommandStats *stats = &executor_at(i)->stats[command->id];
-        totals.calls += stats->calls;
+        uint64_t calls = PEEK(stats->calls), sampled_calls = PEEK(stats->sampled_calls);
+        totals.calls += calls;
         totals.rejected += stats->rejected;
         totals.failed += stats->failed;
-        if (!stats->sampled_calls) continue;
-        double mean_ns = (double)stats->sampled_ns / (double)stats->sampled_calls;
-        totals.microseconds += mean_ns * (double)stats->calls / NS_PER_US;
+        if (!sampled_calls) continue;
+        double mean_ns = (double)PEEK(stats->sampled_ns) / (double)sampled_calls;
+        totals.microseconds += mean_ns * (double)calls / NS_PER_US;
     }
     return totals;
 }
@@ -100,7 +111,7 @@ size_t stats_next_used(size_t id) {
     for (size_t i = 0; i < executor_count(); i++) {
         const CommandStats *stats = executor_at(i)->stats;
         size_t at = id;
-        while (at < next && !(stats[at].calls | stats[at].rejected | stats[at].failed)) at++;
+        while (at < next && !(PEEK(stats[at].calls) | stats[at].rejected | stats[at].failed)) at++;
         next = at;
     }
     return next;
@@ -111,7 +122,7 @@ bool stats_percentiles(const Command *command, const double *wanted, size_t coun
     size_t part_count = 0;
     for (size_t i = 0; i < executor_count(); i++) {
         const Histogram *histogram = executor_at(i)->stats[command->id].histogram;
-        if (histogram && histogram->total) parts[part_count++] = histogram;
+        if (histogram && PEEK(histogram->total)) parts[part_count++] = histogram;
     }
     if (!part_count) return false;
     for (size_t i = 0; i < count; i++) ns[i] = histogram_percentile(parts, part_count, wanted[i]);
@@ -119,12 +130,15 @@ bool stats_percentiles(const Command *command, const double *wanted, size_t coun
 }
 
 void stats_errors(Map *sum) {
+    lock_acquire(&errors_lock);
     for (size_t i = 0; i < executor_count(); i++) {
         TableWalk walk = map_walk(&executor_at(i)->errors);
         for (const ErrorCount *error; (error = table_next(&walk));) {
-            ((ErrorCount *)map_obtain(sum, error->code.name, sizeof *error))->count += error->count;
+            ErrorCount *total = map_obtain(sum, error->code.name, sizeof *total);
+            total->count += PEEK(error->count);
         }
     }
+    lock_release(&errors_lock);
 }
 
 void stats_reset(void) {
@@ -140,6 +154,7 @@ void stats_reset(void) {
         stats_restart_sampling(executor);
         map_free(&executor->errors, NULL);
     }
+    map_free(&gate_closings, NULL);
     counters_reset();
     mem_reset_peak();
 }

@@ -16,8 +16,8 @@ typedef struct CommandStats {
     uint64_t represented; /* calls up to here have a sample that stands for them */
     uint64_t exact_until; /* calls up to here are all timed */
     uint64_t sampled_calls, sampled_ns;
-    uint64_t rejected, failed;
-    Histogram *histogram;
+    _Atomic uint64_t rejected, failed;
+    Histogram *_Atomic histogram;
 } CommandStats;
 
 /* Once there are commands and executors. */
@@ -36,7 +36,7 @@ void stats_restart_sampling(Executor *executor);
 /* As the reply writer's error hook. */
 void stats_count_error(Reply *reply, Slice message);
 
-/* The rest need the exclusive gate. */
+/* Reading, inside the gate. The other workers go on counting meanwhile. */
 
 typedef struct CommandTotals {
     uint64_t calls, rejected, failed;
@@ -60,7 +60,7 @@ typedef struct ErrorCount {
 /* Fills an empty map with ErrorCount records. */
 void stats_errors(Map *sum);
 
-/* CONFIG RESETSTAT. */
+/* CONFIG RESETSTAT, behind the exclusive gate. */
 void stats_reset(void);
 
 /* How many commands all workers have run. This one needs no gate. */

@@ -194,7 +194,8 @@ static bool move(Call *call, ListEnd from, ListEnd to, int64_t timeout_ms) {
         return false;
     }
     if (!source.object) {
-        call_wait(call, &(Wait){&call->argv[1], 1, TYPE_LIST, timeout_ms, .null_string = true});
+        call_wait(call, &(Wait){&call->argv[1], 1, TYPE_LIST, timeout_ms, .null_string = true,
+                                .destination = &call->argv[2]});
         return false;
     }
     if (!call_write(call, &destination, call->argv[2], TYPE_LIST)) return false;

@@ -2,6 +2,7 @@
 #include "notify/pubsub.h"
 
 #include "base/glob.h"
+#include "client/push.h"
 #include "commands/common/arguments.h"
 #include "dispatch/dispatch.h"
 
@@ -23,11 +24,20 @@ static void confirm(Call *call, TopicKind kind, const Slice *name) {
     reply_integer(reply, (int64_t)count);
 }
 
+/* What was published before must reach the client ahead of its confirmation. A transaction, whose
+ * reply that would interrupt, runs these commands behind the exclusive gate. */
+static void take_place_among_messages(Call *call) {
+    if (call->scope->exclusive) return;
+    push_lock_order(call->scope);
+    mailbox_read(&this_executor->letters);
+}
+
 static void join(Call *call, TopicKind kind) {
     if (kind == TOPIC_SHARD && (call->flags & CALL_IN_TRANSACTION)) {
         reply_error(call->reply, "ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client");
         return;
     }
+    take_place_among_messages(call);
     for (size_t i = 1; i < call->argc; i++) {
         pubsub_subscribe(call->client, kind, call->argv[i]);
         confirm(call, kind, &call->argv[i]);
@@ -42,6 +52,7 @@ static void leave_each(Call *call, TopicKind kind, const Slice *names, size_t co
 }
 
 static void leave(Call *call, TopicKind kind) {
+    take_place_among_messages(call);
     if (call->argc > 1) {
         leave_each(call, kind, call->argv + 1, call->argc - 1);
     } else if (!pubsub_count_of(call->client, kind)) {
@@ -96,6 +107,11 @@ static void spublish(Call *call) {
     publish_to(call, TOPIC_SHARD);
 }
 
+static const Map *topics_of(Call *call, TopicKind kind) {
+    push_lock_order(call->scope);
+    return pubsub_topics(kind);
+}
+
 static void list_topics(Call *call, TopicKind kind) {
     if (call->argc > 3) {
         call_fail_subcommand(call);
@@ -103,7 +119,7 @@ static void list_topics(Call *call, TopicKind kind) {
     }
     ReplyGap header = reply_leave_gap(call->reply);
     size_t count = 0;
-    TableWalk walk = map_walk(pubsub_topics(kind));
+    TableWalk walk = map_walk(topics_of(call, kind));
     for (const Topic *topic; (topic = table_next(&walk));) {
         if (call->argc == 3 && !glob_match(call->argv[2], topic->entry.name)) continue;
         reply_bulk(call->reply, topic->entry.name);
@@ -115,7 +131,7 @@ static void list_topics(Call *call, TopicKind kind) {
 static void count_subscribers(Call *call, TopicKind kind) {
     reply_array(call->reply, 2 * (call->argc - 2));
     for (size_t i = 2; i < call->argc; i++) {
-        const Topic *topic = map_find(pubsub_topics(kind), call->argv[i]);
+        const Topic *topic = map_find(topics_of(call, kind), call->argv[i]);
         reply_bulk(call->reply, call->argv[i]);
         reply_integer(call->reply, topic ? (int64_t)topic->count : 0);
     }
@@ -138,7 +154,7 @@ static void shardnumsub(Call *call) {
 }
 
 static void numpat(Call *call) {
-    reply_integer(call->reply, (int64_t)map_count(pubsub_topics(TOPIC_PATTERN)));
+    reply_integer(call->reply, (int64_t)map_count(topics_of(call, TOPIC_PATTERN)));
 }
 
 /* clang-format off */
@@ -156,31 +172,31 @@ static Command rows[] = {
      .timing = ALWAYS_TIMED,
      .summary = "Sends a message to whoever listens on a shard channel."},
     {.name = "subscribe", .run = subscribe, .arity = -2, .since = "2.0.0", .syntax = "channel ...",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_LOCKS_ITSELF,
      .reach = REACH_CHANNELS,
      .summary = "Listens on channels."},
     {.name = "psubscribe", .run = psubscribe, .arity = -2, .since = "2.0.0",
      .syntax = "pattern ...",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_LOCKS_ITSELF,
      .reach = REACH_PATTERNS,
      .summary = "Listens on every channel that matches."},
     {.name = "ssubscribe", .run = ssubscribe, .arity = -2, .since = "7.0.0",
      .syntax = "shardchannel ...",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_LOCKS_ITSELF,
      .keys = {KEYS_FROM(1, -1, 1, USE_NOT_KEY)},
      .reach = REACH_CHANNELS,
      .summary = "Listens on shard channels."},
     {.name = "unsubscribe", .run = unsubscribe, .arity = -1, .since = "2.0.0",
      .syntax = "[channel ...]",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_LOCKS_ITSELF,
      .summary = "Leaves these channels, or all."},
     {.name = "punsubscribe", .run = punsubscribe, .arity = -1, .since = "2.0.0",
      .syntax = "[pattern ...]",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_LOCKS_ITSELF,
      .summary = "Leaves these patterns, or all."},
     {.name = "sunsubscribe", .run = sunsubscribe, .arity = -1, .since = "7.0.0",
      .syntax = "[shardchannel ...]",
-     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_EXCLUSIVE,
+     .flags = CMD_PUBSUB | CMD_ANYTIME | CMD_NOSCRIPT | CMD_ALLOW_SUBSCRIBER | CMD_LOCKS_ITSELF,
      .keys = {KEYS_FROM(1, -1, 1, USE_NOT_KEY)},
      .summary = "Leaves these shard channels, or all."},
     CONTAINER_ROW("pubsub", "2.8.0", "Tells what is being listened to."),

@@ -63,7 +63,7 @@ static void module_list(Call *call) {
 /* clang-format off */
 static Command rows[] = {
     {.name = "info", .run = info, .arity = -1, .since = "1.0.0", .syntax = "[section ...]",
-     .flags = CMD_ANYTIME | CMD_EXCLUSIVE, .categories = ACL_DANGEROUS,
+     .flags = CMD_ANYTIME | CMD_LOCKS_ITSELF, .categories = ACL_DANGEROUS,
      .summary = "Reports the server's state and statistics.",
      .tips = TIP_VARIES " " TIP_ROUTE("all_shards", "special")},
     {.name = "time", .run = tell_time, .arity = 1, .since = "2.6.0",

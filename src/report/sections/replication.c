@@ -31,7 +31,7 @@ static void report_link(Report *report) {
         {"master_host", STRING(replication_settings.primary_host), AS_LABEL(SAME_NAME)},
         {"master_port", NUMBER(replication_settings.primary_port), AS_LABEL(SAME_NAME)},
         {"master_link_status", STATE(up, "up", "down"), AS_GAUGE("master_link_up")},
-        {"master_last_io_seconds_ago", NUMBER(up ? seconds_since(upstream.heard_at) : -1),
+        {"master_last_io_seconds_ago", NUMBER(up ? seconds_since(PEEK(upstream.heard_at)) : -1),
          AS_GAUGE(SAME_NAME)},
         {"master_sync_in_progress", NUMBER(syncing), AS_GAUGE(SAME_NAME)},
         {"slave_read_repl_offset", NUMBER(history_offset() + unapplied)},
@@ -61,11 +61,12 @@ static void report_replica(Report *report, const Replica *replica, int64_t numbe
         [REPLICA_TRANSFERRING] = "send_bulk", [REPLICA_LOADING] = "online",
         [REPLICA_ONLINE] = "online",
     };
+    int64_t applied = PEEK(replica->applied);
     const Figure figures[] = {
         {"ip", STRING(replica->ip), AS_LABEL("slave_ip")},
         {"port", NUMBER(replica->port), AS_LABEL("slave_port")},
-        {"state", STRING(states[replica->state]), AS_LABEL("slave_state")},
-        {"offset", NUMBER(MAX(replica->applied, 0)), AS_GAUGE("connected_slave_offset_bytes")},
+        {"state", STRING(states[PEEK(replica->state)]), AS_LABEL("slave_state")},
+        {"offset", NUMBER(MAX(applied, 0)), AS_GAUGE("connected_slave_offset_bytes")},
         {"lag", NUMBER(replica_is_online(replica) ? replica_lag(replica) : 0),
          AS_GAUGE("connected_slave_lag_seconds")},
         {"type", STRING("replica")},
@@ -75,13 +76,13 @@ static void report_replica(Report *report, const Replica *replica, int64_t numbe
 
 static void report_replicas(Report *report) {
     int64_t count = 0, number = 0;
-    FOR_EACH_REPLICA (replica) count += replica->state != REPLICA_DISMISSED;
+    FOR_EACH_REPLICA (replica) count += PEEK(replica->state) != REPLICA_DISMISSED;
     report_one(report, (Figure){"connected_slaves", NUMBER(count), AS_GAUGE(SAME_NAME)});
     if (replication_settings.fewest_replicas && replication_settings.most_lag) {
         report_one(report, (Figure){"min_slaves_good_slaves", NUMBER(replicas_keeping_up())});
     }
     FOR_EACH_REPLICA (replica) {
-        if (replica->state != REPLICA_DISMISSED) report_replica(report, replica, number++);
+        if (PEEK(replica->state) != REPLICA_DISMISSED) report_replica(report, replica, number++);
     }
 }
 
@@ -89,8 +90,9 @@ static void report_history(Report *report) {
     static const char *const failovers[] = {"no-failover", "waiting-for-sync",
                                             "failover-in-progress"};
     bool kept = history_is_kept();
+    /* In this order, since both move on. */
+    int64_t start = kept ? (int64_t)journal_backlog_start() : 0;
     int64_t offset = history_offset();
-    int64_t start = kept ? (int64_t)journal_backlog_start() : offset;
     const Figure figures[] = {
         {"replicas_waiting_psync", NUMBER(0)}, /* of dual-channel syncs */
         {"master_failover_state", STRING(failovers[failover_state()])},
@@ -103,7 +105,8 @@ static void report_history(Report *report) {
         {"repl_backlog_size", NUMBER(replication_settings.backlog_size),
          AS_GAUGE("replication_backlog_bytes")},
         {"repl_backlog_first_byte_offset", NUMBER(kept ? start + 1 : 0), AS_GAUGE(SAME_NAME)},
-        {"repl_backlog_histlen", NUMBER(offset - start), AS_GAUGE("repl_backlog_history_bytes")},
+        {"repl_backlog_histlen", NUMBER(kept ? offset - start : 0),
+         AS_GAUGE("repl_backlog_history_bytes")},
     };
     REPORT(report, figures);
 }

@@ -114,6 +114,7 @@ static int64_t seconds_left(const Certificate *certificate) {
 
 void report_tls(Report *report) {
     const CertificateSet *set = &instance.certificates;
+    lock_acquire(&instance.certificates_lock);
     const Figure figures[] = {
         {"tls_server_cert_serial", STRING(serial_of(&set->server))},
         {"tls_server_cert_expires_in_seconds", NUMBER(seconds_left(&set->server))},
@@ -123,6 +124,7 @@ void report_tls(Report *report) {
         {"tls_ca_cert_expires_in_seconds", NUMBER(seconds_left(&set->authority))},
     };
     REPORT(report, figures);
+    lock_release(&instance.certificates_lock);
 }
 
 static Value seconds(struct timeval time) {

@@ -71,9 +71,9 @@ static void report_keys(Report *report) {
 static void report_features(Report *report) {
     uint64_t defragging = ms_since(GAUGE_DEFRAG_SINCE_MS);
     const Figure figures[] = {
-        {"pubsub_channels", NUMBER(map_count(pubsub_topics(TOPIC_CHANNEL))), AS_GAUGE(SAME_NAME)},
-        {"pubsub_patterns", NUMBER(map_count(pubsub_topics(TOPIC_PATTERN))), AS_GAUGE(SAME_NAME)},
-        {"pubsubshard_channels", NUMBER(map_count(pubsub_topics(TOPIC_SHARD)))},
+        {"pubsub_channels", NUMBER(pubsub_topic_count(TOPIC_CHANNEL)), AS_GAUGE(SAME_NAME)},
+        {"pubsub_patterns", NUMBER(pubsub_topic_count(TOPIC_PATTERN)), AS_GAUGE(SAME_NAME)},
+        {"pubsubshard_channels", NUMBER(pubsub_topic_count(TOPIC_SHARD))},
         {"latest_fork_usec", GAUGED(GAUGE_LATEST_FORK_US),
          AS_GAUGE("latest_fork_seconds", US_PER_SECOND)},
         {"total_forks", COUNTED(COUNT_FORKS)},
@@ -136,13 +136,11 @@ static void report_denials(Report *report) {
 }
 
 static void report_slow_log(Report *report) {
-    const CommandLog *log = &command_logs[COMMAND_LOG_SLOW];
-    const CommandLogEntry *last =
-        log->count ? CONTAINER_OF(log->entries.previous, CommandLogEntry, node) : NULL;
+    CommandLogSummary log = commandlog_summary(COMMAND_LOG_SLOW);
     const Figure figures[] = {
-        {NULL, NUMBER(log->count), AS_GAUGE("slowlog_length")},
-        {NULL, NUMBER(last ? last->id : 0), AS_GAUGE("slowlog_last_id")},
-        {NULL, NUMBER(last ? last->measure : 0),
+        {NULL, NUMBER(log.count), AS_GAUGE("slowlog_length")},
+        {NULL, NUMBER(log.latest_id), AS_GAUGE("slowlog_last_id")},
+        {NULL, NUMBER(log.latest_measure),
          AS_GAUGE("last_slow_execution_duration_seconds", US_PER_SECOND)},
     };
     REPORT(report, figures);

@@ -11,6 +11,7 @@ void report_persistence(Report *report);
 void report_stats(Report *report);
 void report_replication(Report *report);
 void report_cpu(Report *report);
+void report_workers(Report *report);
 void report_commands(Report *report);
 void report_errors(Report *report);
 void report_latencies(Report *report);
