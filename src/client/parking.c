@@ -1,6 +1,7 @@
 #include "client/parking.h"
 
 #include "stats/commands.h"
+#include "stats/slots.h"
 
 static void release(Client *client) {
     Parking *parking = client->parking;
@@ -20,6 +21,7 @@ static void count(Client *client, size_t reply_size) {
                  .raw.length = parking->request_bytes};
     stats_add_timed(call.command, parking->spent_ns);
     commandlog_consider(&call, client_as_caller(client), parking->spent_ns, reply_size);
+    slot_stats_add(client->slot, 0, reply_size, parking->spent_ns);
     client->command_count++;
 }
 

@@ -178,7 +178,7 @@ void routes_install(Routes *routes) {
     }
     mem_free(former);
     if (gauge_value(GAUGE_BLOCKING_KEYS)) clients_visit(redirect_if_waiting, NULL);
-    if (!has_lost || !map_count(pubsub_topics(TOPIC_SHARD))) return;
+    if (!has_lost || !pubsub_topic_count(TOPIC_SHARD)) return;
     for (size_t i = 0; i < executor_count(); i++) {
         executor_post_chore(executor_at(i), leave_lost_channels, 0, S(""));
     }

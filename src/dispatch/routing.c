@@ -30,7 +30,7 @@ static const Transaction *transaction_run_by(const Call *call) {
 /* Arguments that hide their keys are left to the handler, which has the error for them. */
 static int slot_of(const Call *call) {
     const Transaction *transaction = transaction_run_by(call);
-    if (transaction) return transaction->count ? transaction->slot : NO_SLOT;
+    if (transaction) return transaction->slot;
     int slot = NO_SLOT;
     return visit_routed(call->command, call->argv, call->argc, join_slot, &slot) ? slot : NO_SLOT;
 }
@@ -155,7 +155,7 @@ void routing_queue(const Call *call) {
     Transaction *transaction = call->client->transaction;
     int slot = call->client->slot;
     if (transaction->spoiled) return;
-    transaction->slot = transaction->count ? joined(transaction->slot, slot) : slot;
+    transaction->slot = joined(transaction->slot, slot);
     slot_stats_add(slot, call->raw.length, 0, 0);
 }
 

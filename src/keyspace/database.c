@@ -11,6 +11,7 @@ Database **databases;
 
 static uint64_t *used_bits;
 static _Atomic int used_count;
+static uint64_t hidden_bits[MOST_PARTITIONS / 64];
 
 /* A database costs no memory until it has keys. */
 void databases_init(void) {
@@ -69,6 +70,26 @@ unsigned database_next_shard(const Database *database, unsigned partition) {
     return next_bit(database->summary.occupied, partition, partition_count);
 }
 
+static bool is_hidden(unsigned partition) {
+    return hidden_bits[partition / 64] >> (partition % 64) & 1;
+}
+
+unsigned database_next_visible_shard(const Database *database, unsigned partition) {
+    partition = database_next_shard(database, partition);
+    while (partition < partition_count && UNLIKELY(is_hidden(partition))) {
+        partition = database_next_shard(database, partition + 1);
+    }
+    return partition;
+}
+
+void databases_hide(unsigned partition, bool hidden) {
+    put_bit(hidden_bits, partition, hidden);
+    for (int db = database_next_used(0); db < database_count(); db = database_next_used(db + 1)) {
+        database_outdate_totals(databases[db], partition);
+        if (!hidden) database_note_untidy(databases[db]); /* so the sweep learns of its deadlines */
+    }
+}
+
 void database_occupy(int db, unsigned partition) {
     if (!put_bit(databases[db]->summary.occupied, partition, true)) return;
     POKE(databases[db]->used, true);
@@ -117,14 +138,14 @@ static void visit_and_count(void *object, void *context) {
 
 /* A cursor is the table's cursor times partition_count, plus the partition. Empty partitions cost
  * too little to count, so a small keyspace is scanned in few calls. */
-uint64_t database_scan(const Scope *scope, uint64_t cursor, size_t wanted, TableVisit visit,
-                       void *context) {
+uint64_t database_scan(const Scope *scope, uint64_t cursor, unsigned end, size_t wanted,
+                       TableVisit visit, void *context) {
     const Database *database = databases[scope->db];
     CountingVisit counting = {visit, context, 0};
     uint32_t position = (uint32_t)(cursor / partition_count);
-    for (unsigned partition = cursor % partition_count; partition < partition_count; partition++) {
+    for (unsigned partition = cursor % partition_count; partition < end; partition++) {
         const Table *table = &database->shards[partition].table;
-        if (!database_has_shard(database, partition)) {
+        if (!database_has_shard(database, partition) || is_hidden(partition)) {
             position = 0;
             continue;
         }
@@ -171,7 +192,7 @@ static void count_group(const Scope *scope, Database *database, unsigned group, 
     *sum = (Subtotals){0};
     for (unsigned i = 0; i < SHARDS_IN_GROUP; i++) {
         if (!steady[i]) database_outdate_totals(database, first + i);
-        if (!database_has_shard(database, first + i)) continue;
+        if (!database_has_shard(database, first + i) || is_hidden(first + i)) continue;
         count_shard(sum, &database->shards[first + i], steady[i]);
     }
     scope_unlock(scope);
@@ -224,14 +245,15 @@ DatabaseTotals database_totals(int db) {
 size_t database_size(int db) {
     size_t keys = 0;
     if (!database_is_used(db)) return 0;
-    FOR_EACH_SHARD (partition, databases[db]) keys += databases[db]->shards[partition].table.count;
+    FOR_EACH_VISIBLE_SHARD (partition, databases[db])
+        keys += databases[db]->shards[partition].table.count;
     return keys;
 }
 
 Object *database_random(int db) {
     size_t size = database_size(db);
     size_t rank = size ? random_below(size) : 0;
-    FOR_EACH_SHARD (partition, databases[db]) {
+    FOR_EACH_VISIBLE_SHARD (partition, databases[db]) {
         const Table *table = &databases[db]->shards[partition].table;
         if (rank < table->count) return table_random(table);
         rank -= table->count;

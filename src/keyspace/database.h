@@ -90,6 +90,19 @@ unsigned database_next_shard(const Database *database, unsigned partition);
     for (unsigned(partition) = database_next_shard(database, 0); (partition) < partition_count;    \
          (partition) = database_next_shard(database, (partition) + 1))
 
+/* The same, without the partitions that are hidden. */
+unsigned database_next_visible_shard(const Database *database, unsigned partition);
+
+#define FOR_EACH_VISIBLE_SHARD(partition, database)                                                \
+    for (unsigned(partition) = database_next_visible_shard(database, 0);                           \
+         (partition) < partition_count;                                                            \
+         (partition) = database_next_visible_shard(database, (partition) + 1))
+
+/* Behind the exclusive gate, for a slot that is being imported. In every database its keys are left
+ * out of sizes, surveys, scans, random picks, expiry and eviction. They can be reached by name, and
+ * are saved and flushed. */
+void databases_hide(unsigned partition, bool hidden);
+
 static inline bool database_has_shard(const Database *database, unsigned partition) {
     return PEEK(database->summary.occupied[partition / 64]) >> (partition % 64) & 1;
 }
@@ -119,9 +132,9 @@ static inline uint64_t deadline_summand(int64_t deadline) {
 }
 
 /* Visits some keys, locking a partition at a time, and returns the next cursor; zero ends the
- * scan. It stops once about `wanted` keys have been visited. */
-uint64_t database_scan(const Scope *scope, uint64_t cursor, size_t wanted, TableVisit visit,
-                       void *context);
+ * scan. It stops once about `wanted` keys have been visited, and before partition `end`. */
+uint64_t database_scan(const Scope *scope, uint64_t cursor, unsigned end, size_t wanted,
+                       TableVisit visit, void *context);
 
 typedef struct DatabaseTotals {
     size_t keys, with_deadline, with_timers;

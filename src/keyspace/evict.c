@@ -211,7 +211,7 @@ static bool advance(Run *run, Hand *hand) {
     const Database *database = databases[run->db];
     if (memory_policy_is_volatile() && !database->summary.timed) return false;
     for (unsigned ends = 0; ends < 2;) {
-        unsigned partition = database_next_shard(database, hand->partition);
+        unsigned partition = database_next_visible_shard(database, hand->partition);
         if (partition != hand->partition) hand->cursor = 0;
         hand->partition = partition % partition_count;
         if (partition == partition_count) {

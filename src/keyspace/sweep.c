@@ -164,8 +164,9 @@ static unsigned take_shard(const Pass *pass, Database *database) {
         atomic_thread_fence(memory_order_seq_cst);
     }
     int64_t earliest = 0;
-    unsigned partition = database_next_shard(database, summary->hand);
-    for (; partition < partition_count; partition = database_next_shard(database, partition + 1)) {
+    unsigned partition = database_next_visible_shard(database, summary->hand);
+    for (; partition < partition_count;
+         partition = database_next_visible_shard(database, partition + 1)) {
         int64_t time = due_at(database, partition);
         if (has_come(pass, time) || is_untidy(&database->shards[partition])) break;
         if (time && (!earliest || time < earliest)) earliest = time;

@@ -2,6 +2,7 @@
 
 #include "base/glob.h"
 #include "client/push.h"
+#include "stats/slots.h"
 
 typedef struct Subscription {
     MapEntry entry;
@@ -102,13 +103,14 @@ void pubsub_forget(Client *client) {
     push_unlock_order(&passing);
 }
 
-static size_t deliver(const Topic *topic, const Slice *parts, size_t count) {
+static size_t deliver(const Topic *topic, int slot, const Slice *parts, size_t count) {
     Buffer bytes = {0};
     request_write(&bytes, parts, count);
     bytes.data[0] = '>';
     Push push = {buffer_slice(&bytes)};
     for (size_t i = 0; i < topic->count; i++) push_send(&push, topic->subscribers[i].client);
     push_done(&push);
+    slot_stats_add(slot, 0, bytes.length * topic->count, 0);
     buffer_free(&bytes);
     return topic->count;
 }
@@ -131,13 +133,15 @@ size_t pubsub_publish(Scope *scope, TopicKind kind, Slice channel, Slice message
     size_t receivers = 0;
     const Topic *topic = map_find(&topics[kind], channel);
     Slice label = kind == TOPIC_SHARD ? S("smessage") : S("message");
-    if (topic) receivers += deliver(topic, (Slice[]){label, channel, message}, 3);
+    int slot = topic && kind == TOPIC_SHARD ? (int)key_slot(channel) : NO_SLOT;
+    if (topic) receivers += deliver(topic, slot, (Slice[]){label, channel, message}, 3);
     if (kind == TOPIC_SHARD || !map_count(&topics[TOPIC_PATTERN])) return receivers;
     TableWalk walk = map_walk(&topics[TOPIC_PATTERN]);
     while ((topic = table_next(&walk))) {
         Slice pattern = topic->entry.name;
         if (!glob_match(pattern, channel)) continue;
-        receivers += deliver(topic, (Slice[]){S("pmessage"), pattern, channel, message}, 4);
+        receivers +=
+            deliver(topic, NO_SLOT, (Slice[]){S("pmessage"), pattern, channel, message}, 4);
     }
     return receivers;
 }

@@ -13,6 +13,7 @@ typedef struct Queued {
 void transaction_begin(Client *client) {
     client->transaction = NEW(Transaction);
     client->transaction->all_flags = ~0U;
+    client->transaction->slot = NO_SLOT;
     buffer_reserve(&client->transaction->queue, FIRST_QUEUE_BYTES);
     client_set(client, CLIENT_IN_MULTI);
 }

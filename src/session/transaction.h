@@ -10,7 +10,7 @@ typedef struct Transaction {
     size_t count;
     unsigned any_flags, all_flags; /* of the queued commands */
     bool spoiled;                  /* one was refused */
-    int slot;                      /* of their keys, in cluster mode, once there are any commands */
+    int slot;                      /* of their keys, in cluster mode */
     LockPlan plan;
 } Transaction;
 

@@ -10,11 +10,6 @@ static void refuse(Call *call) {
 
 /* clang-format off */
 static Command rows[] = {
-    {.name = "clusterscan", .run = refuse, .arity = -2, .since = "9.1.0",
-     .flags = CMD_READONLY, .categories = ACL_KEYSPACE, .keys = {KEY_AT(1, USE_NOT_KEY)},
-     .tips = TIP_VARIES " " TIP_ROUTE("special", "special"),
-     .syntax = "cursor [MATCH pattern] [COUNT count] [TYPE type] [SLOT slot]",
-     .summary = IN_CLUSTER("walks the keys of all nodes.")},
     CONTAINER_ROW("cluster", "3.0.0", "Brisk has no cluster mode, so all but KEYSLOT are refused."),
     {.name = "cluster|addslots", .run = refuse, .arity = -3, .since = "3.0.0",
      .flags = CHANGES, .syntax = "slot ...", .summary = IN_CLUSTER("takes on these slots.")},

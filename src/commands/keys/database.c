@@ -7,28 +7,13 @@
 /* Where expired keys can't be deleted, RANDOMKEY could otherwise look for ever. */
 enum { MOST_RANDOM_TRIES = 100 };
 
-typedef struct KeyScan {
-    Scan scan;
-    const Scope *scope;
-} KeyScan;
-
-static void add_key(void *item, void *context) {
-    KeyScan *keys = context;
-    const Object *object = item;
-    if (keys->scan.type >= 0 && object->type != (unsigned)keys->scan.type) return;
-    if (scope_sees_expired(keys->scope, object) || !scan_matches(&keys->scan, object_key(object)))
-        return;
-    scan_add(&keys->scan, object_key(object));
-}
-
 static void scan(Call *call) {
-    KeyScan keys = {.scope = call->scope};
-    Scan *state = &keys.scan;
-    if (!scan_parse_cursor(call, call->argv[1], state) ||
-        !scan_parse_options(call, 2, "type", state))
+    Scan state;
+    if (!scan_parse_cursor(call, call->argv[1], &state) ||
+        !scan_parse_options(call, 2, "type", &state))
         return;
-    state->cursor = database_scan(call->scope, state->cursor, state->wanted, add_key, &keys);
-    scan_finish(state);
+    scan_keys(&state, call->scope, partition_count);
+    scan_finish(&state);
 }
 
 static void keys(Call *call) {
@@ -37,7 +22,7 @@ static void keys(Call *call) {
     ReplyGap header = reply_leave_gap(call->reply);
     size_t count = 0;
     const Database *database = databases[call->scope->db];
-    FOR_EACH_SHARD (partition, database) {
+    FOR_EACH_VISIBLE_SHARD (partition, database) {
         if (call->reply->overflowed) break;
         TableWalk walk = {.table = &database->shards[partition].table};
         for (const Object *object; (object = table_next(&walk));) {

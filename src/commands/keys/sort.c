@@ -46,7 +46,20 @@ static size_t values_of_option(Slice word) {
     return slice_is(word, "limit") ? 2 : is_pattern_option(word) || slice_is(word, "store");
 }
 
-static bool may_follow_patterns(Call *call, const char *option) {
+/* In cluster mode, the sorted key's lock covers such a pattern's keys. */
+static bool keeps_to_slot(Slice pattern, Slice key) {
+    return placement == PLACED_BY_SLOT && pattern_slot(pattern) == (int)key_slot(key);
+}
+
+static bool may_follow_pattern(Call *call, const char *option, Slice pattern) {
+    if (placement == PLACED_BY_SLOT && !slice_equal(pattern, S("#")) &&
+        !keeps_to_slot(pattern, call->argv[1]) && !(call->scope->traits & SCOPE_REPLAY)) {
+        reply_errorf(call->reply,
+                     "ERR %s option of SORT denied in Cluster mode when keys formed by the pattern "
+                     "may be in different slots.",
+                     option);
+        return false;
+    }
     if (!client_is(call->client, CLIENT_RESTRICTED) || access_may_read_all_keys(call->client)) {
         return true;
     }
@@ -68,11 +81,11 @@ static bool parse_option(Call *call, const Slice *word, SortOptions *options) {
         options->store = &word[1];
     } else if (slice_is(*word, "by")) {
         options->by = &word[1];
-        if (slice_contains(word[1], '*')) return may_follow_patterns(call, "BY");
+        if (slice_contains(word[1], '*')) return may_follow_pattern(call, "BY", word[1]);
         options->unsorted = true;
     } else if (slice_is(*word, "get")) {
         slice_list_append(&options->gets, word[1]);
-        return may_follow_patterns(call, "GET");
+        return may_follow_pattern(call, "GET", word[1]);
     } else {
         return call_fail(call, ERROR_SYNTAX);
     }
@@ -305,9 +318,11 @@ static void sort(Call *call) {
     buffer_free(&sorting.name);
 }
 
-static bool follows_patterns(const Slice *argv, size_t argc) {
+static bool reaches_any_key(const Slice *argv, size_t argc) {
     for (size_t i = 2; i + 1 < argc; i += 1 + values_of_option(argv[i])) {
-        if (is_pattern_option(argv[i]) && slice_contains(argv[i + 1], '*')) return true;
+        if (is_pattern_option(argv[i]) && slice_contains(argv[i + 1], '*') &&
+            !keeps_to_slot(argv[i + 1], argv[1]))
+            return true;
     }
     return false;
 }
@@ -332,11 +347,11 @@ static Command rows[] = {
      .flags = CMD_WRITE | CMD_DENYOOM,
      .categories = ACL_SET | ACL_SORTEDSET | ACL_LIST | ACL_DANGEROUS,
      .keys = {KEY_AT(1, IS_READ), KEYS_ELSEWHERE(IS_READ), KEYS_ELSEWHERE(IS_OVERWRITTEN)},
-     .find_keys = find_keys_of_sort, .needs_exclusive = follows_patterns,
+     .find_keys = find_keys_of_sort, .needs_exclusive = reaches_any_key,
      .summary = "Orders the elements of a list, set or sorted set, and reads or stores them."},
     {.name = "sort_ro", .run = sort, .arity = -2, .since = "7.0.0", .syntax = SYNTAX,
      .flags = CMD_READONLY, .categories = ACL_SET | ACL_SORTEDSET | ACL_LIST | ACL_DANGEROUS,
-     .keys = {KEY_AT(1, IS_READ), KEYS_ELSEWHERE(IS_READ)}, .needs_exclusive = follows_patterns,
+     .keys = {KEY_AT(1, IS_READ), KEYS_ELSEWHERE(IS_READ)}, .needs_exclusive = reaches_any_key,
      .summary = "Reads the elements of a list, set or sorted set in order."},
 };
 /* clang-format on */
