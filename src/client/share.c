@@ -11,6 +11,7 @@ void share_renew_for_primary(Client *client) {
 }
 
 void share_charge(Client *client, int64_t duration_ns) {
+    client->spent_ns += duration_ns;
     if (!client_is(client, CLIENT_PRIMARY)) used_by_others_ns += duration_ns;
     if (client->share_ns <= 0) return; /* a file's replay has no share */
     client->share_ns -= duration_ns;

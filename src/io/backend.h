@@ -19,6 +19,7 @@ typedef struct Backend {
     bool (*attach)(Loop *loop, Link *link);
     ssize_t (*send)(Loop *loop, Link *link, const struct iovec *vectors, size_t count);
     void (*pause)(Loop *loop, Link *link); /* `paused` has changed */
+    void (*detach)(Loop *loop, Link *link);
     void (*close)(Loop *loop, Link *link);
 } Backend;
 

@@ -109,13 +109,17 @@ static ssize_t epoll_send(Loop *loop, Link *link, const struct iovec *vectors, s
     return MAX(sent, 0);
 }
 
-static void epoll_close(Loop *loop, Link *link) {
+static void epoll_detach(Loop *loop, Link *link) {
     EpollLoop *self = (EpollLoop *)loop;
     for (int i = self->next_ready; i < self->ready_count; i++) {
         if (self->ready[i].data.ptr == link) self->ready[i].data.ptr = NULL;
     }
-    /* Closing alone would leave it in the set while another descriptor has the socket. */
     control(loop, EPOLL_CTL_DEL, link->fd, 0, NULL);
+}
+
+/* Closing alone would leave it in the set while another descriptor has the socket. */
+static void epoll_close(Loop *loop, Link *link) {
+    epoll_detach(loop, link);
     backend_release(loop, link);
 }
 
@@ -128,5 +132,6 @@ const Backend epoll_backend = {
     .attach = epoll_attach,
     .send = epoll_send,
     .pause = update_interest,
+    .detach = epoll_detach,
     .close = epoll_close,
 };

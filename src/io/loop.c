@@ -79,6 +79,12 @@ void loop_pause(Loop *loop, Link *link, bool paused) {
     if (!link->ended && !link->closing) loop->backend->pause(loop, link);
 }
 
+bool loop_detach(Loop *loop, Link *link) {
+    if (link->operations || link->sending) return false;
+    if (loop->backend->detach) loop->backend->detach(loop, link);
+    return true;
+}
+
 void loop_close(Loop *loop, Link *link) {
     link->closing = true;
     loop->backend->close(loop, link);

@@ -45,6 +45,10 @@ ssize_t loop_send(Loop *loop, Link *link, const struct iovec *vectors, size_t co
 /* Stops or resumes receiving, so that the peer has to wait. Bytes on their way still arrive. */
 void loop_pause(Loop *loop, Link *link, bool paused);
 
+/* Gives the socket back, for another loop to attach. False while the kernel still has work on it,
+ * which a pause brings to an end. */
+bool loop_detach(Loop *loop, Link *link);
+
 /* Closes the socket. Of later polls, only an EVENT_RELEASED names the link. */
 void loop_close(Loop *loop, Link *link);
 

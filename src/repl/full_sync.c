@@ -103,6 +103,10 @@ static void conclude(const SnapshotEnd *end) {
 
 static const SnapshotJob job = {"brisk-sync", conclude};
 
+bool full_sync_is_running(void) {
+    return live_snapshot_job() == &job;
+}
+
 static bool open_file(Delivery *delivery) {
     char name[] = "temp-sync-XXXXXX";
     snapshot_file = mkostemp(name, O_CLOEXEC);
@@ -160,7 +164,7 @@ void full_sync_review(void) {
         diskless &= replica->reads_marks;
         longest_wait = MAX(longest_wait, now - replica->attached_at);
     }
-    if (live_snapshot_job() == &job && !served) live_snapshot_cancel();
+    if (full_sync_is_running() && !served) live_snapshot_cancel();
     if (!waiting || live_snapshot_job()) return;
     size_t enough = (size_t)replication_settings.diskless_most_replicas;
     if (!diskless || (enough && waiting >= enough) ||

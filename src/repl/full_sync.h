@@ -4,7 +4,10 @@
 
 #include "repl/replicas.h"
 
-/* Both need the exclusive gate. */
+/* Inside the gate: is a snapshot being taken for replicas? */
+bool full_sync_is_running(void);
+
+/* These need the exclusive gate. */
 
 /* Could it load a snapshot of the data as it is now? */
 bool full_sync_suits(const Replica *replica);

@@ -178,20 +178,35 @@ void replicas_ask_for_offsets(void) {
     if (replica_count()) tell_all(S("*3\r\n$8\r\nREPLCONF\r\n$6\r\nGETACK\r\n$1\r\n*\r\n"));
 }
 
+static bool has_spoken(const Replica *replica) {
+    return PEEK(replica->client->total_input) != replica->heard_bytes ||
+           (!replica->uses_psync && PEEK(replica->state) == REPLICA_ONLINE);
+}
+
+static bool is_overdue(const Replica *replica, int64_t now_ms) {
+    return now_ms - PEEK(replica->heard_at) > replication_settings.timeout * MS_PER_SECOND;
+}
+
+bool replicas_are_steady(int64_t now_ms) {
+    FOR_EACH_REPLICA (replica) {
+        if (PEEK(replica->state) != REPLICA_ONLINE) return false;
+        if (is_overdue(replica, now_ms) && !has_spoken(replica)) return false;
+    }
+    return true;
+}
+
 static void review(Replica *replica, int64_t now_ms) {
-    bool has_nothing_to_read =
-        replica->state == REPLICA_WAITING || replica->state == REPLICA_SAVING;
+    ReplicaState state = PEEK(replica->state);
+    bool has_nothing_to_read = state == REPLICA_WAITING || state == REPLICA_SAVING;
     if (has_nothing_to_read) buffer_append_byte(&replica->words, '\n');
     replica_nudge(replica);
-    uint64_t heard_bytes = PEEK(replica->client->total_input);
-    if (has_nothing_to_read || heard_bytes != replica->heard_bytes ||
-        (!replica->uses_psync && replica->state == REPLICA_ONLINE)) {
-        replica->heard_at = now_ms;
+    if (has_nothing_to_read || has_spoken(replica)) {
+        POKE(replica->heard_at, now_ms);
+        replica->heard_bytes = PEEK(replica->client->total_input);
     }
-    replica->heard_bytes = heard_bytes;
-    if (now_ms - replica->heard_at > replication_settings.timeout * MS_PER_SECOND) {
+    if (is_overdue(replica, now_ms)) {
         replica_dismiss(replica, "it was silent for longer than repl-timeout");
-    } else if (replica->cursor.block && replica->state != REPLICA_ONLINE &&
+    } else if (state != REPLICA_ONLINE && replica->cursor.block &&
                (uint64_t)history_offset() - replica->cursor.offset +
                        (replica->tap ? tap_excess(replica->tap) : 0) >
                    output_limit()) {
@@ -247,7 +262,7 @@ static void give_up_on(Replica *replica) {
 static bool transfer_from_tap(Replica *replica, size_t most) {
     Slice bytes;
     Blob *holder = tap_take(replica->tap, most, &bytes);
-    replica->heard_at = clock_monotonic_ms();
+    POKE(replica->heard_at, clock_monotonic_ms());
     if (!holder) {
         if (tap_is_drained(replica->tap)) end_transfer(replica);
         return false;
@@ -260,7 +275,7 @@ static bool transfer_from_tap(Replica *replica, size_t most) {
 static bool transfer_from_file(Replica *replica, size_t most) {
     Blob *piece = blob_new(most);
     ssize_t length = pread(replica->source, piece->data, most, replica->source_at);
-    replica->heard_at = clock_monotonic_ms();
+    POKE(replica->heard_at, clock_monotonic_ms());
     if (length > 0) {
         replica->source_at += length;
         piece = blob_exempt(mem_resize(piece, sizeof *piece + (size_t)length));

@@ -41,7 +41,7 @@ typedef struct Replica {
 
     /* Gauges: the offsets that it has applied, and has synced to its own file; -1 for none. */
     int64_t applied, synced;
-    /* Monotonic milliseconds. The first is a gauge. */
+    /* Monotonic milliseconds. The first two are gauges. */
     int64_t acknowledged_at, heard_at, attached_at;
     uint64_t heard_bytes;
 } Replica;
@@ -83,6 +83,10 @@ void replica_acknowledged(Replica *replica, int64_t applied, int64_t synced);
 
 /* Puts a request for their offsets into the stream. */
 void replicas_ask_for_offsets(void);
+
+/* Are all being sent the stream, and none too silent? Then worker 0 may call replicas_review() for
+ * the same moment without closing the gate. */
+bool replicas_are_steady(int64_t now_ms);
 
 /* Behind the exclusive gate: */
 

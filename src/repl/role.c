@@ -10,6 +10,8 @@
 
 enum { FAILOVER_REVIEW_MS = 5 };
 
+static bool guards_against_lack;
+
 static bool lacks_replicas(void) {
     return replication_settings.fewest_replicas && replication_settings.most_lag &&
            replicas_keeping_up() < replication_settings.fewest_replicas;
@@ -65,11 +67,16 @@ static bool admit_or_redirect(Call *call, unsigned flags) {
     return false;
 }
 
+bool role_guard_is_stale(void) {
+    return guards_against_lack != lacks_replicas();
+}
+
 const char *role_review_guard(void) {
     static const Guard primary = {concerns_of_primary, admit_on_primary};
     static const Guard replica = {concerns_of_replica, admit_on_replica};
     static const Guard redirect = {concerns_of_redirect, admit_or_redirect, defers_redirect};
-    const Guard *as_primary = lacks_replicas() ? &primary : NULL;
+    guards_against_lack = lacks_replicas();
+    const Guard *as_primary = guards_against_lack ? &primary : NULL;
     admission_set_guard(GUARD_REPLICATION, role_is_replica() ? &replica : as_primary);
     bool redirects = role_is_replica() && placement != PLACED_BY_SLOT;
     admission_set_guard(GUARD_REDIRECT, redirects ? &redirect : NULL);

@@ -9,6 +9,9 @@ static inline bool role_is_replica(void) {
     return replication_settings.primary_host != NULL;
 }
 
+/* Inside the gate: would role_review_guard() change anything? */
+bool role_guard_is_stale(void);
+
 /* The rest need the exclusive gate. */
 
 /* At the start, once the data is loaded: carries on from where the dump stood, if it says. */

@@ -179,6 +179,23 @@ static void review_pause(void) {
                      slice_of(paused ? "paused until the append-only file can be written" : ""));
 }
 
+static bool is_silent(int64_t now_ms) {
+    return now_ms - upstream.heard_at > replication_settings.timeout * MS_PER_SECOND;
+}
+
+bool upstream_keep_alive(int64_t now_ms) {
+    if (upstream.handshake || upstream.halted) return !upstream.handshake;
+    bool pause_holds = upstream.paused == (tail_status().error != 0);
+    if (!upstream.client) return pause_holds && (upstream.paused || now_ms < upstream.next_attempt);
+    bool may_be_unread = upstream.paused || client_is_behind(upstream.client);
+    if (may_be_unread || upstream.client->total_input != upstream.heard_bytes) {
+        POKE(upstream.heard_at, now_ms);
+    }
+    upstream.heard_bytes = upstream.client->total_input;
+    if (now_ms - own.spoke_at >= ACKNOWLEDGING_MS) acknowledge();
+    return pause_holds && !is_silent(now_ms);
+}
+
 void upstream_review(int64_t now_ms) {
     /* A forced failover may need a full sync, and is over as soon as that is granted. */
     if (upstream.handshake && upstream.handshake->stage == STAGE_RECEIVING)
@@ -191,15 +208,7 @@ void upstream_review(int64_t now_ms) {
         if (now_ms >= upstream.next_attempt && !upstream.paused) attempt(false);
         return;
     }
-    bool may_be_unread = upstream.paused || client_is_behind(upstream.client);
-    if (may_be_unread || upstream.client->total_input != upstream.heard_bytes)
-        POKE(upstream.heard_at, now_ms);
-    upstream.heard_bytes = upstream.client->total_input;
-    if (now_ms - upstream.heard_at > replication_settings.timeout * MS_PER_SECOND) {
-        go_down("it was silent for longer than repl-timeout");
-    } else if (now_ms - own.spoke_at >= ACKNOWLEDGING_MS) {
-        acknowledge();
-    }
+    if (is_silent(now_ms)) go_down("it was silent for longer than repl-timeout");
 }
 
 /* Applying the stream. */

@@ -44,6 +44,9 @@ void upstream_owe_acknowledgement(void);
 /* On worker 0, after the append-only file has been synced: tells the primary if that is news. */
 void upstream_report_sync(void);
 
+/* On worker 0, on every tick: acknowledges if that is due. False if upstream_review() has work. */
+bool upstream_keep_alive(int64_t now_ms);
+
 /* For any client with CLIENT_PRIMARY; see ReplicationHooks. */
 void upstream_note_error(const Call *call, Slice message);
 void upstream_pass_on(Client *client, Slice requests);
@@ -59,5 +62,5 @@ ReplicationPoint upstream_locate(void);
 
 void upstream_forget(const Client *client);
 
-/* On worker 0, on every tick: reconnects, acknowledges, pauses, and ends a silent link. */
+/* On worker 0, after upstream_keep_alive(): reconnects, pauses, and ends a silent link. */
 void upstream_review(int64_t now_ms);

@@ -23,6 +23,22 @@ enum {
 /* Closed, and waiting for the kernel to let go of them. */
 static _Thread_local ListNode closed;
 
+static struct { _Atomic size_t count; } CACHE_ALIGNED owned[MOST_WORKERS];
+
+void connections_expect(const Executor *executor) {
+    gauge_add(GAUGE_CLIENTS, 1);
+    owned[executor->index].count++;
+}
+
+static void discount_connection(void) {
+    gauge_add(GAUGE_CLIENTS, -1);
+    owned[this_executor->index].count--;
+}
+
+size_t connections_of(size_t worker) {
+    return owned[worker].count;
+}
+
 static char *name_of(int fd, SocketEnd end) {
     char name[SOCKET_NAME_SIZE];
     socket_name(fd, end, name);
@@ -33,7 +49,7 @@ Connection *connection_open(int fd, uint64_t id, TlsSession *tls) {
     Connection *connection = NEW(Connection);
     if (!loop_attach(this_executor->loop, &connection->link, fd)) {
         log_warning("Can't serve a new client: %s", strerror(errno));
-        gauge_add(GAUGE_CLIENTS, -1);
+        discount_connection();
         close(fd);
         tls_free(tls);
         mem_free(connection);
@@ -134,6 +150,7 @@ static NOINLINE void decrypt(Connection *connection, Slice ciphertext) {
 static void receive(Connection *connection, char *data, size_t length, int64_t now_ms) {
     Client *client = &connection->client;
     counter_add(COUNT_READS, 1);
+    connection->reads++;
     POKE(client->active_at, now_ms);
     if (UNLIKELY(connection->tls)) {
         decrypt(connection, (Slice){data, length});
@@ -259,7 +276,7 @@ static void send_replies(Connection *connection) {
 static NOINLINE void close_connection(Connection *connection) {
     executor_enter_to_serve();
     session_close(&connection->client);
-    gauge_add(GAUGE_CLIENTS, -1);
+    discount_connection();
     executor_leave();
     if (connection->tls && !connection->failed && !connection->broken_tls)
         tls_hang_up(connection->tls, connection->link.fd);
@@ -282,6 +299,30 @@ void connection_hold_back(Client *client, bool held_back) {
     Connection *connection = CONTAINER_OF(client, Connection, client);
     if (connection->held_back != held_back) client_touch(client);
     connection->held_back = held_back;
+}
+
+static void take_over(uint64_t id, Slice unused) {
+    Client *client = client_arrive(id);
+    Connection *connection = CONTAINER_OF(client, Connection, client);
+    connection->held_back = false;
+    client_schedule(client);
+    if (loop_attach(this_executor->loop, &connection->link, client->fd)) return;
+    log_warning("Can't go on serving client %s: %s", client->peer_name, strerror(errno));
+    client_drop(client);
+}
+
+bool connection_hand_over(Connection *connection, Executor *destination) {
+    Client *client = &connection->client;
+    if (reply_unsent(&client->reply) || reply_unsent(wire_of(connection)) ||
+        !loop_detach(this_executor->loop, &connection->link)) {
+        return false;
+    }
+    input_keep(&client->input);
+    owned[this_executor->index].count--;
+    owned[destination->index].count++;
+    client_leave_for(client, destination);
+    executor_post_letter(destination, take_over, client->address.id, S(""));
+    return true;
 }
 
 void connection_settle(Client *client) {

@@ -15,6 +15,7 @@
 #include "config/tls.h"
 #include "io/socket.h"
 #include "report/instance.h"
+#include "server/balance.h"
 #include "server/connection.h"
 #include "server/retitle.h"
 #include "server/tls.h"
@@ -54,7 +55,6 @@ static struct {
     {"metrics", &network_settings.metrics_port},
 };
 
-static size_t next_worker;
 static int spare_fd; /* given up for a moment, to turn a client away when no other is left */
 static Buffer failure;
 
@@ -101,9 +101,10 @@ static void accept_some(const Watch *listener) {
             turn_away(fd);
             continue;
         }
-        gauge_add(GAUGE_CLIENTS, 1);
+        Executor *executor = balance_choose_worker();
+        connections_expect(executor);
         Arrival arrival = {fd, kind};
-        executor_post_task(executor_at(next_worker++ % executor_count()), adopt, client_next_id(),
+        executor_post_task(executor, adopt, client_next_id(),
                            (Slice){(const char *)&arrival, sizeof arrival});
     }
 }

@@ -36,9 +36,17 @@ typedef struct Holdings {
     Buffer evictable; /* of Holder */
 } Holdings;
 
+static bool is_limited(const Client *client) {
+    return !client_is(client, CLIENT_REPLICA | CLIENT_PRIMARY);
+}
+
+static void add_bytes(Client *client, void *bytes) {
+    if (is_limited(client)) *(size_t *)bytes += client_memory(client);
+}
+
 static void weigh_client(Client *client, void *context) {
     Holdings *holdings = context;
-    if (client_is(client, CLIENT_REPLICA | CLIENT_PRIMARY)) return;
+    if (!is_limited(client)) return;
     Holder holder = {client, client_memory(client)};
     holdings->bytes += holder.bytes;
     if (client->traits & CLIENT_NO_EVICT) return;
@@ -71,8 +79,9 @@ static void evict_clients(size_t limit) {
 
 static void tick(void) {
     executor_enter();
-    size_t clients_limit = memory_limit_of_clients();
-    if (clients_limit) {
+    size_t clients_limit = memory_limit_of_clients(), clients_bytes = 0;
+    if (clients_limit) clients_inspect(add_bytes, &clients_bytes);
+    if (clients_bytes > clients_limit) {
         executor_enter_exclusive();
         evict_clients(clients_limit);
     }
@@ -92,4 +101,4 @@ static bool start(void) {
     return true;
 }
 
-const Service memory_service = {.start = start, .tick = tick};
+const Service memory_service = {.name = "memory", .start = start, .tick = tick};

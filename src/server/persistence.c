@@ -45,6 +45,7 @@ static bool stop(unsigned options) {
 }
 
 const Service persistence_service = {
+    .name = "persistence",
     .start = saving_start,
     .tick = tick,
     .stop = stop,

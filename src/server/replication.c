@@ -13,7 +13,7 @@
 #include "server/service.h"
 
 static Client *adopt(const Stream *stream) {
-    gauge_add(GAUGE_CLIENTS, 1);
+    connections_expect(this_executor);
     Connection *connection = connection_open(stream->fd, client_next_id(), stream->tls);
     if (!connection) return NULL;
     Client *client = &connection->client;
@@ -53,36 +53,43 @@ static bool start(void) {
     return true;
 }
 
-static void review_each_second(void) {
-    static int64_t seconds_alone;
-    replicas_review(clock_monotonic_ms());
-    seconds_alone = replica_count() || role_is_replica() ? 0 : seconds_alone + 1;
-    if (replication_settings.backlog_ttl && seconds_alone > replication_settings.backlog_ttl) {
+static int64_t next_second, seconds_alone;
+
+static bool backlog_is_outlived(void) {
+    return replication_settings.backlog_ttl && seconds_alone > replication_settings.backlog_ttl &&
+           !replica_count() && !role_is_replica();
+}
+
+/* Whatever changes the state of replication. */
+static void review_exclusively(int64_t now_ms) {
+    executor_enter_exclusive();
+    if (backlog_is_outlived()) {
         history_abandon();
         seconds_alone = 0;
     }
-}
-
-static void review(void) {
-    static int64_t next_second;
-    int64_t now = clock_monotonic_ms();
-    if (now >= next_second) {
-        next_second = now + MS_PER_SECOND;
-        review_each_second();
-    }
-    if (role_is_replica()) upstream_review(now);
+    if (role_is_replica()) upstream_review(now_ms);
     if (upstream.client) connection_hold_back(upstream.client, upstream.paused);
     full_sync_review();
-    waiting_review();
     role_review_guard();
+}
+
+static void review(int64_t now_ms) {
+    bool link_is_steady = !role_is_replica() || upstream_keep_alive(now_ms);
+    if (!link_is_steady || !replicas_are_steady(now_ms) || full_sync_is_running() ||
+        role_guard_is_stale() || backlog_is_outlived()) {
+        review_exclusively(now_ms);
+    }
+    if (now_ms >= next_second) {
+        next_second = now_ms + MS_PER_SECOND;
+        seconds_alone = replica_count() || role_is_replica() ? 0 : seconds_alone + 1;
+        replicas_review(now_ms);
+    }
+    waiting_review();
 }
 
 static void tick(void) {
     executor_enter();
-    if (history_is_kept() || role_is_replica() || replica_count()) {
-        executor_enter_exclusive();
-        review();
-    }
+    if (history_is_kept() || role_is_replica() || replica_count()) review(clock_monotonic_ms());
     executor_leave();
 }
 
@@ -96,6 +103,7 @@ static bool stop(unsigned options) {
 }
 
 const Service replication_service = {
+    .name = "replication",
     .start = start,
     .tick = tick,
     .before_send = before_send,

@@ -1,5 +1,7 @@
 #include "server/service.h"
 
+#include "executor/executor.h"
+
 extern const Service access_service, scripting_service, memory_service, persistence_service,
     aof_service, replication_service, tls_service, process_service;
 
@@ -17,8 +19,10 @@ bool services_start(void) {
 
 void services_tick(void) {
     for (size_t i = 0; i < COUNT_OF(services); i++) {
+        this_executor->errand = services[i]->name;
         if (services[i]->tick) services[i]->tick();
     }
+    this_executor->errand = NULL;
 }
 
 void services_before_send(void) {

@@ -5,6 +5,7 @@
 
 /* Every member is optional. */
 typedef struct Service {
+    const char *name; /* under which its ticks' closings of the gate are counted */
     /* On worker 0, behind the exclusive gate, once the listeners are open. False, after logging
      * why, stops the start. */
     bool (*start)(void);

@@ -9,6 +9,7 @@
 #include "config/general.h"
 #include "keyspace/sweep.h"
 #include "notify/tracking.h"
+#include "server/balance.h"
 #include "server/connection.h"
 #include "server/crash.h"
 #include "server/feeder.h"
@@ -70,6 +71,7 @@ static void tend_data(Worker *worker) {
     executor_enter();
     if (!worker->sweep_timer.node.position) sweep_keys(&worker->sweep_timer);
     if (first) tracking_enforce_limit(this_executor->scope);
+    balance_review();
     pause_review();
     executor_leave();
     if (first) services_tick();
