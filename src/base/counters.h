@@ -20,6 +20,7 @@ typedef enum Counter {
     COUNT_LOOP_BUSY_NS,
     COUNT_LOCK_WAITS, /* for a partition */
     COUNT_LOCK_WAIT_NS,
+    COUNT_GATE_WAIT_NS, /* to enter it, or to close it */
     COUNT_PREFETCH_BATCHES,
     COUNT_PREFETCH_ENTRIES,
     COUNT_CONNECTIONS,

@@ -9,6 +9,7 @@
 #include "notify/watch.h"
 #include "stats/commandlog.h"
 #include "stats/commands.h"
+#include "stats/hot_keys.h"
 #include "stats/slots.h"
 
 static void key_was_changed(const Key *key) {
@@ -55,6 +56,7 @@ void engine_init(size_t workers) {
     stats_init();
     if (cluster_settings.enabled) slot_stats_init();
     commandlog_init();
+    hot_keys_init();
     keyspace_hooks = (KeyspaceHooks){.changed = key_was_changed,
                                      .announce = pubsub_announce,
                                      .replacing = database_is_replaced,

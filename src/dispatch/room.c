@@ -60,7 +60,7 @@ static EvictionResult evict_as_server(size_t wanted, EvictionCause cause) {
     this_executor->call = NULL;
     EvictionResult result = evict(scope, wanted, cause);
     this_executor->call = waiting;
-    latency_record("eviction-cycle", (clock_monotonic_ns() - started) / NS_PER_MS);
+    latency_record_job("eviction-cycle", started);
     purge_if_over((size_t)memory_settings.limit, started / NS_PER_MS);
     return result;
 }

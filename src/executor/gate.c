@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "base/clock.h"
+#include "base/counters.h"
 #include "base/lock.h"
 #include "config/network.h"
 
@@ -53,7 +55,13 @@ static void step_out(size_t worker) {
     if (UNLIKELY(closed)) futex_wake(&inside[worker].flag, 1);
 }
 
+static GateState after_waiting(int64_t since_ns, GateState state) {
+    counter_add(COUNT_GATE_WAIT_NS, (uint64_t)(clock_monotonic_ns() - since_ns));
+    return state;
+}
+
 static NOINLINE GateState wait_to_enter(size_t worker) {
+    int64_t since_ns = clock_monotonic_ns();
     step_out(worker);
     spin_while_closed();
     pthread_mutex_lock(&room.mutex);
@@ -62,7 +70,7 @@ static NOINLINE GateState wait_to_enter(size_t worker) {
     if (open) atomic_store(&inside[worker].flag, true);
     if (--room.waiting_to_enter == 0) pthread_cond_broadcast(&room.changed);
     pthread_mutex_unlock(&room.mutex);
-    return open ? GATE_SHARED : GATE_VISITING;
+    return after_waiting(since_ns, open ? GATE_SHARED : GATE_VISITING);
 }
 
 /* The store and the load are sequentially consistent, as are their mirror images in gate_close():
@@ -83,19 +91,20 @@ static void outwait_insiders(void) {
 }
 
 GateState gate_close(void) {
+    int64_t since_ns = clock_monotonic_ns();
     spin_while_closed();
     pthread_mutex_lock(&room.mutex);
     while (wait_in_room(true)) {
         closed = true;
         pthread_mutex_unlock(&room.mutex);
         outwait_insiders();
-        if (LIKELY(!room.seized)) return GATE_CLOSED;
+        if (LIKELY(!room.seized)) return after_waiting(since_ns, GATE_CLOSED);
         pthread_mutex_lock(&room.mutex);
         room.overtaken = false;
         pthread_cond_broadcast(&room.changed);
     }
     pthread_mutex_unlock(&room.mutex);
-    return GATE_VISITING;
+    return after_waiting(since_ns, GATE_VISITING);
 }
 
 /* With the caller inside, a gate that is closed has a closer who is still waiting. */

@@ -7,6 +7,7 @@
 #include "config/persistence.h"
 #include "persist/spool.h"
 #include "stats/latency.h"
+#include "stats/stalls.h"
 
 enum {
     PIECE_BYTES = 64 * KIB,
@@ -145,6 +146,7 @@ static void proceed(uint64_t ticket, Slice unused) {
     uint64_t own = ticket / MOST_WORKERS;
     int error;
     executor_enter();
+    int64_t started = clock_monotonic_ns();
     if (own == generation && spool_has_outcome(live.spool, &error)) {
         executor_enter_exclusive();
         if (own == generation) {
@@ -155,6 +157,7 @@ static void proceed(uint64_t ticket, Slice unused) {
         executor_enter_exclusive();
         if (own == generation) seal();
     }
+    stalls_suspect_job("snapshot", started);
     executor_leave();
 }
 

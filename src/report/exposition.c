@@ -125,6 +125,7 @@ void exposition_write(Buffer *out) {
         if (section->report) section->report(&exposition.report);
     }
     survey_end(&exposition.report.survey);
+    report_incidents(&exposition.report);
     LIST_FOR_EACH (node, &exposition.order) write_family(out, CONTAINER_OF(node, Family, node));
     map_free(&exposition.families, NULL);
     map_free(&exposition.series, NULL);

@@ -9,9 +9,13 @@
 #include "persist/aof_tail.h"
 #include "persist/live_snapshot.h"
 #include "server/service.h"
+#include "stats/stalls.h"
 
 static void before_send(void) {
-    if (atomic_load_explicit(&tail_is_watched, memory_order_relaxed)) aof_guard_replies();
+    if (!atomic_load_explicit(&tail_is_watched, memory_order_relaxed)) return;
+    int64_t started = clock_monotonic_ns();
+    aof_guard_replies();
+    stalls_suspect_disk("append-only-file", started);
 }
 
 static void tick(void) {

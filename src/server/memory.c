@@ -9,6 +9,7 @@
 #include "keyspace/compaction.h"
 #include "server/service.h"
 #include "session/describe.h"
+#include "stats/stalls.h"
 
 /* Between slices of work that no command waits for. A timer is due at the next millisecond at the
  * earliest, so the clients have a turn even after no rest. */
@@ -17,11 +18,13 @@ enum { EVICTION_REST_MS = 0, COMPACTION_REST_MS = 1 };
 static Timer tending;
 
 static void tend(Timer *timer) {
+    int64_t started = clock_monotonic_ns();
     if (room_tend()) {
         timer_start(timer, EVICTION_REST_MS, tend);
     } else if (compaction_proceed(this_executor->scope)) {
         timer_start(timer, COMPACTION_REST_MS, tend);
     }
+    stalls_suspect_job("compaction", started); /* eviction has named itself */
 }
 
 /* The limit on clients. */

@@ -3,11 +3,11 @@
 #include "executor/executor.h"
 
 extern const Service access_service, scripting_service, memory_service, persistence_service,
-    aof_service, replication_service, tls_service, process_service;
+    aof_service, replication_service, tls_service, process_service, incidents_service;
 
 static const Service *const services[] = {
-    &access_service, &scripting_service,   &memory_service, &persistence_service,
-    &aof_service,    &replication_service, &tls_service,    &process_service,
+    &access_service,      &scripting_service, &memory_service,  &persistence_service, &aof_service,
+    &replication_service, &tls_service,       &process_service, &incidents_service,
 };
 
 bool services_start(void) {

@@ -17,6 +17,7 @@
 #include "server/service.h"
 #include "stats/commands.h"
 #include "stats/latency.h"
+#include "stats/stalls.h"
 
 enum {
     /* Between slices, so that expiry takes a quarter of the time while it is keeping up. */
@@ -49,7 +50,7 @@ static void sweep_keys(Timer *timer) {
     int64_t started = clock_monotonic_ns();
     SweepBacklog backlog = sweep(&this_worker->sweeper, this_executor->scope);
     if (backlog) timer_start(timer, backlog == SWEEP_BACKLOG_LARGE ? 0 : SWEEP_REST_MS, sweep_keys);
-    latency_record("expire-cycle", (clock_monotonic_ns() - started) / NS_PER_MS);
+    latency_record_job("expire-cycle", started);
     this_executor->stale_share = this_worker->sweeper.stale_share;
 }
 
@@ -115,6 +116,24 @@ static void wait_for_events(Worker *worker, Turn *turn, int64_t now_ms) {
     atomic_store_explicit(&executor->sleeping, false, memory_order_relaxed);
 }
 
+static bool has_upkeep(const Worker *worker, int64_t now_ms) {
+    return now_ms >= MIN(worker->next_tick, timers_next()) ||
+           mailbox_has_letters(&this_executor->chores);
+}
+
+/* Ticks, chores and timers. An interlude only tends its clients. */
+static void keep_up(Worker *worker, const Turn *turn, int64_t now_ms) {
+    int64_t started = clock_monotonic_ns();
+    bool ticks = now_ms >= worker->next_tick;
+    if (ticks) tend_clients(worker, now_ms);
+    if (turn == &worker->turn) {
+        mailbox_read(&this_executor->chores);
+        timers_fire(now_ms);
+        if (ticks) tend_data(worker);
+    }
+    stalls_suspect_job("upkeep", started);
+}
+
 /* Takes in what arrived, runs all that can run, and submits the replies together. */
 static void take_turn(Worker *worker, Turn *turn, int64_t now_ms) {
     Executor *executor = this_executor;
@@ -122,13 +141,7 @@ static void take_turn(Worker *worker, Turn *turn, int64_t now_ms) {
         connection_handle(&turn->events.events[i], now_ms);
     if (turn->events.watches_ready) loop_run_watches(executor->loop);
     mailbox_read(&executor->tasks);
-    bool ticks = now_ms >= worker->next_tick;
-    if (ticks) tend_clients(worker, now_ms);
-    if (turn == &worker->turn) {
-        mailbox_read(&executor->chores);
-        timers_fire(now_ms);
-        if (ticks) tend_data(worker);
-    }
+    if (UNLIKELY(has_upkeep(worker, now_ms))) keep_up(worker, turn, now_ms);
     feeder_run(&turn->feeder);
     services_before_send();
     for (ListNode *node; (node = list_pop(&executor->touched));) {
@@ -139,6 +152,7 @@ static void take_turn(Worker *worker, Turn *turn, int64_t now_ms) {
 
 void worker_serve(void) {
     Worker *worker = this_worker;
+    stalls_end_turn(0); /* starting up is no stall */
     for (int64_t now = clock_monotonic_ns();;) {
         wait_for_events(worker, &worker->turn, now / NS_PER_MS);
         int64_t woke = clock_monotonic_ns();
@@ -147,6 +161,7 @@ void worker_serve(void) {
         now = clock_monotonic_ns();
         counter_add(COUNT_LOOP_CYCLES, 1);
         counter_add(COUNT_LOOP_BUSY_NS, (uint64_t)(now - woke));
+        stalls_end_turn(now - woke);
     }
 }
 

@@ -6,7 +6,6 @@
 #include "config/network.h"
 
 enum {
-    MEAN_STRIDE = 64,
     EXACT_CALLS = 16,
     TIME_ALL_BELOW_US = 1000,
     MOST_ERROR_CODES = 128, /* scripts can invent codes without end */
@@ -16,6 +15,8 @@ enum {
 /* For adding to a worker's map of errors, and for reading another's. */
 static Lock errors_lock;
 
+static bool times_every_call;
+
 void stats_init(void) {
     for (size_t i = 0; i < executor_count(); i++) {
         executor_at(i)->stats = mem_alloc_exempt(command_count() * sizeof(CommandStats));
@@ -23,29 +24,60 @@ void stats_init(void) {
 }
 
 static bool may_sample(const Command *command, const CommandStats *stats) {
-    return command->timing == SAMPLED && stats->calls >= stats->exact_until &&
+    return command->timing == SAMPLED && stats->calls >= stats->exact_until && !times_every_call &&
            (uint64_t)general_settings.log_threshold[COMMAND_LOG_SLOW] >= TIME_ALL_BELOW_US;
 }
 
-void stats_add_timed(const Command *command, int64_t duration_ns) {
-    CommandStats *stats = stats_of(command);
-    uint64_t weight = 1;
-    if (stats->calls < stats->next_timed) {
-        /* Timed out of turn for its size, it is no fair sample, and stands for itself alone. */
-        stats->next_timed++;
-        BUMP(stats->calls, 1);
-    } else {
-        BUMP(stats->calls, 1);
-        weight = stats->calls - stats->represented;
-        stats->next_timed = stats->calls;
-        if (may_sample(command, stats)) stats->next_timed += random_below(2 * MEAN_STRIDE - 1);
-    }
+unsigned stats_draw_gap(void) {
+    return (unsigned)random_below(2 * MEAN_STRIDE - 1);
+}
+
+/* Distributed as the way to the next sample is from a call chosen at random. With that, even the
+ * calls just after the exact ones have one chance in MEAN_STRIDE. */
+static COLD uint64_t draw_first_gap(void) {
+    uint64_t gap = stats_draw_gap(), other = random_below((uint64_t)2 * MEAN_STRIDE);
+    return MIN(gap, other);
+}
+
+static ALWAYS_INLINE void add_duration(CommandStats *stats, int64_t duration_ns, uint64_t weight) {
     stats->represented += weight;
     BUMP(stats->sampled_calls, weight);
     BUMP(stats->sampled_ns, weight * (uint64_t)duration_ns);
     if (!general_settings.latency_tracking) return;
     if (UNLIKELY(!stats->histogram)) stats->histogram = mem_alloc_exempt(sizeof(Histogram));
     histogram_add(stats->histogram, (uint64_t)duration_ns, weight);
+}
+
+/* It is no fair sample, so it stands for itself alone, and the turn passes to another. */
+void stats_add_out_of_turn(const Command *command, int64_t duration_ns) {
+    CommandStats *stats = stats_of(command);
+    BUMP(stats->calls, 1);
+    stats->next_timed++;
+    stats->exact_until++;
+    add_duration(stats, duration_ns, 1);
+}
+
+unsigned stats_add_timed(const Command *command, int64_t duration_ns) {
+    CommandStats *stats = stats_of(command);
+    if (UNLIKELY(stats->calls < stats->next_timed)) {
+        stats_add_out_of_turn(command, duration_ns);
+        return 1;
+    }
+    bool by_chance = may_sample(command, stats);
+    BUMP(stats->calls, 1);
+    stats->next_timed = stats->calls;
+    if (by_chance) {
+        stats->next_timed += stats_draw_gap();
+    } else if (may_sample(command, stats)) {
+        stats->next_timed += draw_first_gap();
+    }
+    add_duration(stats, duration_ns, stats->calls - stats->represented);
+    return by_chance ? MEAN_STRIDE : 1;
+}
+
+void stats_time_every_call(bool on) {
+    times_every_call = on;
+    for (size_t i = 0; i < executor_count(); i++) stats_restart_sampling(executor_at(i));
 }
 
 void stats_restart_sampling(Executor *executor) {

@@ -10,6 +10,8 @@
 #include "resp/output.h"
 #include "stats/histogram.h"
 
+enum { MEAN_STRIDE = 64 };
+
 typedef struct CommandStats {
     uint64_t calls;
     uint64_t next_timed;  /* the count at which a call is next timed */
@@ -27,8 +29,17 @@ static inline CommandStats *stats_of(const Command *command) {
     return &this_executor->stats[command->id];
 }
 
-/* Counts a call that was timed, and chooses the next. */
-void stats_add_timed(const Command *command, int64_t duration_ns);
+/* Counts a call that was timed, and chooses the next. Returns one over the chance that it had. */
+unsigned stats_add_timed(const Command *command, int64_t duration_ns);
+
+/* The same for one that was timed for its size. */
+void stats_add_out_of_turn(const Command *command, int64_t duration_ns);
+
+/* How many calls to pass over before the next sample. */
+unsigned stats_draw_gap(void);
+
+/* Behind the exclusive gate. */
+void stats_time_every_call(bool on);
 
 /* Has this worker time the next few calls of every command. */
 void stats_restart_sampling(Executor *executor);

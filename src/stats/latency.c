@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "config/general.h"
+#include "stats/stalls.h"
 
 Map latency_events;
 static Lock lock;
@@ -23,4 +24,9 @@ void latency_record(const char *name, int64_t milliseconds) {
     event->total_ms += milliseconds;
     event->pauses++;
     lock_release(&lock);
+}
+
+void latency_record_job(const char *name, int64_t started_ns) {
+    stalls_suspect_job(name, started_ns);
+    latency_record(name, (clock_monotonic_ns() - started_ns) / NS_PER_MS);
 }

@@ -20,6 +20,9 @@ typedef struct LatencyEvent {
 /* From inside the gate. */
 void latency_record(const char *event, int64_t milliseconds);
 
+/* The same for the server's own work, which has just ended. It may be blamed for a stall, too. */
+void latency_record_job(const char *event, int64_t started_ns);
+
 /* LatencyEvent records, to be read or deleted behind the exclusive gate. */
 extern Map latency_events;
 

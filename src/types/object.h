@@ -18,6 +18,8 @@ typedef enum ObjectType {
 enum {
     OBJECT_LONG_KEY = 255, /* a key this long or longer follows its own 32-bit length */
     OBJECT_LARGEST_PAYLOAD = (1 << 24) - 1,
+    OBJECT_USUAL_SAMPLES = 5,                          /* for object_bytes() */
+    OBJECT_SLOT_BYTES = sizeof(Bucket) / BUCKET_SLOTS, /* its share of the table that holds it */
 };
 
 /* Deadlines are Unix milliseconds, and a key lives through the millisecond of its deadline. */

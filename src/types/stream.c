@@ -286,7 +286,7 @@ static size_t body_bytes(const Object *object, size_t samples) {
         bytes += ((StreamBlock *)id_cursor_next(&cursor))->capacity;
     if (sampled < count) bytes = bytes / sampled * count;
     return bytes + mem_size(stream) + stream->tail.capacity + id_tree_bytes(&stream->blocks) +
-           stream_groups_bytes(stream);
+           stream_groups_bytes(stream, samples);
 }
 
 static size_t body_blocks(const Object *object) {

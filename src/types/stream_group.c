@@ -184,16 +184,24 @@ void stream_copy_groups(Stream *copy, const Stream *stream) {
     for (const StreamGroup *group; (group = table_next(&walk));) copy_group(copy, group);
 }
 
-size_t stream_groups_bytes(const Stream *stream) {
+static size_t consumers_bytes(const StreamGroup *group, size_t samples) {
+    size_t count = map_count(&group->consumers), bytes = 0;
+    size_t sampled = samples ? MIN(samples, count) : count;
+    TableWalk consumers = map_walk(&group->consumers);
+    for (size_t i = 0; i < sampled; i++) {
+        const StreamConsumer *consumer = table_next(&consumers);
+        bytes += mem_size(consumer) + id_tree_bytes(&consumer->pending);
+    }
+    return sampled < count ? bytes / sampled * count : bytes;
+}
+
+size_t stream_groups_bytes(const Stream *stream, size_t samples) {
     size_t bytes = mem_size(stream->groups) + table_bytes(&groups_of(stream)->table);
     TableWalk groups = map_walk(groups_of(stream));
     for (const StreamGroup *group; (group = table_next(&groups));) {
         bytes +=
             mem_size(group) + table_bytes(&group->consumers.table) + id_tree_bytes(&group->pending);
-        TableWalk consumers = map_walk(&group->consumers);
-        for (const StreamConsumer *consumer; (consumer = table_next(&consumers));) {
-            bytes += mem_size(consumer) + id_tree_bytes(&consumer->pending);
-        }
+        bytes += consumers_bytes(group, samples);
     }
     return bytes;
 }

@@ -100,5 +100,5 @@ bool stream_release(Stream *stream, StreamId id, StreamReferences references);
 /* The groups' part in the type's methods. */
 void stream_free_groups(Stream *stream);
 void stream_copy_groups(Stream *copy, const Stream *stream);
-size_t stream_groups_bytes(const Stream *stream);
+size_t stream_groups_bytes(const Stream *stream, size_t samples);
 size_t stream_groups_blocks(const Stream *stream);

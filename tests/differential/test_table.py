@@ -3,6 +3,8 @@ from tests.differential.generator import groups
 from tests.differential.test_replies import COUNT, FAMILIES, SEED
 
 FROM_REDIS = {b"xdelex", b"xackdel", b"delex", b"digest", b"increx", b"trimslots"}
+# Valkey lacks these too. integration/test_hot_keys.py compares HOTKEYS with Redis.
+FOR_INCIDENTS = (b"hotkeys", b"memory|top", b"memory|prefixes", b"latency|stalls")
 # Their replies are the server's own, or they need a second server; other tests compare them.
 NOT_GENERATED = {b"lolwut", b"memory|usage", b"migrate", b"dump", b"restore", b"clusterscan",
                  b"cluster|flushslot"}
@@ -21,7 +23,8 @@ def rows(client):
 def test_rows_agree_with_valkey(new_server, valkey):
     ours, theirs = rows(new_server().start().connect(3)), rows(valkey.connect(3))
     assert not [f"{row} != {theirs.get(name)}" for name, row in ours.items()
-                if name not in FROM_REDIS and row != theirs.get(name)]
+                if name not in FROM_REDIS and not name.startswith(FOR_INCIDENTS)
+                and row != theirs.get(name)]
 
 
 def test_rows_of_counters_and_digests_agree_with_redis(new_server, start_peer):

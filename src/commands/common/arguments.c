@@ -16,6 +16,13 @@ bool arg_between(Call *call, Slice text, int64_t lowest, int64_t highest, const 
     return false;
 }
 
+bool arg_optional_count(Call *call, size_t at, int64_t most, int64_t *count) {
+    if (call->argc == at) return true;
+    bool fits = call->argc == at + 2 && slice_is(call->argv[at], "count");
+    return fits ? arg_between(call, call->argv[at + 1], 1, most, NULL, count)
+                : call_fail(call, ERROR_SYNTAX);
+}
+
 bool arg_sample_count(Call *call, const char *option, int64_t *count) {
     if (!arg_between(call, call->argv[2], -INT64_MAX, INT64_MAX, NULL, count)) return false;
     if (call->argc == 3) return true;

@@ -19,6 +19,9 @@ static inline bool arg_count(Call *call, Slice text, int64_t *value) {
     return arg_between(call, text, 0, INT64_MAX, ERROR_NOT_POSITIVE, value);
 }
 
+/* A command's only option, [COUNT count], at argument `at`. Without it, `count` is left alone. */
+bool arg_optional_count(Call *call, size_t at, int64_t most, int64_t *count);
+
 /* The `count [option]` of HRANDFIELD and ZRANDMEMBER, whose option doubles the elements. */
 bool arg_sample_count(Call *call, const char *option, int64_t *count);
 

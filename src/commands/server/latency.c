@@ -4,10 +4,12 @@
 #include <inttypes.h>
 
 #include "commands/common/arguments.h"
+#include "commands/common/fields.h"
 #include "config/general.h"
 #include "stats/commands.h"
+#include "stats/stalls.h"
 
-enum { FIRST_BOUND_NS = 1024, GRAPH_WIDTH = 50 };
+enum { FIRST_BOUND_NS = 1024, GRAPH_WIDTH = 50, USUAL_STALLS = 10 };
 
 /* Cumulative counts under bounds that double. The samples' weights are scaled to the calls. */
 static void reply_histogram(Reply *reply, const Histogram *histogram, uint64_t calls) {
@@ -82,7 +84,10 @@ static void history(Call *call) {
 
 static void reset(Call *call) {
     size_t before = map_count(&latency_events);
-    if (call->argc == 2) map_free(&latency_events, NULL);
+    if (call->argc == 2) {
+        map_free(&latency_events, NULL);
+        stalls_forget();
+    }
     for (size_t i = 2; i < call->argc; i++) {
         LatencyEvent *event = map_find(&latency_events, call->argv[i]);
         if (event) map_delete(&latency_events, event);
@@ -133,6 +138,38 @@ static void doctor(Call *call) {
     buffer_free(&text);
 }
 
+static void add_suspect(Fields *fields, const Suspect *suspect) {
+    reply_text(fields_add(fields, "cause"), stall_cause_names[suspect->cause]);
+    fields_add_integer(fields, "cause-us", suspect->duration_ns / NS_PER_US);
+    if (suspect->job) reply_text(fields_add(fields, "job"), suspect->job);
+    if (!suspect->command) return;
+    reply_text(fields_add(fields, "command"), suspect->command->name);
+    if (suspect->has_key) reply_excerpt(fields_add(fields, "key"), &suspect->key);
+    fields_add_integer(fields, "db", suspect->db);
+    reply_excerpt(fields_add(fields, "client"), &suspect->client_address);
+    reply_excerpt(fields_add(fields, "client-name"), &suspect->client_name);
+}
+
+/* LATENCY STALLS [COUNT count] */
+static void stalls(Call *call) {
+    int64_t most = USUAL_STALLS;
+    if (!arg_optional_count(call, 2, INT64_MAX, &most)) return;
+    size_t room = (size_t)MIN(most, STALLS_KEPT);
+    Stall *found = mem_alloc(room * sizeof *found);
+    size_t count = stalls_latest(found, room);
+    reply_array(call->reply, count);
+    for (const Stall *stall = found; stall < found + count; stall++) {
+        Fields fields = fields_begin(call->reply);
+        fields_add_integer(&fields, "id", stall->id);
+        fields_add_integer(&fields, "time-unix-ms", stall->unix_ms);
+        fields_add_integer(&fields, "duration-us", stall->duration_ns / NS_PER_US);
+        fields_add_integer(&fields, "worker", (int64_t)stall->worker);
+        add_suspect(&fields, &stall->suspect);
+        fields_end(&fields);
+    }
+    mem_free(found);
+}
+
 /* clang-format off */
 #define TIPS TIP_VARIES " " TIP_ROUTE("all_nodes", "special")
 
@@ -154,6 +191,9 @@ static Command rows[] = {
     {.name = "latency|doctor", .run = doctor, .arity = 2, .since = "2.8.13",
      .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
      .summary = "Sums up the pauses in words.", .tips = TIPS},
+    {.name = "latency|stalls", .run = stalls, .arity = -2, .since = "9.1.0",
+     .syntax = "[COUNT count]", .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME,
+     .summary = "Lists the latest times that a worker was held up, and by what.", .tips = TIPS},
     {.name = "latency|reset", .run = reset, .arity = -2, .since = "2.8.13",
      .syntax = "[event ...]",
      .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,

@@ -1,13 +1,14 @@
 /* MEMORY: what a key takes, and where the server's memory goes. */
 #include "base/slab.h"
 #include "commands/common/arguments.h"
+#include "commands/common/fields.h"
 #include "report/census.h"
 
-enum { USUAL_SAMPLES = 5, LEAST_NOTEWORTHY = 32 * 1024 * 1024 };
+enum { LEAST_NOTEWORTHY = 32 * 1024 * 1024 };
 
 /* MEMORY USAGE key [SAMPLES count] */
 static void usage(Call *call) {
-    int64_t samples = USUAL_SAMPLES;
+    int64_t samples = OBJECT_USUAL_SAMPLES;
     for (size_t i = 3; i < call->argc; i += 2) {
         bool known = slice_is(call->argv[i], "samples") && i + 1 < call->argc;
         if (known && !arg_integer(call, call->argv[i + 1], &samples)) return;
@@ -22,46 +23,36 @@ static void usage(Call *call) {
         reply_null(call->reply);
         return;
     }
-    size_t slot = sizeof(Bucket) / BUCKET_SLOTS;
-    reply_integer(call->reply, (int64_t)(object_bytes(key.object, (size_t)samples) + slot));
+    size_t bytes = object_bytes(key.object, (size_t)samples) + OBJECT_SLOT_BYTES;
+    reply_integer(call->reply, (int64_t)bytes);
 }
 
-/* A map whose length is counted as it is written. */
-typedef struct Figures {
-    Reply *reply;
-    size_t count;
-} Figures;
-
-static void add_integer(Figures *figures, const char *name, size_t value) {
-    reply_text(figures->reply, name);
-    reply_integer(figures->reply, (int64_t)value);
-    figures->count++;
+static void add_integer(Fields *figures, const char *name, size_t value) {
+    fields_add_integer(figures, name, (int64_t)value);
 }
 
-static void add_ratio(Figures *figures, const char *name, size_t part, size_t whole) {
-    reply_text(figures->reply, name);
-    reply_double(figures->reply, (double)part / (double)MAX(whole, 1));
-    figures->count++;
+static void add_ratio(Fields *figures, const char *name, size_t part, size_t whole) {
+    reply_double(fields_add(figures, name), (double)part / (double)MAX(whole, 1));
 }
 
-static void add_excess(Figures *figures, const char *ratio_name, const char *bytes_name,
+static void add_excess(Fields *figures, const char *ratio_name, const char *bytes_name,
                        size_t larger, size_t smaller) {
     add_ratio(figures, ratio_name, larger, smaller);
     add_integer(figures, bytes_name, larger - smaller);
 }
 
 /* Returns how many tables are being resized. Deadlines have no table of their own. */
-static size_t add_databases(Figures *figures) {
+static size_t add_databases(Fields *figures) {
     size_t resizing = 0;
     for (int db = 0; db < database_count(); db++) {
         DatabaseTotals totals = database_totals(db);
         if (!totals.keys) continue;
         resizing += totals.resizing_tables;
         reply_textf(figures->reply, "db.%d", db);
-        reply_map(figures->reply, 2);
-        Figures tables = {figures->reply};
+        Fields tables = fields_begin(figures->reply);
         add_integer(&tables, "overhead.hashtable.main", totals.table_bytes);
         add_integer(&tables, "overhead.hashtable.expires", 0);
+        fields_end(&tables);
         figures->count++;
     }
     return resizing;
@@ -78,7 +69,7 @@ static size_t retiring_bytes(void) {
     return buckets * sizeof(Bucket);
 }
 
-static void add_allocator(Figures *figures, const MemoryCensus *census) {
+static void add_allocator(Fields *figures, const MemoryCensus *census) {
     AllocatorUse use = census->allocator;
     add_integer(figures, "allocator.allocated", use.allocated);
     add_integer(figures, "allocator.active", use.active);
@@ -95,8 +86,7 @@ static void stats(Call *call) {
     MemoryCensus census = memory_census();
     size_t backlog = MIN((size_t)gauge_value(GAUGE_BACKLOG_BYTES), census.journal);
     size_t dataset = census.used - census.overhead;
-    ReplyGap header = reply_leave_gap(call->reply);
-    Figures figures = {call->reply};
+    Fields figures = fields_begin(call->reply);
     add_integer(&figures, "peak.allocated", census.peak);
     add_integer(&figures, "total.allocated", census.used);
     add_integer(&figures, "startup.allocated", census.at_start);
@@ -122,7 +112,7 @@ static void stats(Call *call) {
               census.used - MIN(census.at_start, census.used));
     add_ratio(&figures, "peak.percentage", 100 * census.used, census.peak);
     add_allocator(&figures, &census);
-    reply_fill_map(call->reply, header, figures.count);
+    fields_end(&figures);
 }
 
 /* Remarks on an amount that is large both in itself and beside the memory in use. */

@@ -17,3 +17,6 @@ void report_errors(Report *report);
 void report_latencies(Report *report);
 void report_cluster(Report *report);
 void report_keyspace(Report *report);
+
+/* No section of INFO. It takes partitions, so its caller holds none. */
+void report_incidents(Report *report);

@@ -1,0 +1,43 @@
+#include "dispatch/key_sampling.h"
+
+#include "stats/hot_keys.h"
+
+typedef struct Sample {
+    const Call *call;
+    unsigned weight; /* zero if it says nothing of how hot its keys are */
+} Sample;
+
+static ALWAYS_INLINE void take_key(Sample sample, Slice name, uint64_t hash) {
+    const Call *call = sample.call;
+    if (sample.weight) hot_keys_add(call->scope->db, name, hash, sample.weight);
+}
+
+static void take_any_key(Slice name, unsigned use, void *sample) {
+    take_key(*(const Sample *)sample, name, key_hash(name));
+}
+
+/* A script's keys are those of the commands that it calls. */
+static ALWAYS_INLINE void take(Sample sample) {
+    const Call *call = sample.call;
+    const Command *command = call->command;
+    if (!command->ends_streak && call->probe.name.data == call->argv[command->first_key].data) {
+        take_key(sample, call->probe.name, call->probe.ref.hash);
+    } else if (!(command->flags & CMD_RUNS_SCRIPT)) {
+        command_visit_keys(command, call->argv, call->argc, take_any_key,
+                           &(Sample){call, sample.weight});
+    }
+}
+
+void key_sampling_unusual(const Call *call) {
+    if (call->command->flags & CMD_WRITE) take((Sample){call});
+}
+
+void key_sampling_timed(const Call *call, unsigned calls, bool unusual) {
+    if (call->command->keys[0].kind == KEYS_NONE) return;
+    unsigned weight = hot_keys_choose(call->scope->now, calls);
+    if (weight) {
+        take((Sample){call, weight});
+    } else if (unusual) {
+        key_sampling_unusual(call);
+    }
+}

@@ -1,0 +1,82 @@
+#include "stats/tally.h"
+
+#include "base/memory.h"
+
+static ALWAYS_INLINE void add(Tally *tally, uint64_t id, int db, Slice name, uint64_t weight) {
+    TallySet *set = &tally->sets[id % TALLY_SETS];
+    for (size_t way = 0; way < TALLY_WAYS; way++) {
+        if (set->ids[way] != id) continue;
+        set->weights[way] += weight;
+        return;
+    }
+    size_t lightest = 0;
+    for (size_t way = 1; way < TALLY_WAYS; way++) {
+        if (set->weights[way] < set->weights[lightest]) lightest = way;
+    }
+    TalliedKey *key = &tally->keys[id % TALLY_SETS][lightest];
+    key->inherited = set->weights[lightest];
+    key->db = db;
+    excerpt_take(&key->name, name);
+    set->ids[lightest] = id;
+    set->weights[lightest] += weight;
+}
+
+void tally_add(Tally *tally, int db, Slice name, uint64_t hash, uint64_t weight) {
+    lock_acquire(&tally->lock);
+    add(tally, hash + (uint64_t)db, db, name, weight);
+    lock_release(&tally->lock);
+}
+
+void tally_clear(Tally *tally) {
+    lock_acquire(&tally->lock);
+    memset(tally->sets, 0, sizeof tally->sets);
+    lock_release(&tally->lock);
+}
+
+/* Ranking. A key has the same set in every tally, so they are merged a set at a time, and no owner
+ * waits for longer than that takes. */
+
+typedef struct Sum {
+    uint64_t id, weight;
+    const TalliedKey *key;
+} Sum;
+
+static size_t sum_up_set(const Tally *tally, size_t index, Sum *sums, size_t count) {
+    const TallySet *set = &tally->sets[index];
+    for (size_t way = 0; way < TALLY_WAYS; way++) {
+        if (!set->weights[way]) continue;
+        const TalliedKey *key = &tally->keys[index][way];
+        size_t at = 0;
+        while (at < count && sums[at].id != set->ids[way]) at++;
+        if (at == count) sums[count++] = (Sum){set->ids[way], 0, key};
+        sums[at].weight += set->weights[way] - key->inherited;
+    }
+    return count;
+}
+
+static size_t place(RankedKey *top, size_t ranked, size_t most, const Sum *sum) {
+    size_t at = ranked;
+    while (at && top[at - 1].weight < sum->weight) at--;
+    if (at == most) return ranked;
+    ranked = MIN(ranked + 1, most);
+    memmove(top + at + 1, top + at, (ranked - at - 1) * sizeof *top);
+    top[at] = (RankedKey){sum->weight, sum->key->db, sum->key->name};
+    return ranked;
+}
+
+size_t tally_rank(Tally *const *tallies, size_t count, RankedKey *top, size_t most) {
+    if (!count) return 0;
+    Sum *sums = mem_alloc(count * TALLY_WAYS * sizeof *sums);
+    size_t ranked = 0;
+    for (size_t index = 0; index < TALLY_SETS; index++) {
+        size_t summed = 0;
+        for (size_t i = 0; i < count; i++) {
+            lock_acquire(&tallies[i]->lock);
+            summed = sum_up_set(tallies[i], index, sums, summed);
+        }
+        for (size_t i = 0; i < summed; i++) ranked = place(top, ranked, most, &sums[i]);
+        for (size_t i = 0; i < count; i++) lock_release(&tallies[i]->lock);
+    }
+    mem_free(sums);
+    return ranked;
+}
