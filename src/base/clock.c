@@ -2,8 +2,10 @@
 
 #include <time.h>
 
-CACHE_ALIGNED _Atomic int64_t clock_shared_ms;
-CACHE_ALIGNED _Atomic int64_t clock_lead_ms;
+#include "base/own_line.h"
+
+OWN_LINE _Atomic int64_t clock_shared_ms;
+OWN_LINE _Atomic int64_t clock_lead_ms;
 
 /* The shared clock is the monotonic one plus this. Both of the system's clocks run at one rate, so
  * their difference changes only by a step, and this is the most that it has ever been. */

@@ -49,7 +49,7 @@ static struct {
     bool huge;
     bool warming; /* the thread runs */
     sem_t begun;  /* posted when the first page of a segment is taken */
-} pool;
+} CACHE_ALIGNED pool;
 
 void *pages_map_sparse(size_t bytes) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;

@@ -1,7 +1,9 @@
 #include "keyspace/key.h"
 
+#include "base/own_line.h"
+
 KeyspaceHooks keyspace_hooks;
-CACHE_ALIGNED _Atomic int64_t keyspace_listeners;
+OWN_LINE _Atomic int64_t keyspace_listeners;
 unsigned expiry_holds;
 bool sweep_enabled = true;
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/log.h"
+#include "base/own_line.h"
 #include "client/pause.h"
 #include "config/replication.h"
 #include "repl/history.h"
@@ -25,13 +26,13 @@ enum {
 typedef struct WorkerShare {
     size_t replica_count; /* gauge */
     _Atomic bool has_work;
-} WorkerShare;
+} CACHE_ALIGNED WorkerShare;
 
 ListNode replicas;
 
 static size_t total_count;
 static WorkerShare shares[MOST_WORKERS];
-static _Atomic int64_t announced_offset;
+static OWN_LINE _Atomic int64_t announced_offset;
 static _Thread_local Timer transfer_timer;
 
 size_t replica_count(void) {

@@ -19,7 +19,7 @@ static struct {
     ListNode list;
     _Atomic size_t count;
     int64_t asked_at; /* the offset at which replicas were last asked for theirs */
-} waiters = {.asked_at = -1};
+} CACHE_ALIGNED waiters = {.asked_at = -1};
 
 static int64_t replica_copies(const Waiter *waiter) {
     int64_t count = 0;

@@ -27,12 +27,15 @@ ClientCensus clients_census(void) {
 }
 
 DatabaseCensus *databases_census(void) {
+    static Lock under_way;
     Buffer list = {0};
+    lock_acquire(&under_way);
     for (int db = database_next_used(0); db < database_count(); db = database_next_used(db + 1)) {
         DatabaseCensus one = {db, database_survey(this_executor->scope, db)};
         if (!one.totals.keys && !one.totals.table_bytes) continue;
         buffer_append(&list, (Slice){(const char *)&one, sizeof one});
     }
+    lock_release(&under_way);
     DatabaseCensus end = {-1};
     buffer_append(&list, (Slice){(const char *)&end, sizeof end});
     return (DatabaseCensus *)list.data;
@@ -45,8 +48,8 @@ void memory_note_start(void) {
 /* Asking the kernel takes three system calls, so an answer serves for the rest of its millisecond.
  */
 static size_t resident_bytes(void) {
-    static size_t bytes;
-    static int64_t asked_at;
+    static _Thread_local size_t bytes;
+    static _Thread_local int64_t asked_at;
     int64_t now = clock_monotonic_ms();
     if (now != asked_at) bytes = mem_resident();
     asked_at = now;

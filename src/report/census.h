@@ -1,5 +1,5 @@
 /* Totals over the clients, the databases and the server's memory. They are taken inside the gate,
- * by one thread at a time; see report/survey.h. */
+ * holding no partition; see report/survey.h. */
 #pragma once
 
 #include "base/memory.h"

@@ -120,11 +120,10 @@ static void write_family(Buffer *out, Family *family) {
 
 void exposition_write(Buffer *out) {
     Exposition exposition = {{render}};
-    survey_begin();
     for (const Section *section = sections; section->name; section++) {
         if (section->report) section->report(&exposition.report);
     }
-    survey_end(&exposition.report.survey);
+    survey_free(&exposition.report.survey);
     report_incidents(&exposition.report);
     LIST_FOR_EACH (node, &exposition.order) write_family(out, CONTAINER_OF(node, Family, node));
     map_free(&exposition.families, NULL);

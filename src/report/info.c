@@ -107,7 +107,6 @@ static bool is_wanted(const Section *section, const Slice *names, size_t count) 
 
 void info_write(Buffer *out, const Slice *names, size_t count) {
     Info info = {{render}, out};
-    survey_begin();
     for (const Section *section = sections; section->name; section++) {
         if (!is_wanted(section, names, count)) continue;
         buffer_append(out, out->length ? S("\r\n# ") : S("# "));
@@ -115,5 +114,5 @@ void info_write(Buffer *out, const Slice *names, size_t count) {
         buffer_append(out, S("\r\n"));
         if (section->report) section->report(&info.report);
     }
-    survey_end(&info.report.survey);
+    survey_free(&info.report.survey);
 }

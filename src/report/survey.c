@@ -1,11 +1,5 @@
 #include "report/survey.h"
 
-static Lock under_way;
-
-void survey_begin(void) {
-    lock_acquire(&under_way);
-}
-
 const ClientCensus *survey_clients(Survey *survey) {
     if (!survey->has_clients) survey->clients = clients_census();
     survey->has_clients = true;
@@ -33,8 +27,7 @@ const DatabaseCensus *survey_databases(Survey *survey) {
     return survey->databases;
 }
 
-void survey_end(Survey *survey) {
-    lock_release(&under_way);
+void survey_free(Survey *survey) {
     mem_free(survey->commands.items);
     mem_free(survey->databases);
 }

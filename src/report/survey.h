@@ -26,10 +26,8 @@ typedef struct Survey {
     DatabaseCensus *databases;
 } Survey;
 
-/* Inside the gate, holding no partition. One survey is under way at a time. */
-void survey_begin(void);
-void survey_end(Survey *survey);
-
 const ClientCensus *survey_clients(Survey *survey);
 const CommandUses *survey_commands(Survey *survey);
 const DatabaseCensus *survey_databases(Survey *survey);
+
+void survey_free(Survey *survey);

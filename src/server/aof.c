@@ -37,6 +37,7 @@ static bool stop(unsigned options) {
 }
 
 const Service aof_service = {
+    .name = "persistence",
     .start = aof_start,
     .tick = tick,
     .before_send = before_send,

@@ -41,7 +41,7 @@ void report_errors(Report *report) {
 
 /* As in "p99.9", worded anew only when the setting has changed. */
 static const char *percentile_name(size_t position) {
-    static struct {
+    static _Thread_local struct {
         double value;
         char text[PERCENTILE_NAME_SIZE];
     } names[MOST_PERCENTILES];
