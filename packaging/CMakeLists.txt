@@ -3,6 +3,7 @@ install(TARGETS brisk-server COMPONENT program)
 install(FILES brisk-server.1 DESTINATION share/man/man1 COMPONENT program)
 install(FILES ../README.md ../LICENSE brisk.conf DESTINATION share/doc/brisk COMPONENT program)
 install(DIRECTORY ../docs DESTINATION share/doc/brisk COMPONENT program)
+install(DIRECTORY monitoring DESTINATION share/brisk COMPONENT program)
 install(FILES brisk.service DESTINATION /lib/systemd/system COMPONENT service)
 install(FILES brisk.conf DESTINATION /etc/brisk COMPONENT service)
 

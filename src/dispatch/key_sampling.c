@@ -1,5 +1,6 @@
 #include "dispatch/key_sampling.h"
 
+#include "keyspace/big_keys.h"
 #include "stats/hot_keys.h"
 
 typedef struct Sample {
@@ -7,9 +8,19 @@ typedef struct Sample {
     unsigned weight; /* zero if it says nothing of how hot its keys are */
 } Sample;
 
+static NOINLINE void weigh_key(const Call *call, Slice name, uint64_t hash) {
+    const Scope *scope = call->scope;
+    if (!scope_holds(scope, hash, TO_READ)) return;
+    const Object *object = call_has_found(call, name)
+                               ? call->probe.ref.object
+                               : key_look_up(scope, scope->db, name, hash).object;
+    if (object) big_keys_notice(scope->db, hash, object);
+}
+
 static ALWAYS_INLINE void take_key(Sample sample, Slice name, uint64_t hash) {
     const Call *call = sample.call;
     if (sample.weight) hot_keys_add(call->scope->db, name, hash, sample.weight);
+    if (call->command->flags & CMD_WRITE) weigh_key(call, name, hash);
 }
 
 static void take_any_key(Slice name, unsigned use, void *sample) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/lock.h"
+#include "keyspace/big_list.h"
 #include "keyspace/scope.h"
 #include "types/object.h"
 
@@ -42,6 +43,8 @@ typedef struct DatabaseSummary {
     _Atomic unsigned hand;       /* unless zero, the two fields above omit shards from here on */
     _Atomic unsigned unfinished; /* one more than the partition to go back to, or zero */
     _Atomic int64_t rests_until_ms;
+
+    BigList biggest;
 } DatabaseSummary;
 
 typedef struct Database {

@@ -29,14 +29,16 @@ Object *string_new(Slice key, Slice value, int64_t deadline);
 
 void string_assign_resized(ObjectRef *ref, Slice value);
 
-/* Replaces the content with bytes from elsewhere. At the same length nothing is allocated. */
-static ALWAYS_INLINE void string_assign(ObjectRef *ref, Slice value) {
+/* Replaces the content with bytes from elsewhere. At the same length nothing is allocated. Returns
+ * whether its size may have changed. */
+static ALWAYS_INLINE bool string_assign(ObjectRef *ref, Slice value) {
     Object *object = ref->object;
     if (object->layout == STRING_INLINE && object->payload_length == value.length) {
         slice_copy(object_payload(object), value);
-    } else {
-        string_assign_resized(ref, value);
+        return false;
     }
+    string_assign_resized(ref, value);
+    return true;
 }
 
 /* Returns the content for changing in place, cut or padded with zeros to `length`. */

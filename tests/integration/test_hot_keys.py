@@ -177,6 +177,6 @@ def test_what_names_keys_is_for_administrators(server):
     client = server.connect()
     client("ACL", "SETUSER", "app", "on", "nopass", "~*", "+@all", "-@admin")
     client("AUTH", "app", "any")
-    for request in "HOTKEYS GET", "LATENCY STALLS":
+    for request in "HOTKEYS GET", "MEMORY TOP", "MEMORY PREFIXES", "LATENCY STALLS":
         reply = client(*request.split())
         assert isinstance(reply, Error) and reply.startswith("NOPERM")

@@ -3,6 +3,7 @@
 
 #include "commands/common/arguments.h"
 #include "config/network.h"
+#include "keyspace/big_keys.h"
 #include "types/string.h"
 
 /* A reply pins all of a string, and a write then has to copy it, but the client is charged only for
@@ -30,6 +31,10 @@ static ALWAYS_INLINE void reply_string(Reply *reply, const Object *object) {
     }
 }
 
+static ALWAYS_INLINE void key_assign_string(Key *key, Slice value) {
+    if (string_assign(key_edit(key), value)) big_keys_consider(key->db, key->hash, key->object);
+}
+
 /* Makes the key this string, whatever it was, with this deadline or none. */
 static ALWAYS_INLINE void key_put_string(Key *key, Slice value, int64_t deadline) {
     const Object *object = key->object;
@@ -38,14 +43,14 @@ static ALWAYS_INLINE void key_put_string(Key *key, Slice value, int64_t deadline
         key_store(key, string_new(key->name, value, deadline));
         return;
     }
-    string_assign(key_edit(key), value);
+    key_assign_string(key, value);
     if (deadline != NO_DEADLINE) key_set_deadline(key, deadline);
 }
 
 /* The same, keeping the deadline. */
 static inline void key_update_string(Key *key, Slice value) {
     if (key->object) {
-        string_assign(key_edit(key), value);
+        key_assign_string(key, value);
     } else {
         key_store(key, string_new(key->name, value, NO_DEADLINE));
     }

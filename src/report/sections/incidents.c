@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "keyspace/big_keys.h"
 #include "report/sections/tables.h"
 #include "stats/hot_keys.h"
 #include "stats/stalls.h"
@@ -53,7 +54,31 @@ static void report_hot_keys(Report *report, size_t named) {
     }
 }
 
+typedef struct BigKeys {
+    Report *report;
+    bool named;
+    size_t most_bytes;
+} BigKeys;
+
+static void report_big_key(int db, const Object *object, size_t bytes, void *context) {
+    BigKeys *keys = context;
+    keys->most_bytes = MAX(keys->most_bytes, bytes);
+    if (!keys->named) return;
+    Excerpt name;
+    excerpt_take(&name, object_key(object));
+    report_key(keys->report, "big_key_bytes", db, &name, bytes);
+}
+
+static void report_big_keys(Report *report, size_t named) {
+    if (server_is_busy()) return; /* the data is in the middle of a command */
+    BigKeys keys = {report, named > 0};
+    big_keys_visit(this_executor->scope, MAX(named, 1), report_big_key, &keys);
+    const Figure figures[] = {{NULL, NUMBER(keys.most_bytes), AS_GAUGE("biggest_key_bytes")}};
+    REPORT(report, figures);
+}
+
 void report_incidents(Report *report) {
     report_stalls(report);
     report_hot_keys(report, (size_t)incident_settings.keys_in_metrics);
+    report_big_keys(report, (size_t)incident_settings.keys_in_metrics);
 }
