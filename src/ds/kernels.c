@@ -35,14 +35,16 @@ static void combine(Logic logic, char *result, const char *a, const char *b, siz
 
 static void unite(uint8_t *result, const uint8_t *const *arrays, size_t count) {
     for (size_t first = 0; first < REGISTERS; first += GROUP_REGISTERS, result += GROUP_BYTES) {
-        uint32_t highest = 0;
-        for (size_t place = 0; place < GROUP_REGISTERS; place++) {
-            unsigned value = 0;
-            for (size_t i = 0; i < count; i++)
-                value = MAX(value, registers_get(arrays[i], first + place));
-            highest |= value << place * REGISTER_BITS;
+        uint32_t highest[GROUP_REGISTERS] = {0};
+        for (size_t i = 0; i < count; i++) {
+            uint32_t group = registers_load_group(arrays[i], first);
+#pragma GCC unroll 4
+            for (size_t place = 0; place < GROUP_REGISTERS; place++) {
+                uint32_t value = group & (REGISTER_VALUES - 1U) << place * REGISTER_BITS;
+                highest[place] = MAX(highest[place], value);
+            }
         }
-        memcpy(result, &highest, GROUP_BYTES);
+        memcpy(result, &(uint32_t){highest[0] | highest[1] | highest[2] | highest[3]}, GROUP_BYTES);
     }
 }
 

@@ -1,7 +1,5 @@
-/* The loops over long runs of bytes that bitmaps and HyperLogLogs spend their time in. There is a
- * scalar set, and one for each width of vector, of which the processor's best is chosen at run
- * time.
- */
+/* The loops over long runs of bytes in which bitmaps and HyperLogLogs spend their time. There is a
+ * scalar set and one for each width of vector; the processor's best is chosen at run time. */
 #pragma once
 
 #include "base/slice.h"

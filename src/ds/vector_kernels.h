@@ -4,8 +4,7 @@
  *   VECTOR_BYTES         16, 32 or 64
  *   VECTOR_TARGET        the attribute that allows its instructions
  *   VECTOR_IS_USABLE     whether this processor has them
- *   HIGHER_HALVES(a, b)  the unsigned maximum of each 16 bits, for which C's vectors have no
- * operator */
+ *   HIGHER_HALVES(a, b)  the unsigned maximum of each 16 bits, which no operator gives */
 #pragma once
 
 #include "ds/kernels.h"
@@ -56,25 +55,28 @@ STEP Words add_four(Words *digits, const char *at) {
     return add_two(digits + 1, first, second);
 }
 
-STEP Words add_eight(Words *digits, const char *at) {
+STEP Words add_eight(Words *digits, const char *at, size_t apart) {
     Words first = add_four(digits, at);
-    return add_two(digits + 2, first, add_four(digits, at + 4 * VECTOR_BYTES));
+    return add_two(digits + 2, first, add_four(digits, at + apart));
 }
 
-STEP Words add_sixteen(Words *digits, const char *at) {
-    Words first = add_eight(digits, at);
-    return add_two(digits + 3, first, add_eight(digits, at + 8 * VECTOR_BYTES));
+STEP Words add_sixteen(Words *digits, const char *at, size_t apart) {
+    Words first = add_eight(digits, at, apart);
+    return add_two(digits + 3, first, add_eight(digits, at + 2 * apart, apart));
 }
 
+/* It reads four quarters side by side, which the memory serves faster than one stream. */
 KERNEL uint64_t count_ones(Slice bytes) {
-    enum { DIGITS = 4, STRIDE = VECTOR_BYTES << DIGITS };
+    enum { DIGITS = 4, STRIDE = 4 * VECTOR_BYTES, FEWEST_BYTES = 8 * STRIDE };
     uint64_t ones = 0;
     size_t at = 0;
-    if (bytes.length >= 2 * STRIDE) {
+    if (bytes.length >= FEWEST_BYTES) {
         Slice head = unaligned_head(bytes);
+        size_t quarter = (bytes.length - head.length) / 4 / STRIDE * STRIDE;
         Words digits[DIGITS] = {0};
-        for (at = head.length; at + STRIDE <= bytes.length; at += STRIDE)
-            ones += ones_in(add_sixteen(digits, bytes.data + at));
+        for (size_t i = 0; i < quarter; i += STRIDE)
+            ones += ones_in(add_sixteen(digits, bytes.data + head.length + i, quarter));
+        at = head.length + 4 * quarter;
         UNROLLED for (size_t i = 1; i <= DIGITS; i++) ones = 2 * ones + ones_in(digits[DIGITS - i]);
         ones += scalar_kernels.count_ones(head);
     }

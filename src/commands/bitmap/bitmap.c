@@ -116,11 +116,10 @@ static bool read_sources(Call *call, const Slice *names, size_t count, Slice *so
     return true;
 }
 
-/* Would writing over the destination be the same as replacing it? That spares a large result fresh
- * pages, which cost several times as much as the work. A snapshot would rather have the old value.
- */
+/* Writing over the destination spares a large result fresh pages, which cost several times as much
+ * as the work. A snapshot would rather be handed the old value. */
 static bool is_reusable(const Object *object, size_t length) {
-    if (!object || object->type != TYPE_STRING || object->has_deadline) return false;
+    if (!object || object->type != TYPE_STRING) return false;
     Blob *blob = string_blob(object);
     return blob && blob->length == length && !blob_is_shared(blob) && !capture_is_running;
 }
@@ -133,6 +132,7 @@ static void store_combination(Call *call, BitOperation operation, const Slice *s
     Key key;
     call_open_any(call, &key, call->argv[2], KEY_WRITE);
     if (length >= STRING_BLOB_LENGTH && is_reusable(key.object, length)) {
+        if (key.object->has_deadline) key_set_deadline(&key, NO_DEADLINE);
         bits_combine(operation, sources, count, string_edit(key_edit(&key), length), length);
         key_changed(&key, EVENT_STRING, "set");
     } else if (length) {
