@@ -8,12 +8,9 @@
 
 static _Thread_local uint64_t counter;
 
-/* A counter with an odd stride, scrambled by folding a wide product. */
 uint64_t random_next(void) {
     if (UNLIKELY(!counter)) random_secure_bytes(&counter, sizeof counter);
-    counter += 0x9e3779b97f4a7c15;
-    __uint128_t product = (__uint128_t)counter * (counter ^ 0xc6a1d35b8e29f74d);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    return random_step(&counter);
 }
 
 void random_secure_bytes(void *out, size_t length) {

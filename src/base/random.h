@@ -5,9 +5,22 @@
 
 uint64_t random_next(void);
 
-/* Uniform in [0, bound). */
+/* The same from a state of the caller's, for a sequence that can be repeated. It is a counter with
+ * an odd stride, scrambled by folding a wide product. */
+static inline uint64_t random_step(uint64_t *counter) {
+    *counter += 0x9e3779b97f4a7c15;
+    __uint128_t product = (__uint128_t)*counter * (*counter ^ 0xc6a1d35b8e29f74d);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* These two are uniform in [0, bound). */
+
+static inline uint64_t random_scale(uint64_t random, uint64_t bound) {
+    return (uint64_t)(((__uint128_t)random * bound) >> 64);
+}
+
 static inline uint64_t random_below(uint64_t bound) {
-    return (uint64_t)(((__uint128_t)random_next() * bound) >> 64);
+    return random_scale(random_next(), bound);
 }
 
 void random_secure_bytes(void *out, size_t length);

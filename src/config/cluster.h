@@ -34,3 +34,8 @@ typedef struct ClusterSettings {
 } ClusterSettings;
 
 extern ClusterSettings cluster_settings;
+
+/* As HELLO and INFO name it. */
+static inline const char *server_mode(void) {
+    return cluster_settings.enabled ? "cluster" : "standalone";
+}

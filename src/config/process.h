@@ -16,13 +16,15 @@ enum SignalOptions {
     SIGNAL_NOSAVE = 1 << 1,
     SIGNAL_NOW = 1 << 2,
     SIGNAL_FORCE = 1 << 3,
+    SIGNAL_SAFE = 1 << 4,
+    SIGNAL_FAILOVER = 1 << 5,
 };
 
 typedef struct ProcessSettings {
     bool daemonize;
     char *pid_file;
     int supervisor;                      /* a Supervisor */
-    unsigned on_interrupt, on_terminate; /* SignalOptions, and some that concern only a cluster */
+    unsigned on_interrupt, on_terminate; /* SignalOptions */
     bool poses_as_redis;
     char *hash_seed;
     char *locale;

@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 #include "base/words.h"
+#include "config/cluster.h"
 #include "config/file.h"
+#include "config/replication.h"
 #include "config/setting.h"
 #include "config/textfile.h"
 #include "ds/map.h"
@@ -73,6 +75,9 @@ static void write_heading(Rewrite *rewrite) {
 
 /* Is the setting best left to whatever the file and its includes say? */
 static bool is_left_alone(const Setting *setting, Slice value) {
+    /* In a cluster, nodes.conf names the primary. */
+    if (cluster_settings.enabled && setting->value == &replication_settings.primary_host)
+        return true;
     const Origin *origin = config_origin(setting->name);
     if (origin->sources & FROM_INCLUDE) {
         if (slice_equal(value, buffer_slice(&origin->filed))) return true;

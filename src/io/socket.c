@@ -95,6 +95,22 @@ void socket_bind_source(int fd, int family) {
     pthread_mutex_unlock(&source_mutex);
 }
 
+int socket_start_connecting(const char *host, int port) {
+    char service[16];
+    snprintf(service, sizeof service, "%d", port);
+    struct addrinfo *found;
+    if (getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+        return -1;
+    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0) socket_bind_source(fd, found->ai_family);
+    if (fd >= 0 && connect(fd, found->ai_addr, found->ai_addrlen) != 0 && errno != EINPROGRESS) {
+        close(fd);
+        fd = -1;
+    }
+    freeaddrinfo(found);
+    return fd;
+}
+
 bool socket_tune_tcp(int fd, int keepalive) {
     if (!set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1)) return false;
     if (!keepalive) return true;
@@ -132,6 +148,13 @@ void socket_name(int fd, SocketEnd end, char name[SOCKET_NAME_SIZE]) {
     case AF_UNIX: snprintf(name, SOCKET_NAME_SIZE, "%.108s:0", address.local.sun_path); break;
     default: snprintf(name, SOCKET_NAME_SIZE, "?:0");
     }
+}
+
+void socket_ip(int fd, SocketEnd end, char ip[SOCKET_IP_SIZE]) {
+    Address address = address_of(fd, end);
+    int family = address.any.sa_family;
+    const void *bytes = family == AF_INET ? (void *)&address.v4.sin_addr : &address.v6.sin6_addr;
+    if (!inet_ntop(family, bytes, ip, SOCKET_IP_SIZE)) ip[0] = '\0';
 }
 
 bool socket_is_local(int fd) {

@@ -5,7 +5,7 @@
 
 #include "base/compiler.h"
 
-enum { SOCKET_NAME_SIZE = 128 };
+enum { SOCKET_NAME_SIZE = 128, SOCKET_IP_SIZE = 46 };
 
 /* These return a non-blocking listener, or -1 with errno set. "*" and "::*" are every IPv4 and
  * every IPv6 address; a name that does not resolve sets EADDRNOTAVAIL. */
@@ -20,6 +20,10 @@ bool socket_mark(int fd, uint32_t mark);
 void socket_choose_source(const char *address);
 void socket_bind_source(int fd, int family);
 
+/* Returns a non-blocking socket whose connection may be under way, or -1. Only resolving a name
+ * waits. */
+int socket_start_connecting(const char *host, int port);
+
 /* Turns off Nagle's delay, and probes a silent peer after `keepalive` seconds unless zero.
  * Returns false for a socket that is not TCP. */
 bool socket_tune_tcp(int fd, int keepalive);
@@ -28,6 +32,9 @@ typedef enum SocketEnd { SOCKET_PEER, SOCKET_LOCAL } SocketEnd;
 
 /* "1.2.3.4:5", "[::1]:5", or for both ends of a Unix socket "path:0". */
 void socket_name(int fd, SocketEnd end, char name[SOCKET_NAME_SIZE]);
+
+/* The bare IP address; empty if it has none. */
+void socket_ip(int fd, SocketEnd end, char ip[SOCKET_IP_SIZE]);
 
 /* Is the peer on the loopback interface or a Unix socket? */
 bool socket_is_local(int fd);

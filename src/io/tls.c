@@ -264,6 +264,15 @@ TlsSession *tls_accept(void) {
     return start_session(&server_context, SSL_set_accept_state);
 }
 
+TlsSession *tls_accept_certified(void) {
+    static const unsigned char context[] = "certified"; /* so no client's session is resumed */
+    TlsSession *session = tls_accept();
+    if (!session) return NULL;
+    SSL_set_verify(session->ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    SSL_set_session_id_context(session->ssl, context, sizeof context);
+    return session;
+}
+
 static bool is_address(const char *host) {
     return strchr(host, ':') || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1;
 }

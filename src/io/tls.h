@@ -36,6 +36,7 @@ typedef struct TlsSession TlsSession;
 
 /* From any thread. NULL if TLS is not configured. */
 TlsSession *tls_accept(void);
+TlsSession *tls_accept_certified(void); /* it needs a certificate, whatever clients need */
 TlsSession *tls_connect(const char *host);
 void tls_free(TlsSession *session);
 

@@ -290,6 +290,8 @@ static int hand_to_thread(Handshake *handshake) {
 
 /* Getting ready, on a worker. */
 
+char handshake_node_id[REPLICATION_ID_LENGTH + 1];
+
 static void add_introduction(Handshake *handshake, Slice option, Slice value) {
     WRITE_REQUEST(&handshake->introductions, S("REPLCONF"), option, value);
     handshake->introduction_count++;
@@ -314,6 +316,8 @@ static void write_requests(Handshake *handshake, bool take_over) {
     add_introduction(handshake, S("capa"), S("eof"));
     add_introduction(handshake, S("capa"), S("psync2"));
     add_introduction(handshake, S("version"), S(VALKEY_COMPATIBLE_VERSION));
+    if (*handshake_node_id)
+        add_introduction(handshake, S("set-cluster-node-id"), slice_of(handshake_node_id));
 
     if (!history_is_kept()) {
         WRITE_REQUEST(&handshake->psync, S("PSYNC"), S("?"), S("-1"));

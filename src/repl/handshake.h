@@ -62,6 +62,9 @@ typedef struct Handshake {
     ListNode queued;
 } Handshake;
 
+/* What a node of a cluster introduces itself as; otherwise empty. Behind the exclusive gate. */
+extern char handshake_node_id[REPLICATION_ID_LENGTH + 1];
+
 /* Behind the exclusive gate. It offers the history, if that is kept, and with `take_over` asks the
  * other end to become the primary first. */
 Handshake *handshake_start(bool take_over, HandshakeChores chores);

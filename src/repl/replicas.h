@@ -27,7 +27,8 @@ typedef struct Replica {
     /* What it has said of itself: */
     char *ip;
     int64_t port;
-    bool reads_marks, follows_branches, reads_valkey_format;
+    bool reads_marks, follows_branches, reads_valkey_format, knows_setslot;
+    char node_id[REPLICATION_ID_LENGTH + 1]; /* in a cluster; empty if it has not said */
     bool snapshot_only;
     SnapshotExtent wants;
     bool uses_psync; /* otherwise it is told no offset, and acknowledges none */

@@ -1,6 +1,7 @@
 #include "repl/waiting.h"
 
 #include "client/parking.h"
+#include "client/pause.h"
 #include "config/replication.h"
 #include "persist/aof_tail.h"
 #include "repl/history.h"
@@ -84,7 +85,9 @@ void waiting_start(Call *call, Demand demand, int64_t timeout_ms) {
     lock_acquire(&waiters.lock);
     list_append(&waiters.list, &waiter->node);
     waiters.count++;
-    if (demand.replica_copies && waiters.asked_at < asked.stream_offset) {
+    /* A failover has asked already, and needs the offset to stand still. */
+    if (demand.replica_copies && waiters.asked_at < asked.stream_offset &&
+        !pause_reach(PAUSE_FAILOVER)) {
         waiters.asked_at = history_offset();
         replicas_ask_for_offsets();
     }

@@ -1,6 +1,8 @@
 #include "report/readiness.h"
 
 #include "client/pause.h"
+#include "cluster/effects.h"
+#include "config/cluster.h"
 #include "persist/loading.h"
 #include "repl/role.h"
 #include "repl/upstream.h"
@@ -12,6 +14,8 @@ const char *readiness_obstacle(void) {
     if (role_is_replica() && !replication_settings.serve_stale_data && !upstream_is_up()) {
         return "stale: the link to the primary is down, and replica-serve-stale-data is no";
     }
+    if (cluster_settings.enabled && !effects_cluster_is_up())
+        return "clusterdown: a slot is not served, or most primaries can't be reached";
     if (pause_current().reach == PAUSE_ALL) return "paused: CLIENT PAUSE holds every command";
     return NULL;
 }

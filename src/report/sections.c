@@ -1,5 +1,7 @@
 #include "report/sections.h"
 
+#include "report/sections/cluster.h"
+
 const Section sections[] = {
     {"server", "Server", true, report_server},
     {"tls", "TLS", false, report_tls},
@@ -14,6 +16,7 @@ const Section sections[] = {
     {"errorstats", "Errorstats", true, report_errors},
     {"latencystats", "Latencystats", false, report_latencies},
     {"cluster", "Cluster", true, report_cluster},
+    {"cluster_info", "Cluster Info", false, report_cluster_info, .is_own = true},
     {"keyspace", "Keyspace", true, report_keyspace},
     {"workers", "Workers", false, report_workers, .is_own = true},
     {0},

@@ -1,5 +1,5 @@
 /* Valkey's sections and fields, in its order. A figure for something that Brisk does not have, such
- * as cluster links, is zero because there is none of it. They run inside the shared gate, so what
+ * as modules, is zero because there is none of it. They run inside the shared gate, so what
  * they read is a gauge, has a lock, or changes only behind the exclusive gate. */
 #pragma once
 

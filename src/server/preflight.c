@@ -156,7 +156,7 @@ static void judge_info(Preflight *self, const SliceList *texts) {
         } else if (slice_has_prefix(line, S("redis_mode:")) ||
                    slice_has_prefix(line, S("server_mode:"))) {
             Slice mode = part_after(line, S(":"));
-            if (!slice_is(mode, "standalone"))
+            if (!slice_is(mode, "standalone") && !slice_is(mode, "cluster"))
                 find(self, REFUSED, "mode %.*s: Brisk has no such mode", SLICE_PRINT(mode));
         }
     }

@@ -3,11 +3,13 @@
 #include "executor/executor.h"
 
 extern const Service access_service, scripting_service, memory_service, persistence_service,
-    aof_service, replication_service, tls_service, process_service, incidents_service;
+    aof_service, replication_service, tls_service, process_service, incidents_service,
+    cluster_identity_service, cluster_service;
 
 static const Service *const services[] = {
-    &access_service,      &scripting_service, &memory_service,  &persistence_service, &aof_service,
-    &replication_service, &tls_service,       &process_service, &incidents_service,
+    &access_service,      &scripting_service, &memory_service,      &cluster_identity_service,
+    &persistence_service, &aof_service,       &replication_service, &tls_service,
+    &cluster_service,     &process_service,   &incidents_service,
 };
 
 bool services_start(void) {

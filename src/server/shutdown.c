@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "client/parking.h"
 #include "client/pause.h"
+#include "cluster/departure.h"
 #include "config/process.h"
 #include "config/replication.h"
 #include "repl/replicas.h"
@@ -88,7 +89,16 @@ static void look_at_replicas(Timer *timer) {
     executor_enter_exclusive();
     if (!pending.deadline) return;
     bool caught_up = replicas_have_caught_up();
-    if (!caught_up && clock_monotonic_ms() < pending.deadline) {
+    bool is_late = clock_monotonic_ms() >= pending.deadline;
+    if ((caught_up || is_late) && (pending.options & SHUTDOWN_FAILOVER)) {
+        pending.options &= ~(unsigned)SHUTDOWN_FAILOVER;
+        if (departure_name_successor()) {
+            pending.deadline = MAX(pending.deadline, clock_monotonic_ms() + MS_PER_SECOND);
+            timer_start(timer, LOOKING_MS, look_at_replicas);
+            return;
+        }
+    }
+    if (!caught_up && !is_late) {
         timer_start(timer, LOOKING_MS, look_at_replicas);
         return;
     }
@@ -100,8 +110,13 @@ static void look_at_replicas(Timer *timer) {
 /* Behind the exclusive gate. Returns true if it waits, and false if it was refused. */
 static bool stop_or_wait(unsigned options) {
     static _Thread_local Timer timer;
+    if ((options & SHUTDOWN_SAFE) && !(options & SHUTDOWN_FORCE) && departure_is_unsafe()) {
+        log_warning("Not stopping, because the cluster needs this primary's slots");
+        return false;
+    }
+    bool hands_over = (options & SHUTDOWN_FAILOVER) && departure_is_unsafe();
     if ((options & SHUTDOWN_NOW) || !replication_settings.shutdown_timeout || server_is_busy() ||
-        replicas_have_caught_up()) {
+        (replicas_have_caught_up() && !hands_over)) {
         stop(options);
         give_up();
         return false;
@@ -143,7 +158,9 @@ static unsigned options_for_signal(bool interrupt) {
     unsigned chosen = interrupt ? process_settings.on_interrupt : process_settings.on_terminate;
     return (chosen & SIGNAL_SAVE ? SHUTDOWN_SAVE : 0) |
            (chosen & SIGNAL_NOSAVE ? SHUTDOWN_NOSAVE : 0) |
-           (chosen & SIGNAL_NOW ? SHUTDOWN_NOW : 0) | (chosen & SIGNAL_FORCE ? SHUTDOWN_FORCE : 0);
+           (chosen & SIGNAL_NOW ? SHUTDOWN_NOW : 0) | (chosen & SIGNAL_FORCE ? SHUTDOWN_FORCE : 0) |
+           (chosen & SIGNAL_SAFE ? SHUTDOWN_SAFE : 0) |
+           (chosen & SIGNAL_FAILOVER ? SHUTDOWN_FAILOVER : 0);
 }
 
 /* A second SIGINT ends the wait. */

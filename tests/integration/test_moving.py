@@ -51,7 +51,7 @@ def test_what_brisk_lacks_is_listed(start_peer, peer):
     client = server.connect()
     assert client("AUTH", "s3cret") == client("SCRIPT", "DEBUG", "NO") == "OK"
     assert client("ACL", "SETUSER", "fine", "on", ">x", "%R~a*", "+get", "(+set ~b*)") == "OK"
-    expected = {"mode cluster", "command script|debug"}
+    expected = {"command script|debug"}
     if peer == "redis":
         assert client("CONFIG", "SET", "masterauth", "a\0b") == "OK"
         expected.add("setting masterauth")

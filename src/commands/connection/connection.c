@@ -3,6 +3,7 @@
 
 #include "acl/access.h"
 #include "base/version.h"
+#include "config/cluster.h"
 #include "config/general.h"
 #include "config/process.h"
 #include "dispatch/rights.h"
@@ -128,7 +129,7 @@ static void hello(Call *call) {
     reply_integer(reply, greeting.protocol);
     reply_bulk(reply, S("id"));
     reply_integer(reply, (int64_t)client->address.id);
-    reply_pair(reply, S("mode"), S("standalone"));
+    reply_pair(reply, S("mode"), slice_of(server_mode()));
     reply_pair(reply, S("role"), expiry_holds & HOLD_REPLICA ? S("replica") : S("master"));
     reply_bulk(reply, S("modules"));
     reply_array(reply, 0);

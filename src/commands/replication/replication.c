@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/words.h"
+#include "cluster/node.h"
 #include "commands/common/arguments.h"
 #include "persist/aof.h"
 #include "repl/failover.h"
@@ -12,7 +13,11 @@
 #include "repl/upstream.h"
 #include "repl/waiting.h"
 
-enum { LONGEST_ADDRESS = 255, FIRST_VERSION_WITH_FIELD_DEADLINES = 9 };
+enum {
+    LONGEST_ADDRESS = 255,
+    FIRST_VERSION_WITH_FIELD_DEADLINES = 9,
+    FIRST_VERSION_WITH_SETSLOT = 8
+};
 
 /* Earlier writes of the same transaction belong to the history as it was. */
 static void close_records(Call *call) {
@@ -171,6 +176,19 @@ static bool note_version(Call *call, Replica *replica, Slice version) {
         return refuse_value(call, "Unrecognized version format", version);
     }
     replica->reads_valkey_format = major >= FIRST_VERSION_WITH_FIELD_DEADLINES;
+    replica->knows_setslot = major >= FIRST_VERSION_WITH_SETSLOT;
+    return true;
+}
+
+/* The replica may have met this node before this one has met it, so any id will do. */
+static bool note_node_id(Call *call, Replica *replica, Slice id) {
+    if (!call_is_in_cluster(call)) return false;
+    NodeId parsed;
+    if (!node_id_parse(id, &parsed)) {
+        reply_errorf(call->reply, "ERR Unknown node %.*s", SLICE_PRINT(id));
+        return false;
+    }
+    memcpy(replica->node_id, parsed.text, sizeof parsed.text);
     return true;
 }
 
@@ -210,6 +228,7 @@ static bool note_option(Call *call, Replica *replica, Slice option, Slice value)
     if (slice_is(option, "listening-port")) return arg_integer(call, value, &replica->port);
     if (slice_is(option, "ip-address")) return note_address(call, replica, value);
     if (slice_is(option, "version")) return note_version(call, replica, value);
+    if (slice_is(option, "set-cluster-node-id")) return note_node_id(call, replica, value);
     if (slice_is(option, "capa")) {
         replica->reads_marks |= slice_is(value, "eof");
         replica->follows_branches |= slice_is(value, "psync2");

@@ -31,8 +31,8 @@ static void monitor(Call *call) {
 }
 
 static void shut_down(Call *call) {
-    static const char *const names[] = {"save", "nosave", "now", "force", "abort", "safe"};
-    enum { SAFE = SHUTDOWN_ABORT << 1 }; /* concerns only a cluster */
+    static const char *const names[] = {"save",  "nosave", "now",     "force",
+                                        "abort", "safe",   "failover"};
     unsigned options = 0;
     for (size_t i = 1; i < call->argc; i++) {
         size_t bit = 0;
@@ -46,7 +46,7 @@ static void shut_down(Call *call) {
                strncmp(executor_busy_refusal(), "BUSY", 4) == 0) {
         reply_error(call->reply, executor_busy_refusal());
     } else {
-        engine_hooks.shut_down(call, options & ~(unsigned)SAFE);
+        engine_hooks.shut_down(call, options);
     }
 }
 
@@ -73,7 +73,7 @@ static Command rows[] = {
      .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE,
      .summary = "Shows every command as it runs."},
     {.name = "shutdown", .run = shut_down, .arity = -1, .since = "1.0.0",
-     .syntax = "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
+     .syntax = "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT] [SAFE] [FAILOVER]",
      .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_ANYTIME | CMD_EXCLUSIVE | CMD_NO_MULTI |
               CMD_ALLOW_BUSY,
      .summary = "Stops the server."},

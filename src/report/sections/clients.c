@@ -1,5 +1,6 @@
 /* The Clients section. */
 #include "client/pause.h"
+#include "cluster/bus.h"
 #include "config/network.h"
 #include "report/sections/tables.h"
 
@@ -11,7 +12,7 @@ void report_clients(Report *report) {
     Pause pause = pause_current();
     const Figure figures[] = {
         {"connected_clients", NUMBER(census->connected), AS_GAUGE(SAME_NAME)},
-        {"cluster_connections", NUMBER(0), AS_GAUGE(SAME_NAME)},
+        {"cluster_connections", NUMBER(bus_totals().links), AS_GAUGE(SAME_NAME)},
         {"maxclients", NUMBER(network_settings.max_clients), AS_GAUGE("config_maxclients")},
         {"client_recent_max_input_buffer", NUMBER(census->largest_input),
          AS_GAUGE("client_recent_max_input_buffer_bytes")},

@@ -1,5 +1,6 @@
 /* The Memory and Keyspace sections. */
 #include "base/integer.h"
+#include "cluster/bus.h"
 #include "keyspace/evict.h"
 #include "report/instance.h"
 #include "report/sections/tables.h"
@@ -79,7 +80,7 @@ static void report_overheads(Report *report, const MemoryCensus *census) {
         {"mem_replicas_repl_buffer", NUMBER(0)}, /* of dual-channel syncs */
         {"mem_clients_slaves", NUMBER(census->replica_clients), AS_GAUGE(SAME_NAME)},
         {"mem_clients_normal", NUMBER(census->normal_clients), AS_GAUGE(SAME_NAME)},
-        {"mem_cluster_links", NUMBER(0)},
+        {"mem_cluster_links", NUMBER(bus_totals().bytes)},
         {"mem_cluster_slot_import", NUMBER(0)},
         {"mem_cluster_slot_export", NUMBER(0)},
         {"mem_aof_buffer", GAUGED(GAUGE_AOF_BUFFER_BYTES)},

@@ -1,7 +1,8 @@
-/* The Server, TLS, CPU and Cluster sections. */
+/* The Server, TLS and CPU sections. */
 #include <sys/resource.h>
 
 #include "base/version.h"
+#include "config/cluster.h"
 #include "config/file.h"
 #include "config/general.h"
 #include "config/memory.h"
@@ -18,8 +19,6 @@
 #define DOTTED(major, minor, patch) WORD_OF(major) "." WORD_OF(minor) "." WORD_OF(patch)
 
 enum { SECONDS_PER_DAY = 86400 };
-
-static const char mode[] = "standalone";
 
 static void add_figure(Buffer *figures, Figure figure) {
     buffer_append(figures, (Slice){(const char *)&figure, sizeof figure});
@@ -53,7 +52,7 @@ static void report_identity(Report *report) {
         {NULL, STRING(memory_policy_name()), AS_LABEL("maxmemory_policy")},
         {NULL, STRING(instance.system), AS_LABEL("os")},
         {NULL, NUMBER(instance.pid), AS_LABEL("process_id")},
-        {NULL, STRING(mode), AS_LABEL("redis_mode")},
+        {NULL, STRING(server_mode()), AS_LABEL("redis_mode")},
         {NULL, STRING(REDIS_COMPATIBLE_VERSION), AS_LABEL("redis_version")},
         {NULL, STATE(role_is_replica(), "slave", "master"), AS_LABEL("role")},
         {NULL, STRING(instance.run_id), AS_LABEL("run_id")},
@@ -73,8 +72,8 @@ void report_server(Report *report) {
         {"redis_git_sha1", STRING(build_commit)},
         {"redis_git_dirty", NUMBER(build_is_dirty)},
         {"redis_build_id", STRING(instance.build_id)},
-        {"redis_mode", STRING(mode)},
-        {process_settings.poses_as_redis ? NULL : "server_mode", STRING(mode)},
+        {"redis_mode", STRING(server_mode())},
+        {process_settings.poses_as_redis ? NULL : "server_mode", STRING(server_mode())},
         {"os", STRING(instance.system)},
         {"arch_bits", NUMBER(sizeof(void *) * CHAR_BIT)},
         {"monotonic_clock", STRING("POSIX clock_gettime")},
@@ -151,10 +150,5 @@ void report_cpu(Report *report) {
          AS_COUNTER("cpu_user_main_thread_seconds_total")},
         {"used_active_time_main_thread", REAL((double)active_us / US_PER_SECOND, 6)},
     };
-    REPORT(report, figures);
-}
-
-void report_cluster(Report *report) {
-    const Figure figures[] = {{"cluster_enabled", NUMBER(0), AS_GAUGE(SAME_NAME)}};
     REPORT(report, figures);
 }
