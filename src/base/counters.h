@@ -21,6 +21,7 @@ typedef enum Counter {
     COUNT_LOCK_WAITS, /* for a partition */
     COUNT_LOCK_WAIT_NS,
     COUNT_GATE_WAIT_NS, /* to enter it, or to close it */
+    COUNT_SCRIPT_RESTARTS,
     COUNT_PREFETCH_BATCHES,
     COUNT_PREFETCH_ENTRIES,
     COUNT_CONNECTIONS,

@@ -212,8 +212,12 @@ static void send_to_syslog(Line *line, LogLevel level, const Moment *now, const 
     close(fd);
 }
 
+bool log_is_wanted(LogLevel level) {
+    return level >= PEEK(threshold);
+}
+
 void log_at(LogLevel level, const char *format, ...) {
-    if (level < PEEK(threshold)) return;
+    if (!log_is_wanted(level)) return;
     char message[LONGEST_MESSAGE];
     va_list arguments;
     va_start(arguments, format);

@@ -24,6 +24,7 @@ void log_set_role(char role);
 /* A descriptor for writing to the log directly, as a crash report must. It is never closed. */
 int log_open(void);
 
+bool log_is_wanted(LogLevel level);
 PRINTF_LIKE(2) void log_at(LogLevel level, const char *format, ...);
 
 #define log_verbose(...) log_at(LOG_VERBOSE, __VA_ARGS__)

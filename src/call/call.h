@@ -15,6 +15,7 @@ enum CallFlags {
     CALL_REWRITTEN = 1 << 5, /* the handler has said how it replicates */
     CALL_FAILED = 1 << 6,    /* it has replied with an error */
     CALL_JOURNALED = 1 << 7, /* it may have left records */
+    CALL_ABANDONED = 1 << 8, /* see call_abandon() */
 
     CALL_NESTED = CALL_IN_TRANSACTION | CALL_IN_SCRIPT | CALL_RETRY, /* under another's locks */
 };
@@ -50,6 +51,13 @@ struct Call {
 /* Replies with the error and returns false, for `return call_fail(...)` in a step that may fail. */
 static inline bool call_fail(Call *call, const char *message) {
     reply_error(call->reply, message);
+    return false;
+}
+
+/* For an ALWAYS_TIMED handler that takes its own locks, and has neither replied nor changed
+ * anything: has it run again behind the exclusive gate. Returns false. */
+static inline bool call_abandon(Call *call) {
+    call->flags |= CALL_ABANDONED;
     return false;
 }
 

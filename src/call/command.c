@@ -57,6 +57,7 @@ static bool has_keys(const Command *command) {
 static LockMode lock_mode_of(const Command *command) {
     const KeySpec *keys = command->keys;
     if (command->flags & CMD_EXCLUSIVE) return LOCK_EXCLUSIVE;
+    if (command->flags & CMD_RUNS_SCRIPT) return LOCK_SCRIPT;
     if (command->needs_exclusive || (command->flags & CMD_RUNS_TRANSACTION)) return LOCK_KEYS;
     if (!has_keys(command)) return LOCK_NOTHING;
     bool one = command->first_key && keys[0].last == 0 && keys[1].kind == KEYS_NONE;
@@ -83,8 +84,8 @@ static void derive(Command *command) {
     if (keyspec_is_fixed(keys) && !(keys->use & USE_NOT_KEY)) command->first_key = keys->start;
     CHECK(command->first_key < command->fewest_arguments);
     command->lock_mode = lock_mode_of(command);
-    bool only_reads = command_reads_keys(command) &&
-                      !(command->flags & (CMD_BLOCKING | CMD_MAY_REPLICATE));
+    bool only_reads =
+        command_reads_keys(command) && !(command->flags & (CMD_BLOCKING | CMD_MAY_REPLICATE));
     command->access = only_reads ? TO_READ : TO_WRITE;
     command->ends_streak = command->lock_mode != LOCK_ONE_KEY;
 }

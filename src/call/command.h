@@ -94,7 +94,13 @@ enum { MOST_COMMANDS = 1024 };
 /* A command of constant time is timed only now and then. */
 typedef enum Timing { SAMPLED_IF_FAST, SAMPLED, ALWAYS_TIMED } Timing;
 
-typedef enum LockMode { LOCK_NOTHING, LOCK_ONE_KEY, LOCK_KEYS, LOCK_EXCLUSIVE } LockMode;
+typedef enum LockMode {
+    LOCK_NOTHING,
+    LOCK_ONE_KEY,
+    LOCK_KEYS,
+    LOCK_SCRIPT, /* the handler locks, and the dispatcher unlocks */
+    LOCK_EXCLUSIVE,
+} LockMode;
 
 typedef struct Command Command;
 struct Command {
@@ -194,6 +200,12 @@ const Command *command_resolve_to_run(Slice *argv, size_t argc, bool stored);
 
 static inline bool command_accepts(const Command *command, size_t argc) {
     return argc - command->fewest_arguments <= command->most_extra_arguments;
+}
+
+/* Can it be part of a transaction or a script only behind the exclusive gate? */
+static inline bool command_needs_gate(const Command *command, const Slice *argv, size_t argc) {
+    return (command->flags & (CMD_EXCLUSIVE | CMD_LOCKS_ITSELF)) ||
+           (command->needs_exclusive && command->needs_exclusive(argv, argc));
 }
 
 /* A script's reads are those of the commands that it calls. */

@@ -13,8 +13,7 @@ static void add_key(Slice key, unsigned use, void *plan) {
 
 /* Arguments that hide their keys are an error, but only the handler knows what it does first. */
 void lockplan_add(LockPlan *plan, const Command *command, const Slice *argv, size_t argc) {
-    plan->exclusive = plan->exclusive || (command->flags & (CMD_EXCLUSIVE | CMD_LOCKS_ITSELF)) ||
-                      (command->needs_exclusive && command->needs_exclusive(argv, argc)) ||
+    plan->exclusive = plan->exclusive || command_needs_gate(command, argv, argc) ||
                       !command_visit_keys(command, argv, argc, add_key, plan);
 }
 
@@ -23,12 +22,12 @@ void lockplan_add_plan(LockPlan *plan, const LockPlan *other) {
     buffer_append(&plan->claims, buffer_slice(&other->claims));
 }
 
-void lockplan_lock(LockPlan *plan, unsigned access) {
-    if (chaos_removes(CHAOS_PLAN_LOCKS)) return;
+bool lockplan_lock(LockPlan *plan, unsigned access) {
+    if (chaos_removes(CHAOS_PLAN_LOCKS)) return true;
     Claim *claims = lockplan_claims(plan);
     size_t count = lockplan_count(plan);
-    for (size_t i = 0; i < count; i++) claims[i] |= (Claim)access;
-    partitions_lock_all(claims, count);
+    for (size_t i = 0; i < count; i++) claims[i] = (Claim)(claim_partition(claims[i]) | access);
+    return partitions_lock_all(claims, count);
 }
 
 void lockplan_reset(LockPlan *plan) {

@@ -23,8 +23,8 @@ static inline size_t lockplan_count(const LockPlan *plan) {
     return plan->claims.length / sizeof(Claim);
 }
 
-/* Holding nothing. `access` is TO_READ or TO_WRITE. */
-void lockplan_lock(LockPlan *plan, unsigned access);
+/* Holding nothing. `access` is TO_READ or TO_WRITE. False if it was interrupted. */
+MUST_CHECK bool lockplan_lock(LockPlan *plan, unsigned access);
 
 /* Empties it, and keeps its memory unless that is large. */
 void lockplan_reset(LockPlan *plan);

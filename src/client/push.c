@@ -4,7 +4,10 @@
 
 enum { SHARED_FROM_BYTES = 4096, MOST_IN_THE_MAIL = 1024 * 1024, MAIL_SHARE_OF_LIMIT = 4 };
 
-static struct { Lock lock; } CACHE_ALIGNED order;
+static struct {
+    Lock lock;
+    bool yielded; /* by the token's script, which has yet to send */
+} CACHE_ALIGNED order;
 
 void push_lock_order(Scope *scope) {
     if (scope->exclusive || (scope->effects & EFFECT_PUBLISHING)) return;
@@ -15,6 +18,64 @@ void push_lock_order(Scope *scope) {
 void push_unlock_order(Scope *scope) {
     if (scope->effects & EFFECT_PUBLISHING) lock_release(&order.lock);
 }
+
+/* Postponing. */
+
+/* Stands before each letter's content, unaligned. */
+typedef struct Postponed {
+    ClientAddress to;
+    LetterReader reader;
+    size_t length;
+} Postponed;
+
+void push_post(ClientAddress to, LetterReader reader, Slice content) {
+    Scope *scope = this_executor->scope;
+    if (LIKELY(!scope->roams)) {
+        executor_post_letter(to.executor, reader, to.id, content);
+        return;
+    }
+    Postponed header = {to, reader, content.length};
+    buffer_append(&scope->postponed, (Slice){(const char *)&header, sizeof header});
+    buffer_append(&scope->postponed, content);
+    scope->effects |= EFFECT_POSTPONED;
+}
+
+void push_yield_order(Scope *scope) {
+    if (LIKELY(!(scope->effects & EFFECT_PUBLISHING))) return;
+    if (scope->roams) {
+        order.yielded = true;
+        scope->effects |= EFFECT_POSTPONED;
+    }
+    push_unlock_order(scope);
+    scope->effects &= ~(unsigned)EFFECT_PUBLISHING;
+}
+
+void push_send_postponed(Scope *scope) {
+    if (!(scope->effects & EFFECT_POSTPONED)) return;
+    scope->effects &= ~(unsigned)EFFECT_POSTPONED;
+    push_lock_order(scope);
+    order.yielded = false;
+    for (Slice rest = buffer_slice(&scope->postponed); rest.length;) {
+        Postponed header;
+        memcpy(&header, rest.data, sizeof header);
+        executor_post_letter(header.to.executor, header.reader, header.to.id,
+                             (Slice){rest.data + sizeof header, header.length});
+        rest = slice_from(rest, sizeof header + header.length);
+    }
+    buffer_free(&scope->postponed);
+}
+
+bool push_lock_order_to_subscribe(Scope *scope) {
+    push_lock_order(scope);
+    if (LIKELY(!order.yielded)) return true;
+    push_yield_order(scope);
+    if (!token_take()) return false;
+    push_lock_order(scope);
+    partitions_unlock();
+    return true;
+}
+
+/* Delivering. */
 
 Client *push_recipient(LetterReader reader, uint64_t id, Slice content) {
     Client *client = client_of_this_worker(id);
@@ -81,8 +142,8 @@ static COLD void throttle_sender(const Client *to) {
     const Call *call = this_executor->call;
     if (!call || (call->flags & CALL_RETRY) || client_is(call->client, CLIENT_THROTTLED)) return;
     client_set(call->client, CLIENT_THROTTLED);
-    executor_post_letter(to->address.executor, read_receipt, call->client->address.id,
-                         (Slice){(const char *)&this_executor, sizeof(void *)});
+    push_post((ClientAddress){.executor = to->address.executor, .id = call->client->address.id},
+              read_receipt, (Slice){(const char *)&this_executor, sizeof(void *)});
 }
 
 /* Mail counts toward the hard output limit. The message that passes it, and all after it, are
@@ -95,8 +156,7 @@ static bool has_room(Client *to, size_t length) {
         throttle_sender(to);
     }
     to->flooded = limit && posted > limit;
-    if (to->flooded)
-        executor_post_letter(to->address.executor, read_overflow, to->address.id, S(""));
+    if (to->flooded) push_post(to->address, read_overflow, S(""));
     return !to->flooded;
 }
 
@@ -118,9 +178,8 @@ void push_send(Push *push, Client *to) {
         return;
     }
     if (!has_room(to, push->bytes.length)) return;
-    ClientAddress address = to->address;
     if (push->bytes.length < SHARED_FROM_BYTES) {
-        executor_post_letter(address.executor, read_copied, address.id, push->bytes);
+        push_post(to->address, read_copied, push->bytes);
         return;
     }
     if (!push->shared) {
@@ -128,8 +187,7 @@ void push_send(Push *push, Client *to) {
         slice_copy(push->shared->data, push->bytes);
     }
     Blob *pinned = blob_pin(push->shared);
-    executor_post_letter(address.executor, read_shared, address.id,
-                         (Slice){(char *)&pinned, sizeof(void *)});
+    push_post(to->address, read_shared, (Slice){(char *)&pinned, sizeof(void *)});
 }
 
 void push_done(Push *push) {

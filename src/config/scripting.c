@@ -10,6 +10,10 @@ static const Setting rows[] = {
      .alias = "lua-time-limit"},
     {"script-memory-limit", "1gb", BYTES(scripting_settings.memory_limit, MIB, 1024 * GIB),
      "The most that Lua may hold, for scripts and again for functions, before a run is ended."},
+    {"parallel-scripts", "no", FLAG(scripting_settings.parallel),
+     "Run writing scripts and functions on all workers at once. Each may then touch only its "
+     "declared keys and keys with the same hash tags.",
+     SETTING_IMMUTABLE},
     {"lua-enable-insecure-api", "no", FLAG(scripting_settings.insecure_api),
      "Give scripts getfenv and setfenv, through which one can affect later ones. They never get "
      "newproxy.",

@@ -70,19 +70,29 @@ static bool is_turned_away(Call *call, bool holds_locks) {
     return true;
 }
 
+/* A script that takes its own locks asks once it has them. */
 static ALWAYS_INLINE bool is_deferred(const Call *call) {
-    return UNLIKELY(capture_is_running) && deferral_applies(call);
+    return UNLIKELY(capture_is_running) &&
+           (call->command->lock_mode != LOCK_SCRIPT || call->scope->exclusive) &&
+           deferral_applies(call);
 }
 
 static void observe_client(const Client *client, Scope *scope) {
-    /* What was posted under those locks must reach it before this reply does. */
-    if (client_is(client, CLIENT_SUBSCRIBED | CLIENT_TRACKING | CLIENT_MONITOR)) {
-        mailbox_read(&this_executor->letters);
-    }
+    push_catch_up(client);
     bool imports = client_is(client, CLIENT_IMPORT_SOURCE) && data_settings.import_mode;
     scope->traits =
         (client_is(client, CLIENT_NO_TOUCH) ? SCOPE_NO_TOUCH : 0) |
         (imports || client_is(client, CLIENT_PRIMARY) ? SCOPE_REPLAY | SCOPE_NO_EXPIRY : 0);
+}
+
+/* Leaves it unread again, and returns as run() does: a deferred call has been dealt with. */
+static COLD bool take_back(Call *call) {
+    Scope *scope = call->scope;
+    call->flags &= ~(unsigned)CALL_ABANDONED;
+    call->client->input.cursor = call->raw.data;
+    scope->traits = 0;
+    scope_unlock_keys(scope);
+    return client_is(call->client, CLIENT_POSTPONED);
 }
 
 /* Recording. */
@@ -150,7 +160,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
         if (locks) scope_unlock_keys(scope);
         return true;
     }
-    if (steps & LOCKS) scope_set_time(scope, clock_now());
+    if ((steps & LOCKS) && !locks) scope_set_time(scope, clock_now());
     if ((steps & JUDGES) && (steps & ROUTED) && is_turned_away(call, locks)) return true;
     if (steps & JUDGES) observe_client(client, scope);
     if (steps & OWNS_SCOPE) {
@@ -167,6 +177,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
         command->run(call);
     }
     audit_end(scope);
+    if ((steps & LOCKS) && UNLIKELY(call->flags & CALL_ABANDONED)) return take_back(call);
 
     if ((steps & ROUTED) && cluster_settings.slot_stats) {
         size_t reply_bytes = reply_position(&client->reply) - reply_start;
@@ -182,7 +193,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     if ((steps & OWNS_SCOPE) && (has_effects || (steps & OBSERVED)) && scope->effects)
         dispatch_finish(scope);
     /* If it was slow, the clock has been advanced. */
-    if ((steps & OWNS_SCOPE) && UNLIKELY(timed)) scope_set_time(scope, clock_now());
+    if ((steps & OWNS_SCOPE) && UNLIKELY(timed)) scope_catch_up(scope);
     if ((steps & LOCKS) && has_effects) note_written(client);
     if (steps & JUDGES) scope->traits = 0;
     if (locks) scope_unlock_keys(scope);
@@ -203,6 +214,10 @@ void dispatch_nested(Call *call) {
     run_inside(call, NESTED);
 }
 
+void dispatch_uncounted(Call *call) {
+    run_inside(call, NESTED & ~COUNTS);
+}
+
 void dispatch_queued(Call *call) {
     run_inside(call, QUEUED);
 }
@@ -220,6 +235,10 @@ static void run_woken(Call *call) {
 
 void dispatch_finish(Scope *scope) {
     batch_commit(&scope->batch, FOR_ALL);
+    if (UNLIKELY(scope->roams)) {
+        push_send_postponed(scope);
+        scope->roams = false;
+    }
     /* Other workers will hear of it before the streak ends. */
     if (scope->effects & (EFFECT_KEYS_READY | EFFECT_PUBLISHING)) journal_stop_gathering();
     if (scope->effects & EFFECT_KEYS_READY) {
@@ -285,7 +304,11 @@ static ALWAYS_INLINE bool run_single_in(unsigned mode, Call *call, Clearance *cl
     } else {
         done = client_is(call->client, SILENT) ? run_unheard(call) : run_judged(call);
     }
-    if (!covered || (call->command->flags & CMD_EXCLUSIVE)) *clearance = clearance_for_clients();
+    if (!covered || (call->command->flags & (CMD_EXCLUSIVE | CMD_RUNS_SCRIPT)) ||
+        UNLIKELY(this_executor->made_way)) {
+        this_executor->made_way = false;
+        *clearance = clearance_for_clients();
+    }
     return done;
 }
 
@@ -319,7 +342,7 @@ static ALWAYS_INLINE size_t run_streak_in(unsigned mode, Call *first, const Call
     bool journaled = journal_is_read();
     if (journaled) journal_start_gathering();
     Scope *scope = first->scope;
-    scope_set_time(scope, clock_now());
+    scope_catch_up(scope);
     Call *call = first;
     for (; call < end && joins_streak(call, clearance) && (!mode || enters_slot(call)); call++) {
         executor->call = call;
@@ -350,6 +373,7 @@ static ALWAYS_INLINE size_t lock_and_run_streak(unsigned mode, Call *first, cons
     if (first->scope->exclusive) return run_held(first, end, clearance);
     if (mode && !enters_slot(first)) return 0;
     if (!clearance_covers(clearance, first)) return 0;
+    if (UNLIKELY(token_time < clock_now())) return 0; /* see dispatch/frozen.h */
     end = streak_lock(first, end);
     if (end - first > 1) window_fetch(first, end);
     size_t ran = run_held(first, end, clearance);

@@ -17,5 +17,8 @@ void dispatch_window(Window *window);
 void dispatch_nested(Call *call);
 void dispatch_queued(Call *call);
 
+/* As dispatch_nested(), for a caller that keeps the statistics itself. */
+void dispatch_uncounted(Call *call);
+
 /* Ends a scope, before it unlocks: journals its records, and serves the waiters of its keys. */
 void dispatch_finish(Scope *scope);

@@ -2,6 +2,7 @@
 
 #include "config/cluster.h"
 #include "config/process.h"
+#include "config/scripting.h"
 #include "dispatch/dispatch.h"
 #include "notify/pubsub.h"
 #include "notify/tracking.h"
@@ -25,6 +26,7 @@ static void database_is_replaced(Scope *scope, int db, int source) {
 
 static void error_was_given(Reply *reply, Slice message) {
     const Call *call = this_executor->call;
+    if (this_executor->scope->tentative) return;
     stats_count_error(reply, message);
     if (call && call->reply == reply && call_is_replicated(call) &&
         !(call->flags & CALL_IN_SCRIPT)) {
@@ -49,7 +51,8 @@ void engine_init(size_t workers) {
     if (cluster_settings.enabled) {
         partitions_init(PLACED_BY_SLOT, SLOT_COUNT);
     } else {
-        partitions_init(PLACED_BY_KEY, partitions_for(workers));
+        partitions_init(scripting_settings.parallel ? PLACED_BY_TAG : PLACED_BY_KEY,
+                        partitions_for(workers));
     }
     databases_init();
     executors_init(workers);

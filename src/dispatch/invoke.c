@@ -27,6 +27,7 @@ static void account(const Call *call, int64_t duration_ns, int64_t charged_ns, s
 NOINLINE void invoke_timed(Call *call, size_t reply_start) {
     int64_t started = clock_monotonic_ns();
     call->command->run(call);
+    if (UNLIKELY(call->flags & CALL_ABANDONED)) return;
     int64_t duration = clock_monotonic_ns() - started;
     if (UNLIKELY(key_profile_state == PROFILE_RUNNING)) {
         key_profile_charge(call, duration, reply_position(call->reply) - reply_start);

@@ -5,8 +5,19 @@
 
 /* These are for a scope that is not exclusive, and scope_unlock_keys() undoes them. */
 
-/* For a call that needs some lock. Returns false, holding nothing, if the call must run exclusively. */
+/* TO_READ, unless reading has effects of its own: a tracking client's keys are remembered, and the
+ * event of a miss must follow that of the key's expiry. */
+static inline unsigned least_access(const Client *client) {
+    return client->tracker || (data_settings.events & EVENT_MISS) ? TO_WRITE : TO_READ;
+}
+
+/* For a call that needs some lock. It sets the scope's time. Returns false, holding nothing, if the
+ * call must run exclusively. */
 bool call_lock(const Call *call);
+
+/* The same for a script that may write, or a transaction that has one: takes the plan, and what
+ * serving any waiter there needs. One that roams gets the token too, and its time is frozen. */
+bool lock_for_script(Scope *scope, LockPlan *plan, bool roams);
 
 /* Locks for as many of these calls as have one key each and can be had at once, and returns where
  * they end, which may be at `first`. */

@@ -11,7 +11,8 @@ bool call_reject(Call *call, const char *format, ...) {
     va_end(arguments);
 
     call->flags |= CALL_FAILED;
-    if (call->command != &malformed_command) stats_of(call->command)->rejected++;
+    if (call->command != &malformed_command && !call->scope->tentative)
+        stats_of(call->command)->rejected++;
     bool nested = call->flags & CALL_NESTED;
     if (!nested && (call->command->flags & CMD_RUNS_TRANSACTION)) {
         const char *reason = buffer_text(&message);

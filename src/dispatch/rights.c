@@ -28,7 +28,8 @@ static COLD bool reject(Call *call, const Refusal *refusal) {
         [DENIED_CHANNEL] = {"a channel", " to access one of the channels used as arguments"},
     };
     const User *user = call->client->user;
-    log_denial(call, refusal->denial, refusal->object, user->entry.name);
+    if (!call->scope->tentative)
+        log_denial(call, refusal->denial, refusal->object, user->entry.name);
     if ((call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT)) == CALL_IN_TRANSACTION) {
         return call_reject(call,
                            "NOPERM ACLs rules changed between the moment the transaction was "

@@ -53,7 +53,8 @@ typedef struct Inquiry {
 static bool is_present(Inquiry *inquiry, Slice name) {
     uint64_t hash = key_hash(name);
     if (!scope_holds(inquiry->scope, hash, TO_READ)) {
-        scope_lock(inquiry->scope, partition_of(hash) | TO_READ);
+        /* If that is interrupted, so will the call's own locking be, and it is judged anew. */
+        if (!scope_lock(inquiry->scope, partition_of(hash) | TO_READ)) return true;
         inquiry->has_locked = true;
     }
     const Object *object = key_look_up(inquiry->scope, inquiry->db, name, hash).object;
@@ -103,6 +104,10 @@ static NOINLINE Redirect judge(const Call *call, int slot, unsigned flags, bool 
     const Client *client = call->client;
     Scope *scope = call->scope;
     bool looks = slot >= 0 && routes_is_open((unsigned)slot) && !(admitting && server_is_busy());
+    /* A script does not hold a slot that it is about to be refused. */
+    if (looks && (call->flags & CALL_IN_SCRIPT) && !scope->exclusive) {
+        looks = partition_is_held((Claim)((unsigned)slot | TO_READ));
+    }
     Inquiry inquiry = {
         .demand = {slot, .writes = flags & CMD_WRITE,
                    .asking = client_is(client, CLIENT_ASKING) || (flags & CMD_ASKING),

@@ -72,9 +72,28 @@ void executor_stop_others(void) {
 void executor_leave(void) {
     Executor *executor = this_executor;
     if (executor->alone || executor->gate == GATE_OUTSIDE) return;
+    if (executor->gate == GATE_CLOSED && locks_are_interrupted()) locks_interrupt(false);
     gate_leave(executor->index, executor->gate);
     executor->gate = GATE_OUTSIDE;
     executor->scope->exclusive = false;
+}
+
+void executor_make_way(void) {
+    Executor *executor = this_executor;
+    executor_leave();
+    arrive(executor, gate_enter(executor->index));
+    executor->made_way = true;
+}
+
+bool executor_seize(void) {
+    Executor *executor = this_executor;
+    if (!gate_seize()) return false;
+    locks_interrupt(true);
+    gate_finish_seizing(executor->index);
+    executor->gate = GATE_CLOSED;
+    executor->scope->exclusive = !gate_has_any_aside();
+    count_closing(executor);
+    return true;
 }
 
 /* One turn, with the gate borrowed from a long command, and a scope that is not that command's. */
@@ -90,6 +109,17 @@ static void serve_interlude(Executor *executor) {
     executor->alone = alone;
     executor->scope = scope;
     executor->call = call;
+}
+
+void executor_stand_aside(void) {
+    Executor *executor = this_executor;
+    gate_note_aside(true);
+    gate_leave(executor->index, GATE_SHARED);
+    while (gate_enter(executor->index) == GATE_VISITING) {
+        serve_interlude(executor);
+        gate_leave(executor->index, GATE_VISITING);
+    }
+    gate_note_aside(false);
 }
 
 static void enter_between_commands(void (*enter)(void)) {

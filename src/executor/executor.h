@@ -17,7 +17,8 @@ typedef struct Executor {
     struct CommandStats *stats;
     size_t index;
     GateState gate;
-    bool alone; /* it needs no gate: it is the only worker, or is in an interlude */
+    bool alone;    /* it needs no gate: it is the only worker, or is in an interlude */
+    bool made_way; /* since the dispatcher last looked; see executor_make_way() */
     Loop *loop;
     const uint64_t *counters; /* its thread's; see base/counters.h */
     const char *errand;       /* what it is doing between commands, or NULL; see GateClosings */
@@ -68,6 +69,17 @@ void executor_enter_to_serve(void);
 void executor_stop_others(void);
 
 void executor_leave(void);
+
+/* For bookkeeping that can't be left undone, holding nothing, after a wait for a partition was
+ * interrupted: leaves the gate, and enters again to serve. */
+void executor_make_way(void);
+
+/* For a script that holds partitions, and not the order of pushes. The first closes the gate from
+ * inside, until the worker leaves it; its scope becomes exclusive unless another script stands
+ * aside. It returns false if another is doing so. The second then lets that one finish, and answers
+ * clients in its interludes. */
+bool executor_seize(void);
+void executor_stand_aside(void);
 
 /* How often the gate has been closed for one cause: a command's name, or else the worker's errand,
  * or else "upkeep". The map changes behind the closed gate. */

@@ -44,7 +44,7 @@ static const Object *find(int db, const BigKey *key) {
 /* Returns whether the key is there for clients. The visit is told `key`'s bytes if `as_listed`. */
 static bool review_key(const Scope *scope, int db, const BigKey *key, bool as_listed,
                        BigKeyVisit visit, void *context) {
-    scope_lock(scope, partition_of(key->hash) | TO_READ);
+    if (!scope_lock_or_skip(scope, partition_of(key->hash) | TO_READ)) return false;
     const Object *object = find(db, key);
     size_t bytes = object ? big_list_weigh(object) : 0;
     if (bytes != key->bytes) big_list_correct(list_of(db), key->hash, bytes);
@@ -120,7 +120,7 @@ static void inspect(void *object, void *context) {
     big_list_offer(list, key_hash(object_key(object)), object, bytes);
 }
 
-/* Returns false if time ran out before the database's end. */
+/* Returns false if time ran out, or a script was in the way, before the database's end. */
 static bool walk_database(const Scope *scope, int64_t until_ns) {
     const Database *database = databases[patrol.db];
     big_keys_review(scope, patrol.db, NULL, NULL);
@@ -128,7 +128,7 @@ static bool walk_database(const Scope *scope, int64_t until_ns) {
         unsigned partition = database_next_shard(database, patrol.partition);
         if (partition != patrol.partition) patrol.cursor = 0;
         if (partition == partition_count) return true;
-        scope_lock(scope, partition | TO_READ);
+        if (!scope_lock_or_skip(scope, partition | TO_READ)) return false;
         for (unsigned step = 0; step < STEPS_PER_LOCK; step++) {
             patrol.cursor = table_scan(&database->shards[partition].table, patrol.cursor, inspect,
                                        list_of(patrol.db));

@@ -182,8 +182,7 @@ bool capture_step(const Scope *scope) {
     if (partition == partition_count) {
         capture.at = list_after(&capture.debtors, capture.at);
         capture.partition = 0;
-    } else {
-        scope_lock(scope, partition);
+    } else if (scope_lock_or_skip(scope, partition)) {
         capture.partition += scan_some(debtor, partition);
         scope_unlock(scope);
     }

@@ -210,7 +210,10 @@ static void count_partition(uint64_t walk_number) {
 static void step(Shift *shift) {
     static _Thread_local unsigned partition;
     Place *place = &places[partition];
-    scope_lock(shift->scope, partition);
+    if (!scope_lock_or_skip(shift->scope, partition)) {
+        shift->until_ns = 0;
+        return;
+    }
     uint64_t walk_number = PEEK(compactor.walk_number);
     if (place->walk_number != walk_number) *place = (Place){walk_number};
     bool was_done = place->db == database_count();

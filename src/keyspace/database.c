@@ -150,7 +150,7 @@ uint64_t database_scan(const Scope *scope, uint64_t cursor, unsigned end, size_t
             continue;
         }
         /* It is locked even if empty: a transaction may be between deleting and setting a key. */
-        scope_lock(scope, partition | TO_READ);
+        if (!scope_lock(scope, partition | TO_READ)) return 0;
         if (table->count && counting.count >= wanted) {
             scope_unlock(scope);
             return partition;

@@ -66,6 +66,7 @@ typedef struct Run {
     size_t evicted, searched;
     int db;
     bool surveying; /* it only compares */
+    bool skipped;   /* some partition that a script was holding */
     Object *sample[SAMPLE_ROOM];
     size_t sampled;
 } Run;
@@ -197,8 +198,11 @@ static void thin_out(Run *run, const Table *table, Hand *hand) {
 /* Returns false if the shard has no key that may go. */
 static bool visit_shard(Run *run, Hand *hand) {
     const Shard *shard = &databases[run->db]->shards[hand->partition];
-    scope_lock(run->scope, hand->partition);
-    scope_set_time(run->scope, clock_now());
+    if (!scope_lock_or_skip(run->scope, hand->partition)) {
+        run->skipped = true;
+        return false;
+    }
+    scope_catch_up(run->scope);
     bool fertile = memory_policy_is_volatile() ? shard->with_deadline : shard->table.count;
     if (fertile) thin_out(run, &shard->table, hand);
     scope_unlock(run->scope);
@@ -290,7 +294,7 @@ static bool work_toward_goal(Run *run) {
         if (!evictor.ranks.count) {
             start_survey();
             go_on_surveying(run);
-            if (!evictor.ranks.count) return false;
+            if (!evictor.ranks.count) return run->skipped;
         }
         visit(run, (int)(CONTAINER_OF(heap_lowest(&evictor.ranks), Hand, rank) - evictor.hands));
         bool earned_rest = run->evicted >= FEWEST_PER_SLICE || run->searched >= LEAST_SEARCH;

@@ -17,6 +17,7 @@ void hash_reclaim_fields(Key *key) {
     size_t removed =
         hash_remove_due(key_edit(key), key->scope->now, journal_is_read() ? &names : NULL);
     if (!removed) return;
+    expiry_note_seen(key->scope->now - 1);
     if (names.length) record_removal(key, &names);
     buffer_free(&names);
     counter_add(COUNT_EXPIRED_FIELDS, removed);

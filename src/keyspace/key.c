@@ -7,6 +7,20 @@ OWN_LINE _Atomic int64_t keyspace_listeners;
 unsigned expiry_holds;
 bool sweep_enabled = true;
 
+/* It changes at most once a millisecond, on average. */
+static struct { _Atomic int64_t deadline; } CACHE_ALIGNED latest_seen;
+
+void expiry_note_seen(int64_t deadline) {
+    int64_t latest = latest_seen.deadline;
+    while (deadline > latest &&
+           !atomic_compare_exchange_weak(&latest_seen.deadline, &latest, deadline))
+        continue;
+}
+
+bool expiry_has_been_seen_since(int64_t time) {
+    return latest_seen.deadline >= time;
+}
+
 static Shard *shard_of(const Key *key) {
     return CONTAINER_OF(key->table, Shard, table);
 }
@@ -176,17 +190,18 @@ static COLD void delete_looked_past(Scope *scope) {
         Overlooked header;
         memcpy(&header, rest.data, sizeof header);
         Slice name = {rest.data + sizeof header, header.length};
-        scope_lock(scope, partition_of(key_hash(name)));
-        scope_set_time(scope, clock_now());
+        rest = slice_from(rest, sizeof header + header.length);
+        if (!scope_lock_or_skip(scope, partition_of(key_hash(name)))) continue;
+        scope_catch_up(scope);
         key_open(&(Key){0}, scope, header.db, name, KEY_QUIET);
         if (scope->effects) keyspace_hooks.finish(scope);
         scope_unlock(scope);
-        rest = slice_from(rest, sizeof header + header.length);
     }
     buffer_free(&list);
 }
 
 void scope_unlock_keys(Scope *scope) {
+    scope->roams = false;
     partitions_unlock();
     if (UNLIKELY(scope->looked_past.length)) delete_looked_past(scope);
 }

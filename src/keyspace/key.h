@@ -85,9 +85,15 @@ static inline bool expiry_is_active(void) {
     return sweep_enabled && expiry_may_delete();
 }
 
+/* For a script whose time stands still: has anybody seen something expired that is alive then? */
+void expiry_note_seen(int64_t deadline);
+bool expiry_has_been_seen_since(int64_t time);
+
 /* Has something with this deadline, which is not NO_DEADLINE, expired for this scope? */
 static inline bool scope_has_passed(const Scope *scope, int64_t deadline) {
-    return deadline < scope->now && !(scope->traits & SCOPE_NO_EXPIRY);
+    if (LIKELY(deadline >= scope->now) || (scope->traits & SCOPE_NO_EXPIRY)) return false;
+    expiry_note_seen(deadline);
+    return true;
 }
 
 static inline bool scope_sees_expired(const Scope *scope, const Object *object) {

@@ -381,14 +381,10 @@ bool token_try(void) {
     return self->has_token = self->has_token || take(&token.lock);
 }
 
-bool token_is_held(void) {
-    return self->has_token;
-}
-
 /* Whoever misses the store has read the clock before it, and so no later time than is returned. */
 int64_t token_freeze_time(void) {
     ASSERT(self->has_token);
-    token_time = clock_now();
+    if (!chaos_removes(CHAOS_SCRIPT_TIME)) token_time = clock_now();
     atomic_thread_fence(memory_order_seq_cst);
     return clock_now();
 }

@@ -11,6 +11,8 @@
 
 #include "keyspace/partition.h"
 
+#define MUST_CHECK __attribute__((warn_unused_result))
+
 /* A partition's number, and whether it is wanted only for reading. */
 typedef uint16_t Claim;
 
@@ -33,16 +35,16 @@ bool partition_try_lock(Claim claim);
 
 /* Waits. The caller holds nothing, or has the token and only writes. Like every wait here it can be
  * interrupted, and then returns false, having taken nothing. */
-bool partition_lock(Claim claim);
+MUST_CHECK bool partition_lock(Claim claim);
 
 /* For work that can be left for later: the same, but it waits for no script that has run long. */
-bool partition_lock_or_skip(Claim claim);
+MUST_CHECK bool partition_lock_or_skip(Claim claim);
 
 /* Holding nothing: takes them all. One that keeps losing takes the token, so it can't starve. */
-bool partitions_lock_all(const Claim *claims, size_t count);
+MUST_CHECK bool partitions_lock_all(const Claim *claims, size_t count);
 
 /* Holding nothing: takes the token, and then all of them to write. */
-bool partitions_lock_with_token(const Claim *claims, size_t count);
+MUST_CHECK bool partitions_lock_with_token(const Claim *claims, size_t count);
 
 /* Holding nothing: waits for the first, and takes as many of those after it as it can have at once.
  * Returns how many it has, which is none if it was interrupted. */
@@ -53,9 +55,8 @@ enum { MOST_READ_AT_ONCE = 124 };
 void partitions_read_if_free(const Claim *claims, size_t count, bool *free);
 
 /* The token. Whoever waits for it holds nothing. */
-bool token_take(void);
+MUST_CHECK bool token_take(void);
 bool token_try(void);
-bool token_is_held(void);
 
 /* The time of the script that has the token, or INT64_MAX. It may yet reach any key, so until it
  * ends nothing may be seen to expire that is alive at that time. */

@@ -81,7 +81,7 @@ static size_t count_keys(const Scope *scope) {
     size_t keys = 0;
     for (int db = database_next_used(0); db < database_count(); db = database_next_used(db + 1)) {
         FOR_EACH_SHARD (partition, databases[db]) {
-            scope_lock(scope, partition | TO_READ);
+            if (!scope_lock_or_skip(scope, partition | TO_READ)) continue;
             keys += databases[db]->shards[partition].table.count;
             scope_unlock(scope);
         }
@@ -96,7 +96,7 @@ void prefixes_estimate(const Scope *scope, const PrefixQuery *query, Map *prefix
         poll.db = db;
         if (stride > 1) big_keys_review(scope, db, add_listed, &poll);
         FOR_EACH_SHARD (partition, databases[db]) {
-            scope_lock(scope, partition | TO_READ);
+            if (!scope_lock_or_skip(scope, partition | TO_READ)) continue;
             sample_table(&poll, &databases[db]->shards[partition].table);
             scope_unlock(scope);
         }

@@ -3,6 +3,7 @@
 
 #include "base/chaos.h"
 #include "base/check.h"
+#include "base/clock.h"
 #include "journal/batch.h"
 #include "keyspace/locks.h"
 #include "keyspace/usage.h"
@@ -22,6 +23,7 @@ enum ScopeEffects {
     EFFECT_KEYS_READY = 1 << 2, /* a key that has waiters was written */
     EFFECT_PUBLISHING = 1 << 3, /* it holds the lock that orders messages */
     EFFECT_UNHEARD = 1 << 4,    /* it has published while nobody was subscribed to anything */
+    EFFECT_POSTPONED = 1 << 5, /* it has yielded the order of pushes, and has yet to send its own */
 };
 
 typedef struct Scope {
@@ -33,15 +35,32 @@ typedef struct Scope {
     uint16_t usage_minute;
     bool exclusive;   /* no other worker is running, so it needs no lock */
     bool began_full;  /* there was no room at its start, by which its commands are judged */
+    bool tentative;   /* its script may start again, so its errors are neither counted nor logged */
+    bool roams;       /* its script has the token, and may wait for any partition */
     uint8_t withheld; /* the audiences that a script keeps the current command from */
     JournalBatch batch;
     Buffer looked_past; /* expired keys that it could only read; see scope_unlock_keys() */
+    Buffer postponed;   /* letters; see client/push.h */
 } Scope;
 
 static inline void scope_set_time(Scope *scope, int64_t now) {
     scope->now = now;
     scope->usage_clock = usage_clock(now);
     scope->usage_minute = usage_minute(now);
+}
+
+/* With its keys held: is its time later than that of the token's script? See dispatch/frozen.h. */
+static inline bool scope_is_ahead(const Scope *scope) {
+    atomic_thread_fence(memory_order_acquire);
+    return token_time < scope->now;
+}
+
+/* Sets the latest time at which it is not. */
+static inline void scope_catch_up(Scope *scope) {
+    int64_t now = clock_now();
+    atomic_thread_fence(memory_order_acquire);
+    int64_t frozen = token_time;
+    scope_set_time(scope, MIN(now, frozen));
 }
 
 /* Records a write that is no client's command, such as the deletion of an expired key. No script
@@ -64,9 +83,14 @@ static inline void scope_assert_holds(const Scope *scope, uint64_t hash, unsigne
     ASSERT(scope_holds(scope, hash, access) || chaos_removes_any());
 }
 
-/* For work that visits partitions one at a time, and holds no other. `claim` is a Claim. */
-static inline void scope_lock(const Scope *scope, unsigned claim) {
-    if (!scope->exclusive) partition_lock((Claim)claim);
+/* For work that visits partitions one at a time, and holds no other. `claim` is a Claim. They fail
+ * as partition_lock() and partition_lock_or_skip() do. */
+MUST_CHECK static inline bool scope_lock(const Scope *scope, unsigned claim) {
+    return scope->exclusive || partition_lock((Claim)claim);
+}
+
+MUST_CHECK static inline bool scope_lock_or_skip(const Scope *scope, unsigned claim) {
+    return scope->exclusive || partition_lock_or_skip((Claim)claim);
 }
 
 static inline void scope_unlock(const Scope *scope) {

@@ -133,8 +133,12 @@ static void tend_shard(Turn *turn, unsigned partition) {
     Database *database = turn->database;
     Shard *shard = turn->shard = &database->shards[partition];
     for (bool stays = true; stays;) {
-        scope_lock(pass->scope, partition);
-        scope_set_time(pass->scope, clock_now());
+        if (!scope_lock_or_skip(pass->scope, partition)) {
+            if (is_untidy(shard)) database_note_untidy(database);
+            database_expect(database, due_at(database, partition));
+            return;
+        }
+        scope_catch_up(pass->scope);
         turn->unfinished = false;
         turn->resize_steps += shard->table.retiring != NULL;
         if (shard->table.retiring) database_outdate_totals(database, partition);

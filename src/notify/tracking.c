@@ -226,7 +226,7 @@ static void tell(const Tracker *tracker, LetterReader reader, Slice key) {
         reader = read_target_lost;
         key = (Slice){(const char *)&redirect->id, sizeof redirect->id};
     }
-    executor_post_letter(to.executor, reader, to.id, key);
+    push_post(to, reader, key);
 }
 
 /* `writer` is the id of the client that made the change, or zero. */
@@ -315,7 +315,7 @@ void tracking_flush(void) {
 void tracking_enforce_limit(Scope *scope) {
     for (size_t tries = 0; tries < MOST_EVICTIONS_A_CALL && is_over_limit(); tries++) {
         unsigned partition = (unsigned)random_below(partition_count);
-        scope_lock(scope, partition);
+        if (!scope_lock_or_skip(scope, partition)) continue;
         evict_from(&read_keys[partition]);
         scope_unlock(scope);
     }

@@ -128,14 +128,15 @@ static bool claim(Waiter *waiter) {
 
 static bool withdraw(Parking *parking) {
     Waiter *waiter = (Waiter *)parking;
-    if (this_executor->scope->exclusive) return claim(waiter);
+    const Scope *scope = this_executor->scope;
+    if (scope->exclusive) return claim(waiter);
     LockPlan plan = {0};
     for (size_t i = 0; i < waiter->place_count; i++) {
         lockplan_add_partition(&plan, waiter->places[i].partition);
     }
-    lockplan_lock(&plan, TO_WRITE);
+    while (!scope->exclusive && !lockplan_lock(&plan, TO_WRITE)) executor_make_way();
     bool won = claim(waiter);
-    partitions_unlock();
+    scope_unlock(scope);
     lockplan_free(&plan);
     return won;
 }
@@ -251,17 +252,19 @@ static bool widen_for_keys(Widening *widening, const Slice *names, size_t count)
     return true;
 }
 
-void waiters_widen_plan(LockPlan *plan, const Slice *names, size_t count) {
+bool waiters_widen_plan(LockPlan *plan, const Slice *names, size_t count) {
     for (unsigned losses = 1;; losses++) {
         Widening widening = {partition_try_lock};
-        if (LIKELY(widen_for_keys(&widening, names, count))) return;
+        if (LIKELY(widen_for_keys(&widening, names, count))) return true;
         partitions_unlock();
         if (losses == LOSSES_BEFORE_TOKEN) break;
         lockplan_add_partition(plan, widening.refused);
-        lockplan_lock(plan, TO_WRITE);
+        if (!lockplan_lock(plan, TO_WRITE)) return false;
     }
-    partitions_lock_with_token(lockplan_claims(plan), lockplan_count(plan));
-    widen_for_keys(&(Widening){partition_lock}, names, count);
+    bool held = partitions_lock_with_token(lockplan_claims(plan), lockplan_count(plan)) &&
+                widen_for_keys(&(Widening){partition_lock}, names, count);
+    if (!held) partitions_unlock();
+    return held;
 }
 
 /* Serving. */
@@ -320,12 +323,14 @@ static void serve_later(uint64_t db, Slice name) {
     uint64_t hash = key_hash(name);
     LockPlan plan = {0};
     lockplan_add_partition(&plan, partition_of(hash));
-    lockplan_lock(&plan, TO_WRITE);
-    waiters_widen_plan(&plan, &name, 1);
-    scope_set_time(scope, clock_now());
-    waiters_key_changed(&(Key){{{.hash = hash}}, name, scope, (int)db});
-    keyspace_hooks.finish(scope);
-    partitions_unlock();
+    if (lockplan_lock(&plan, TO_WRITE) && waiters_widen_plan(&plan, &name, 1)) {
+        scope_catch_up(scope);
+        waiters_key_changed(&(Key){{{.hash = hash}}, name, scope, (int)db});
+        keyspace_hooks.finish(scope);
+        partitions_unlock();
+    } else {
+        executor_post_chore(this_executor, serve_later, db, name);
+    }
     lockplan_free(&plan);
     executor_leave();
 }

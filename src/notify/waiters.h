@@ -59,5 +59,6 @@ bool waiters_widen_for_key(Widening *widening, Slice name);
 bool waiters_widen_for_partition(Widening *widening, unsigned partition);
 
 /* The same for a caller that holds just the plan, and has yet to do anything. It may let go of all
- * and lock again, and returns with all that is needed. */
-void waiters_widen_plan(LockPlan *plan, const Slice *names, size_t count);
+ * and lock again, and returns with all that is needed; or false with nothing, if it was
+ * interrupted. */
+MUST_CHECK bool waiters_widen_plan(LockPlan *plan, const Slice *names, size_t count);

@@ -50,7 +50,7 @@ void watch_add(Client *client, const Key *key) {
 void watch_clear(Client *client, bool holding_locks) {
     for (Watcher *watcher; (watcher = client->watchers);) {
         unsigned partition = partition_of(watcher->hash);
-        if (!holding_locks) scope_lock(this_executor->scope, partition);
+        while (!holding_locks && !scope_lock(this_executor->scope, partition)) executor_make_way();
         list_remove(&watcher->node);
         if (list_is_empty(&watcher->key->watchers)) {
             map_delete(&watched[partition], watcher->key);
@@ -80,6 +80,13 @@ bool watch_is_broken(const Client *client, const Scope *scope) {
             return true;
     }
     return PEEK(client->watch_broken);
+}
+
+bool watch_expires_between(const Client *client, int64_t earlier, int64_t later) {
+    for (const Watcher *watcher = client->watchers; watcher; watcher = watcher->next_of_client) {
+        if (watcher->deadline >= earlier && watcher->deadline < later) return true;
+    }
+    return false;
 }
 
 void watch_key_changed(const Key *key) {

@@ -6,6 +6,7 @@
 #include "base/version.h"
 #include "script/bridge.h"
 #include "script/context.h"
+#include "script/isolation.h"
 #include "script/sha1.h"
 
 /* As scripts number the audiences of a write. */
@@ -18,6 +19,12 @@ static int api_log(lua_State *lua) {
         return run_raise(lua, "ERR First argument must be a number (log level).");
     lua_Integer level = lua_tointeger(lua, 1);
     if (level < LOG_DEBUG || level > LOG_WARNING) return run_raise(lua, "ERR Invalid log level.");
+    ScriptRun *run = run_of(lua);
+    if (run->library && !run->routine->is_shared) return 0; /* a copy's original has said it */
+    if (run->isolation == ISOLATION_TENTATIVE && log_is_wanted((LogLevel)level)) {
+        isolation_strengthen(run);
+        return run_abort(lua);
+    }
     Buffer *message = run_scratch(lua);
     for (int i = 2; i <= count; i++) {
         Slice word = to_slice(lua, i);

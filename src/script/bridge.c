@@ -4,11 +4,14 @@
 
 #include "acl/access.h"
 #include "base/real.h"
+#include "client/push.h"
 #include "config/scripting.h"
 #include "dispatch/admission.h"
 #include "dispatch/dispatch.h"
-#include "script/context.h"
+#include "script/confinement.h"
 #include "script/convert.h"
+#include "script/isolation.h"
+#include "script/tally.h"
 
 /* Exactly, where Lua's own conversion would keep 14 digits. */
 static Slice number_text(char storage[DOUBLE_TEXT_SIZE], double number) {
@@ -106,6 +109,23 @@ static ALWAYS_INLINE void dispatch(Call *call, ScriptRun *run) {
     }
 }
 
+/* The same for a run that is confined, or shares the server. */
+static ALWAYS_INLINE void dispatch_with_care(Call *call, ScriptRun *run) {
+    if (run->is_confined && !confinement_admit_tags(run, call)) return;
+    if (run->isolation != ISOLATION_EXCLUSIVE && !isolation_covers(run, call) &&
+        !isolation_extend(run, call)) {
+        return;
+    }
+    if (run->is_confined && !confinement_admit_slots(run, call)) return;
+    if (run->isolation != ISOLATION_TENTATIVE) {
+        dispatch(call, run);
+        if (UNLIKELY(call->scope->effects & EFFECT_PUBLISHING) && call->scope->roams)
+            push_yield_order(call->scope);
+    } else if (UNLIKELY(!tally_dispatch(call))) {
+        isolation_strengthen(run);
+    }
+}
+
 /* Pushes the command's reply, and returns false if that is an error. */
 static bool call_command(lua_State *lua) {
     Vm *vm = vm_of(lua);
@@ -125,7 +145,13 @@ static bool call_command(lua_State *lua) {
         push_wrapped(lua, S("err"), slice_of(problem));
         return false;
     }
-    if (LIKELY(admit(&call, run))) dispatch(&call, run);
+    if (LIKELY(admit(&call, run))) {
+        if (run->isolation == ISOLATION_EXCLUSIVE && !run->is_confined) {
+            dispatch(&call, run);
+        } else {
+            dispatch_with_care(&call, run);
+        }
+    }
     if (UNLIKELY(answer->overflowed)) {
         reply_clear(answer);
         reply_error(answer, "ERR the command's reply is larger than script-memory-limit");
@@ -133,6 +159,14 @@ static bool call_command(lua_State *lua) {
     if (UNLIKELY(!reply_unsent(answer))) reply_null(answer);
     Slice reply = reply_flatten(answer, vm_scratch(vm));
     bool succeeded = reply.data[0] != '-';
+    if (run->isolation == ISOLATION_TENTATIVE) {
+        if (UNLIKELY(!succeeded))
+            isolation_strengthen(run); /* errors are counted, and some logged */
+        if (UNLIKELY(run->restarts)) {
+            reply_clear(answer);
+            run_abort(lua);
+        }
+    }
     convert_from_reply(lua, reply);
     reply_clear(answer);
     return succeeded;

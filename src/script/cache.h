@@ -1,26 +1,24 @@
-/* EVAL's compiled scripts, found by their text or by its SHA-1 digest. Those that SCRIPT LOAD asked
- * for stay until a flush; of those that only EVAL brought, the least recently used make way. */
+/* EVAL's scripts, found by their text or by its SHA-1 digest. Those that SCRIPT LOAD asked for stay
+ * until a flush; of those that only EVAL brought, the least recently used make way.
+ *
+ * The texts are shared. Each worker compiles those that it runs in an interpreter of its own, and
+ * from then on finds them without a lock. A routine lasts until that worker's next call here. */
 #pragma once
 
-#include "base/list.h"
-#include "ds/map.h"
-#include "script/run.h"
-#include "script/sha1.h"
-
-typedef struct Script {
-    MapEntry source;
-    Routine routine;
-    ListNode recency; /* unlinked if it is to stay */
-    char digest[SHA1_DIGITS];
-} Script;
+#include "script/context.h"
 
 /* Finds or compiles it. Otherwise it replies with the error and returns NULL. */
-const Script *script_obtain(Reply *reply, Slice source, bool to_stay);
+Routine *script_obtain(Reply *reply, Slice source);
 
-/* In any letter case. NULL if there is none. */
-Script *script_find(Slice digest);
+/* Digests may be in any letter case. NULL if there is none. */
+Routine *script_find(Slice digest);
+bool script_is_cached(Slice digest);
 
-/* Notes that it is being used. */
-void script_touch(Script *script);
+/* Replies with its digest, or with the error. */
+void script_keep(Reply *reply, Slice source);
 
+/* Replies with its text, or returns false. */
+bool script_reply_source(Reply *reply, Slice digest);
+
+/* Behind the exclusive gate. */
 void scripts_flush(void);

@@ -21,7 +21,7 @@ static Catalog staged;
 
 /* Valid until the next call. */
 static Slice folded(Slice name) {
-    static Buffer lower;
+    static _Thread_local Buffer lower;
     buffer_reset(&lower);
     char *text = buffer_reserve(&lower, name.length);
     for (size_t i = 0; i < name.length; i++) text[i] = ascii_lower(name.data[i]);
@@ -167,7 +167,7 @@ bool catalog_delete(Slice name) {
     return library != NULL;
 }
 
-const Function *catalog_find_function(Slice name) {
+Function *catalog_find_function(Slice name) {
     return find(&installed.functions, folded(name));
 }
 

@@ -1,4 +1,5 @@
-/* The function libraries that are installed, and their functions by name. */
+/* The function libraries that are installed, and their functions by name. They change behind
+ * the exclusive gate. */
 #pragma once
 
 #include "persist/libraries.h"
@@ -14,7 +15,7 @@ const Library *catalog_load(Slice source, LibraryPolicy policy, Buffer *error);
 bool catalog_delete(Slice name);
 
 /* In any letter case. NULL if there is none. */
-const Function *catalog_find_function(Slice name);
+Function *catalog_find_function(Slice name);
 
 /* The libraries, oldest first: NULL gives the first, and follows the last. */
 const Library *catalog_next(const Library *library);

@@ -20,6 +20,14 @@ int run_raise(lua_State *lua, const char *message) {
     return lua_error(lua);
 }
 
+int run_abort(lua_State *lua) {
+    ScriptRun *run = run_of(lua);
+    if (run->restarts) run->abort_reason = "ERR The script starts again";
+    /* From now on every instruction fails, so catching the error gains the script nothing. */
+    lua_sethook(lua, lua_gethook(lua), LUA_MASKCOUNT, 1);
+    return run_raise(lua, run->abort_reason);
+}
+
 void run_grow(lua_State *lua, Buffer *scratch, size_t extra) {
     if (scratch->length + extra > (size_t)scripting_settings.memory_limit) {
         luaL_error(lua, ERROR_NO_MEMORY);

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "config/network.h"
+#include "executor/executor.h"
 #include "script/api.h"
 #include "script/dialect.h"
 #include "script/readonly.h"
@@ -11,8 +13,17 @@
     " names can only contain letters, numbers, or underscores(_) and must be at least one "        \
     "character long"
 
-static Vm vm = {GAUGE_FUNCTION_VM_BYTES, "@user_function"};
-static size_t library_count;
+/* Open while it has libraries. */
+typedef struct Interpreter {
+    Vm vm;
+    size_t library_count;
+} CACHE_ALIGNED Interpreter;
+
+static Interpreter common, of_workers[MOST_WORKERS];
+
+static bool workers_have_copies(void) {
+    return scripting_settings.parallel && executor_count() > 1;
+}
 
 static bool is_valid_name(Slice name) {
     for (size_t i = 0; i < name.length; i++) {
@@ -102,7 +113,8 @@ static int register_function(lua_State *lua) {
     int callback = luaL_ref(lua, LUA_REGISTRYINDEX);
 
     Function *function = NEW(Function);
-    function->routine = (Routine){&vm, callback, flags, mem_copy_text(name)};
+    function->routine = (Routine){vm_of(lua), callback, flags, mem_copy_text(name),
+                                  .is_shared = loading->interpreter == &common};
     function->description = description.data ? mem_copy_text(description) : NULL;
     function->library = loading;
     list_append(&loading->functions, &function->node);
@@ -127,16 +139,18 @@ static void push_loading_globals(lua_State *lua) {
 }
 
 static bool run_code(Library *library, Slice code, Buffer *error) {
-    sandbox_open(&vm);
-    Routine loader = {&vm, vm_compile(&vm, code, "ERR Error compiling function", error)};
+    Vm *vm = &library->interpreter->vm;
+    sandbox_open(vm);
+    Routine loader = {vm, vm_compile(vm, code, "ERR Error compiling function", error),
+                      .is_shared = library->interpreter == &common};
     if (loader.function == LUA_NOREF) return false;
-    push_loading_globals(vm.lua);
-    readonly_retarget(vm.lua, LUA_GLOBALSINDEX);
+    push_loading_globals(vm->lua);
+    readonly_retarget(vm->lua, LUA_GLOBALSINDEX);
     Buffer reason = {0};
     bool succeeded = run_loader(&loader, library, &reason);
-    lua_getfield(vm.lua, LUA_REGISTRYINDEX, VM_GLOBALS);
-    readonly_retarget(vm.lua, LUA_GLOBALSINDEX);
-    luaL_unref(vm.lua, LUA_REGISTRYINDEX, loader.function);
+    lua_getfield(vm->lua, LUA_REGISTRYINDEX, VM_GLOBALS);
+    readonly_retarget(vm->lua, LUA_GLOBALSINDEX);
+    luaL_unref(vm->lua, LUA_REGISTRYINDEX, loader.function);
     if (!succeeded)
         buffer_printf(error, "ERR Error registering functions: %s", buffer_text(&reason));
     buffer_free(&reason);
@@ -178,14 +192,33 @@ static bool read_name(const Shebang *shebang, Slice *name, Buffer *error) {
     return false;
 }
 
-static Library *load_named(Slice name, Slice source, Slice code, Buffer *error) {
+static Library *load_into(Interpreter *interpreter, Slice code, Buffer *error) {
     Library *library = NEW(Library);
-    library->name = mem_copy_text(name);
-    library->source = (Slice){mem_copy_text(source), source.length};
-    library_count++;
+    library->interpreter = interpreter;
+    if (interpreter->library_count++ == 0) {
+        size_t peers = workers_have_copies() ? executor_count() : 1;
+        interpreter->vm = (Vm){GAUGE_FUNCTION_VM_BYTES, "@user_function", peers};
+    }
     if (run_code(library, code, error) && check_functions(library, error)) return library;
     library_free(library);
     return NULL;
+}
+
+static void *new_pointers(size_t count) {
+    return memset(mem_alloc(count * sizeof(void *)), 0, count * sizeof(void *));
+}
+
+static Library *load_named(Slice name, Slice source, Slice code, Buffer *error) {
+    Library *library = load_into(&common, code, error);
+    if (!library) return NULL;
+    library->name = mem_copy_text(name);
+    library->source = (Slice){mem_copy_text(source), source.length};
+    if (!workers_have_copies()) return library;
+    library->copies = new_pointers(executor_count());
+    LIST_FOR_EACH (node, &library->functions) {
+        CONTAINER_OF(node, Function, node)->by_worker = new_pointers(executor_count());
+    }
+    return library;
 }
 
 Library *library_load(Slice source, const Map *taken, Buffer *error) {
@@ -209,10 +242,56 @@ Library *library_load(Slice source, const Map *taken, Buffer *error) {
     return library;
 }
 
-void library_free(Library *library) {
+/* Copies. */
+
+/* Loading code that walks a table may register its functions in another order each time. */
+static void match_functions(const Library *library, const Library *copy, size_t worker) {
     LIST_FOR_EACH (node, &library->functions) {
         Function *function = CONTAINER_OF(node, Function, node);
-        luaL_unref(vm.lua, LUA_REGISTRYINDEX, function->routine.function);
+        LIST_FOR_EACH (other, &copy->functions) {
+            Routine *twin = &CONTAINER_OF(other, Function, node)->routine;
+            if (strcmp(twin->name, function->routine.name) != 0) continue;
+            function->by_worker[worker] = twin;
+            break;
+        }
+    }
+}
+
+static COLD Routine *load_copy(Reply *reply, const Function *function, size_t worker) {
+    Library *library = function->library;
+    Buffer error = {0};
+    Shebang shebang;
+    if (!library->copies[worker] && shebang_read(library->source, &shebang) == SHEBANG_READ) {
+        library->copies[worker] = load_into(&of_workers[worker], shebang.code, &error);
+        if (library->copies[worker]) match_functions(library, library->copies[worker], worker);
+        shebang_free(&shebang);
+    }
+    if (!function->by_worker[worker]) {
+        if (!error.length)
+            fail(&error, "ERR The library does not register this function each time");
+        reply_error_slice(reply, buffer_slice(&error));
+    }
+    buffer_free(&error);
+    return function->by_worker[worker];
+}
+
+Routine *function_routine(Reply *reply, Function *function) {
+    if (!function->by_worker) return &function->routine;
+    size_t worker = this_executor->index;
+    Routine *own = function->by_worker[worker];
+    return LIKELY(own) ? own : load_copy(reply, function, worker);
+}
+
+void library_free(Library *library) {
+    Interpreter *interpreter = library->interpreter;
+    for (size_t i = 0; library->copies && i < executor_count(); i++) {
+        if (library->copies[i]) library_free(library->copies[i]);
+    }
+    mem_free(library->copies);
+    LIST_FOR_EACH (node, &library->functions) {
+        Function *function = CONTAINER_OF(node, Function, node);
+        luaL_unref(interpreter->vm.lua, LUA_REGISTRYINDEX, function->routine.function);
+        mem_free(function->by_worker);
         mem_free((char *)function->routine.name);
         mem_free(function->description);
         mem_free(function);
@@ -220,7 +299,7 @@ void library_free(Library *library) {
     mem_free(library->name);
     mem_free((char *)library->source.data);
     mem_free(library);
-    if (--library_count == 0) vm_close(&vm);
+    if (--interpreter->library_count == 0) vm_close(&interpreter->vm);
 }
 
 size_t library_memory(const Library *library) {

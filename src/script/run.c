@@ -5,8 +5,10 @@
 #include "config/scripting.h"
 #include "dispatch/admission.h"
 #include "notify/monitor.h"
+#include "script/confinement.h"
 #include "script/convert.h"
 #include "script/formats.h"
+#include "script/isolation.h"
 
 enum {
     WATCH_INTERVAL = 1000, /* in Lua instructions: a few microseconds */
@@ -25,21 +27,35 @@ enum {
     FIXED_SLOTS = SLOT_ARGV_NAME
 };
 
-ScriptRun *running_script;
+ScriptRun *busy_script;
 
 /* The watchdog. */
 
-static bool holds_too_much(lua_State *lua, const Vm *vm) {
-    if (LIKELY(vm->bytes <= (size_t)scripting_settings.memory_limit)) return false;
+/* Returns the sum over all runs of its kind. */
+static size_t note_live_bytes(ScriptRun *run, size_t bytes) {
+    static _Atomic size_t of_scripts, of_functions;
+    size_t growth = bytes - run->live_bytes;
+    run->live_bytes = bytes;
+    return *(run->routine->vm->gauge == GAUGE_EVAL_VM_BYTES ? &of_scripts : &of_functions) +=
+           growth;
+}
+
+/* Other interpreters' garbage is no reason to end a run, nor to collect its own at every look. */
+static bool holds_too_much(lua_State *lua, ScriptRun *run) {
+    Vm *vm = run->routine->vm;
+    size_t limit = (size_t)scripting_settings.memory_limit;
+    vm_publish_size_roughly(vm);
+    if (LIKELY(!vm_would_exceed(vm, 0, limit))) return false;
+    if (vm->bytes <= MIN(limit, run->live_bytes + run->live_bytes / 8)) return false;
     lua_gc(lua, LUA_GCCOLLECT, 0);
-    return vm->bytes > (size_t)scripting_settings.memory_limit;
+    return note_live_bytes(run, vm->bytes) > limit && vm->bytes * vm->peers > limit;
 }
 
 const char *run_busy_refusal(void) {
 #define BUSY(kill)                                                                                 \
     WITH_SERVER_NAME("BUSY ",                                                                      \
                      " is busy running a script. You can only call " kill " or SHUTDOWN NOSAVE.")
-    return running_script->routine->name ? BUSY("FUNCTION KILL") : BUSY("SCRIPT KILL");
+    return busy_script->routine->name ? BUSY("FUNCTION KILL") : BUSY("SCRIPT KILL");
 }
 
 /* The time counts from the watchdog's first look, so most runs never read the clock. */
@@ -50,27 +66,29 @@ static void watch_time(ScriptRun *run) {
     int64_t threshold = scripting_settings.busy_threshold_ms;
     if (!run->call) {
         if (elapsed > LOADING_LIMIT_MS) run->abort_reason = "ERR FUNCTION LOAD timeout";
-    } else if (threshold && elapsed >= threshold && now != run->served_at_ms) {
-        executor_serve_while_busy(run_busy_refusal());
-        run->served_at_ms = clock_monotonic_ms();
+        return;
     }
+    isolation_review(run, elapsed);
+    if (!threshold || elapsed < threshold || now == run->served_at_ms || run->restarts) return;
+    if (!isolation_take_gate(run)) return;
+    busy_script = run;
+    executor_serve_while_busy(run_busy_refusal());
+    busy_script = NULL;
+    run->served_at_ms = clock_monotonic_ms();
 }
 
 static void watch(lua_State *lua, lua_Debug *unused) {
     ScriptRun *run = run_of(lua);
     if (!run->abort_reason) watch_time(run);
     if (run_is_too_deep(run)) run->abort_reason = "ERR C stack overflow";
-    if (!run->abort_reason && holds_too_much(lua, run->routine->vm)) {
+    if (!run->abort_reason && holds_too_much(lua, run)) {
         run->abort_reason = "ERR " ERROR_NO_MEMORY;
     }
-    if (LIKELY(!run->abort_reason)) return;
-    /* From now on every instruction fails, so catching the error gains the script nothing. */
-    lua_sethook(lua, watch, LUA_MASKCOUNT, 1);
-    run_raise(lua, run->abort_reason);
+    if (UNLIKELY(run->abort_reason || run->restarts)) run_abort(lua);
 }
 
 void run_kill(Call *call, bool as_function) {
-    ScriptRun *run = running_script;
+    ScriptRun *run = busy_script;
     if (!run) {
         reply_error(call->reply, "NOTBUSY No scripts in execution right now.");
     } else if (client_is(run->call->client, CLIENT_PRIMARY)) {
@@ -171,12 +189,12 @@ static lua_State *push_routine(const Routine *routine) {
 static bool execute(lua_State *lua, ScriptRun *run) {
     Vm *vm = run->routine->vm;
     run->stack_start = __builtin_frame_address(0);
-    running_script = vm->run = run;
+    vm->run = run;
     /* The limit is on what is alive, and garbage may be as much again. */
     vm->ceiling = 2 * (size_t)scripting_settings.memory_limit;
     int status = lua_pcall(lua, lua_gettop(lua) - FIXED_SLOTS - 1, 1, SLOT_ERROR_HANDLER);
     vm->ceiling = 0;
-    running_script = vm->run = NULL;
+    vm->run = NULL;
     return status == 0 && !run->abort_reason;
 }
 
@@ -186,21 +204,28 @@ static void set_global(lua_State *lua, int name_slot) {
     lua_rawset(lua, SLOT_GLOBALS);
 }
 
+static bool has_left_much(const Vm *vm, size_t bytes_before) {
+    if (LIKELY(vm->bytes <= 2 * bytes_before)) return false;
+    size_t share = (size_t)scripting_settings.memory_limit / vm->peers;
+    return vm->bytes - 2 * bytes_before > MIN(GARBAGE_LEFT_ALONE, share / 4);
+}
+
 /* Leaves nothing of the run for the next one to see. */
-static void clean_up(lua_State *lua, const ScriptRun *run, size_t bytes_before) {
+static void clean_up(lua_State *lua, ScriptRun *run, size_t bytes_before) {
     Vm *vm = run->routine->vm;
     lua_settop(lua, FIXED_SLOTS);
     if (UNLIKELY(run->abort_reason)) lua_sethook(lua, watch, LUA_MASKCOUNT, WATCH_INTERVAL);
     vm_trim_scratch(vm);
     if (UNLIKELY(run->configured_json)) json_forget_settings(lua);
-    if (UNLIKELY(vm->bytes > 2 * bytes_before + GARBAGE_LEFT_ALONE || run->abort_reason)) {
+    if (UNLIKELY(run->live_bytes)) note_live_bytes(run, 0);
+    if (UNLIKELY(has_left_much(vm, bytes_before) || (run->abort_reason && !run->restarts))) {
         for (int name = SLOT_KEYS_NAME; name <= SLOT_ARGV_NAME; name++) {
             lua_pushnil(lua);
             set_global(lua, name);
         }
         vm_collect(vm);
     }
-    vm_publish_size(vm);
+    vm_publish_size_roughly(vm);
 }
 
 /* A routine that declares its flags is judged as one command would be, before it starts. */
@@ -223,36 +248,74 @@ static void push_strings(lua_State *lua, const Slice *strings, size_t count) {
     }
 }
 
-void run_routine(Call *call, const Routine *routine, size_t key_count) {
-    enum { FIRST_KEY = 3 };
-    if (!(routine->flags & SCRIPT_UNDECLARED) && !admit(call, routine->flags)) return;
-    /* Monitors see the script before the commands that it calls. */
-    if (UNLIKELY(server_states & SERVER_MONITORED)) monitor_show(call);
-
+/* Replies, unless the run restarts. */
+static ALWAYS_INLINE void attempt(ScriptRun *run, bool isolated) {
+    Call *call = run->call;
+    const Routine *routine = run->routine;
     size_t bytes_before = routine->vm->bytes;
     lua_State *lua = push_routine(routine);
-    push_strings(lua, call->argv + FIRST_KEY, key_count);
+    push_strings(lua, run_keys(run), run->key_count);
     if (!routine->name) set_global(lua, SLOT_KEYS_NAME);
-    push_strings(lua, call->argv + FIRST_KEY + key_count, call->argc - FIRST_KEY - key_count);
+    push_strings(lua, run_keys(run) + run->key_count,
+                 call->argc - SCRIPT_FIRST_KEY - run->key_count);
     if (!routine->name) set_global(lua, SLOT_ARGV_NAME);
 
-    ScriptRun run = {routine, call, .audience = FOR_ALL, .protocol = 2,
-                     .read_only = (routine->flags & SCRIPT_NO_WRITES) ||
-                                  (call->command->flags & CMD_READONLY)};
     int db = call->scope->db;
-    if (LIKELY(execute(lua, &run))) {
-        convert_to_reply(lua, call, run.protocol);
-    } else {
-        reply_failure(lua, &run);
+    bool succeeded = execute(lua, run);
+    if (!isolated || LIKELY(!run->restarts)) {
+        if (isolated) isolation_conclude(run);
+        if (LIKELY(succeeded)) {
+            convert_to_reply(lua, call, run->protocol);
+        } else {
+            reply_failure(lua, run);
+        }
     }
     call->scope->db = db;
-    clean_up(lua, &run, bytes_before);
+    clean_up(lua, run, bytes_before);
 }
 
-bool run_loader(const Routine *loader, struct Library *library, Buffer *error) {
+/* `start` is how each attempt's run begins. */
+static NOINLINE void run_beside_others(ScriptRun *start) {
+    for (unsigned count = 0;; count++) {
+        if (!isolation_begin(start, count)) {
+            call_abandon(start->call);
+            return;
+        }
+        if (start->is_confined && !confinement_admit_script(start)) return;
+        ScriptRun run = *start;
+        start->call->scope->tentative = run.isolation == ISOLATION_TENTATIVE;
+        attempt(&run, true);
+        if (LIKELY(!run.restarts)) return;
+        isolation_give_up(&run);
+        start->isolation = run.next_isolation;
+        start->watched_since_ms = run.watched_since_ms;
+    }
+}
+
+void run_routine(Call *call, Routine *routine, size_t key_count) {
+    if (!(routine->flags & SCRIPT_UNDECLARED) && !admit(call, routine->flags)) return;
+    ScriptRun run = {routine,
+                     call,
+                     key_count,
+                     .audience = FOR_ALL,
+                     .protocol = 2,
+                     .isolation = ISOLATION_EXCLUSIVE,
+                     .read_only = (routine->flags & SCRIPT_NO_WRITES) ||
+                                  (call->command->flags & CMD_READONLY)};
+    if (placement != PLACED_BY_KEY) confinement_begin(&run);
+    if (!call->scope->exclusive) {
+        run_beside_others(&run);
+    } else if (!run.is_confined || confinement_admit_script(&run)) {
+        /* Monitors see the script before the commands that it calls. */
+        if (UNLIKELY(server_states & SERVER_MONITORED)) monitor_show(call);
+        attempt(&run, false);
+    }
+}
+
+bool run_loader(Routine *loader, struct Library *library, Buffer *error) {
     size_t bytes_before = loader->vm->bytes;
     lua_State *lua = push_routine(loader);
-    ScriptRun run = {loader, .library = library};
+    ScriptRun run = {loader, .library = library, .isolation = ISOLATION_EXCLUSIVE};
     bool succeeded = execute(lua, &run);
     if (!succeeded) describe_error(lua, &run, error);
     clean_up(lua, &run, bytes_before);

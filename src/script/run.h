@@ -4,17 +4,17 @@
 
 #include "script/context.h"
 
-/* For the commands that ask about it or end it. NULL unless one is running. */
-extern ScriptRun *running_script;
+/* For the commands that ask about it or end it. NULL but in the interludes of one that is busy. */
+extern ScriptRun *busy_script;
 
 /* Answers EVAL, FCALL or one of their kin, whose third argument is `key_count`. */
-void run_routine(Call *call, const Routine *routine, size_t key_count);
+void run_routine(Call *call, Routine *routine, size_t key_count);
 
 /* Runs a library's loading code. Otherwise appends what went wrong to `error`. */
-bool run_loader(const Routine *loader, struct Library *library, Buffer *error);
+bool run_loader(Routine *loader, struct Library *library, Buffer *error);
 
 /* Answers SCRIPT KILL, or FUNCTION KILL. */
 void run_kill(Call *call, bool as_function);
 
-/* What a client is told while the running script keeps it waiting. */
+/* What a client is told while the busy script keeps it waiting. */
 const char *run_busy_refusal(void);

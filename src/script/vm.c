@@ -9,9 +9,9 @@ enum { SMALLEST_REFUSED = 64 * 1024 };
 
 static void *reallocate(void *context, void *block, size_t former, size_t size) {
     Vm *vm = context;
-    if (UNLIKELY(size >= SMALLEST_REFUSED) && size > former && vm->ceiling &&
-        vm->bytes + size - former > vm->ceiling) {
-        return NULL;
+    if (UNLIKELY(size >= SMALLEST_REFUSED) && size > former && vm->ceiling) {
+        vm_publish_size(vm);
+        if (vm_would_exceed(vm, size - former, vm->ceiling)) return NULL;
     }
     block = vm->heap.resize(vm->heap.state, block, former, size);
     if (LIKELY(block || !size)) vm->bytes += size - former;
@@ -42,11 +42,23 @@ void vm_close(Vm *vm) {
     }
     buffer_free(&vm->scratch);
     slice_list_free(&vm->entries);
+    slice_list_free(&vm->tags);
     slice_list_free(&vm->arguments);
     buffer_free(&vm->number_texts);
     reply_clear(&vm->answer);
-    *vm = (Vm){vm->gauge, vm->chunk_name};
+    vm->bytes = 0;
     vm_publish_size(vm);
+    *vm = (Vm){0};
+}
+
+void vm_publish_size(Vm *vm) {
+    if (vm->bytes == vm->published_bytes) return;
+    if (vm->peers == 1) {
+        gauge_set(vm->gauge, (int64_t)vm->bytes); /* which takes no locked instruction */
+    } else {
+        gauge_add(vm->gauge, (int64_t)(vm->bytes - vm->published_bytes));
+    }
+    vm->published_bytes = vm->bytes;
 }
 
 void vm_trim_scratch(Vm *vm) {

@@ -1,6 +1,6 @@
-/* A Lua interpreter whose memory is counted and bounded. There is one for EVAL's scripts and one
- * for function libraries, each opened on first use. All of src/script/ runs behind the exclusive
- * gate, on whichever worker holds it. */
+/* A Lua interpreter whose memory is counted and bounded. Each worker has one for EVAL's scripts.
+ * Function libraries share one, which the token guards, unless parallel-scripts gives each worker
+ * its own. All are opened on first use. */
 #pragma once
 
 #include <lauxlib.h>
@@ -16,11 +16,12 @@
 #define VM_GLOBALS "brisk.globals"
 
 typedef struct Vm {
-    Gauge gauge;            /* where its size is published */
+    Gauge gauge;            /* where the sizes of all of its kind are summed */
     const char *chunk_name; /* what errors call its code */
+    size_t peers;           /* how many of its kind may run at once */
     lua_State *lua;         /* NULL while closed */
-    size_t bytes;
-    size_t ceiling; /* large allocations fail beyond it; zero for none */
+    size_t bytes, published_bytes;
+    size_t ceiling; /* for all of its kind; large allocations fail beyond it. Zero for none */
     struct {
         lua_Alloc resize;
         void *state;
@@ -29,6 +30,7 @@ typedef struct Vm {
     struct ScriptRun *run; /* NULL between runs */
     Buffer scratch;
     SliceList entries; /* see script/entries.h */
+    SliceList tags;    /* see script/confinement.h */
     /* Scripts don't nest, so one of each serves every command, and a command allocates nothing. */
     SliceList arguments;
     Buffer number_texts;
@@ -64,8 +66,21 @@ void vm_trim_scratch(Vm *vm);
 /* Frees all garbage now. */
 void vm_collect(Vm *vm);
 
-static inline void vm_publish_size(const Vm *vm) {
-    gauge_set(vm->gauge, (int64_t)vm->bytes);
+void vm_publish_size(Vm *vm);
+
+/* The same unless it has changed little, which spares most runs a line that all workers write. */
+static inline void vm_publish_size_roughly(Vm *vm) {
+    enum { TOLERANCE = 32 * 1024 };
+    size_t drift = MAX(vm->bytes, vm->published_bytes) - MIN(vm->bytes, vm->published_bytes);
+    if (vm->peers == 1 || UNLIKELY(drift > TOLERANCE)) vm_publish_size(vm);
+}
+
+/* Would all of its kind hold more than `limit` with this much added, and it more than its share?
+ * So one that runs away does not take a modest one with it. */
+static inline bool vm_would_exceed(const Vm *vm, size_t extra, size_t limit) {
+    size_t own = vm->bytes + extra;
+    return UNLIKELY(own * vm->peers > limit) &&
+           own + ((size_t)gauge_value(vm->gauge) - vm->published_bytes) > limit;
 }
 
 /* A string, or a number made into one; anything else is empty, with NULL data. */

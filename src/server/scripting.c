@@ -17,7 +17,8 @@ static bool start(void) {
 
 /* A signal can arrive in the middle of a busy script, and half a script must not be saved. */
 static bool stop(unsigned options) {
-    if (!running_script || !running_script->wrote || (options & SHUTDOWN_NOSAVE)) return true;
+    bool half_done = (busy_script && busy_script->wrote) || gate_has_any_aside();
+    if (!half_done || (options & SHUTDOWN_NOSAVE)) return true;
     log_warning("Not stopping: a script is in the middle of its writes. SHUTDOWN NOSAVE would "
                 "end it, and lose what has not been saved");
     return false;

@@ -37,6 +37,13 @@ typedef struct HeavySizes {
 
 extern HeavySizes heavy_sizes;
 
+/* False if commandlog_consider() would record nothing. */
+static inline bool commandlog_may_want(const Call *call, int64_t duration_ns, size_t reply_size) {
+    size_t slow_us = (size_t)general_settings.log_threshold[COMMAND_LOG_SLOW];
+    return duration_ns >= NS_PER_MS || (size_t)duration_ns / NS_PER_US >= slow_us ||
+           call->raw.length >= heavy_sizes.request || reply_size >= heavy_sizes.reply;
+}
+
 /* Takes up the settings, and follows them from then on. */
 void commandlog_init(void);
 

@@ -23,9 +23,19 @@ void stats_init(void) {
     }
 }
 
-static bool may_sample(const Command *command, const CommandStats *stats) {
-    return command->timing == SAMPLED && stats->calls >= stats->exact_until && !times_every_call &&
+static bool is_ever_sampled(const Command *command) {
+    return command->timing == SAMPLED && !times_every_call &&
            (uint64_t)general_settings.log_threshold[COMMAND_LOG_SLOW] >= TIME_ALL_BELOW_US;
+}
+
+static bool may_sample(const Command *command, const CommandStats *stats) {
+    return stats->calls >= stats->exact_until && is_ever_sampled(command);
+}
+
+uint64_t stats_exact_calls_left(const Command *command) {
+    const CommandStats *stats = stats_of(command);
+    return is_ever_sampled(command) ? stats->exact_until - MIN(stats->calls, stats->exact_until)
+                                    : UINT64_MAX;
 }
 
 unsigned stats_draw_gap(void) {

@@ -35,6 +35,9 @@ unsigned stats_add_timed(const Command *command, int64_t duration_ns);
 /* The same for one that was timed for its size. */
 void stats_add_out_of_turn(const Command *command, int64_t duration_ns);
 
+/* How many of its next calls are all to be timed, which may be UINT64_MAX. */
+uint64_t stats_exact_calls_left(const Command *command);
+
 /* How many calls to pass over before the next sample. */
 unsigned stats_draw_gap(void);
 

@@ -2,14 +2,15 @@
 import { FlowProducer, Queue, QueueEvents, Worker } from "bullmq";
 
 const connection = { host: "127.0.0.1", port: Number(process.argv[2]) };
+const queueName = (name) => (process.argv[3] === "tagged" ? `{${name}}` : name);
 
 // `prepare` adds jobs before any worker runs; `report` is called once they have all ended.
 async function scenario(name, { prepare, handle, report, options }) {
-  const queue = new Queue(name, { connection });
-  const events = new QueueEvents(name, { connection, lastEventId: "0" });
+  const queue = new Queue(queueName(name), { connection });
+  const events = new QueueEvents(queueName(name), { connection, lastEventId: "0" });
   await events.waitUntilReady();
   const jobs = await prepare(queue);
-  const worker = new Worker(name, handle, { connection, ...options });
+  const worker = new Worker(queueName(name), handle, { connection, ...options });
   events.setMaxListeners(0);
   queue.setMaxListeners(0);
   const ends = await Promise.allSettled(jobs.map((job) => job.waitUntilFinished(events)));
@@ -53,7 +54,8 @@ const results = await Promise.all([
   scenario("flows", {
     prepare: async (queue) => {
       const producer = new FlowProducer({ connection });
-      const node = (n, ...children) => ({ name: "sum", queueName: "flows", data: { n }, children });
+      const node = (n, ...children) =>
+        ({ name: "sum", queueName: queue.name, data: { n }, children });
       const tree = await producer.add(node(1, node(20, node(300), node(4000)), node(50000)));
       await producer.close();
       return [await queue.getJob(tree.job.id)];

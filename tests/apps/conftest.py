@@ -24,9 +24,9 @@ def node_modules():
 @pytest.fixture
 def run_node(node_modules, server):
     """Runs a program of this folder against the server, and returns the JSON that it prints."""
-    def run(program):
-        done = subprocess.run(["node", APPS / program, str(server.port)], capture_output=True,
-                              text=True, timeout=120)
+    def run(program, *arguments):
+        done = subprocess.run(["node", APPS / program, str(server.port), *arguments],
+                              capture_output=True, text=True, timeout=120)
         assert done.returncode == 0 and not done.stderr, done.stderr
         return json.loads(done.stdout)
     return run

@@ -1,5 +1,10 @@
-def test_bullmq(run_node):
-    assert run_node("bullmq.js") == {
+import pytest
+
+
+@pytest.mark.parametrize("variant, names", [
+    ({"io_threads": 4}, "plain"), ({"io_threads": 4, "parallel_scripts": "yes"}, "tagged")])
+def test_bullmq(run_node, names):
+    assert run_node("bullmq.js", names) == {
         "bulk": {"values": [n * n for n in range(500)], "completed": 500},
         "priorities": ["1/2", "3/4", "5/0", "5/3", "2097151/1"],
         "delays": [True, True],

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 
 COPY_SCRIPT = ("local v = redis.call('GET', ARGV[1]) "  # its keys are not declared
                "if v then redis.call('SET', ARGV[2], v) end return v")
+READ_SCRIPT = ("local values = {} for i, key in ipairs(ARGV) do "
+               "values[i] = redis.call('GET', key) end return values")
+WRITE_SCRIPT = "for i = 2, #ARGV do redis.call('SET', ARGV[i], ARGV[1]) end"
+COUNT_SCRIPT = WRITE_SCRIPT + " return #redis.call('KEYS', '*')"
 
 
 @dataclass
@@ -72,7 +76,20 @@ class Model:
             self.put(key, None)
         return len(present)
 
-    def eval(self, script, key_count, source, target):
+    def dbsize(self):
+        return len(self.values)
+
+    def eval(self, script, key_count, *words):
+        arguments = words[key_count:]
+        if script == READ_SCRIPT:
+            return self.mget(*arguments)
+        if script == COPY_SCRIPT:
+            return self.copy(*arguments)
+        for key in arguments[1:]:
+            self.put(key, arguments[0])
+        return self.dbsize() if script == COUNT_SCRIPT else None
+
+    def copy(self, source, target):
         if source in self.values:
             self.put(target, self.values[source])
         return self.get(source)

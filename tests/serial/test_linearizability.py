@@ -70,7 +70,7 @@ def piecemeal_reads(rng):
 
 
 def exclusive_writes(rng):
-    exclusive = [("multi",), overwrite_all(rng), ("eval", COPY_SCRIPT, 0, "a", "b"), ("exec",)]
+    exclusive = [("multi",), overwrite_all(rng), ("dbsize",), ("exec",)]
     return [rng.choice([[("mget", *STRINGS)], exclusive])]
 
 

@@ -13,10 +13,10 @@ static bool is_slot(int64_t number) {
     return number >= 0 && number < SLOT_COUNT;
 }
 
-/* The caller unlocks the scope. */
+/* The caller unlocks the scope. NULL if the call has been abandoned. */
 static const Table *lock_slot(Call *call, int64_t slot) {
-    scope_lock(call->scope, (unsigned)slot | TO_READ);
-    return &databases[call->scope->db]->shards[slot].table;
+    bool held = scope_lock(call->scope, (unsigned)slot | TO_READ) || call_abandon(call);
+    return held ? &databases[call->scope->db]->shards[slot].table : NULL;
 }
 
 /* CLUSTER COUNTKEYSINSLOT slot */
@@ -27,7 +27,9 @@ static void countkeysinslot(Call *call) {
         reply_error(call->reply, "ERR Invalid slot");
         return;
     }
-    reply_integer(call->reply, (int64_t)lock_slot(call, slot)->count);
+    const Table *table = lock_slot(call, slot);
+    if (!table) return;
+    reply_integer(call->reply, (int64_t)table->count);
     scope_unlock(call->scope);
 }
 
@@ -63,6 +65,7 @@ static void getkeysinslot(Call *call) {
         return;
     }
     const Table *table = lock_slot(call, slot);
+    if (!table) return;
     size_t count = MIN((size_t)most, table->count);
     Listing listing = {call->reply, count};
     reply_array(call->reply, count);

@@ -79,7 +79,7 @@ static unsigned end_of_run(unsigned slot) {
 static void go_on(Call *call, Scan *scan, unsigned slot, uint32_t position, int only) {
     unsigned end = only == NO_SLOT ? end_of_run(slot) : slot + 1;
     scan->cursor = (uint64_t)position * SLOT_COUNT + slot;
-    scan_keys(scan, call->scope, end);
+    if (!scan_keys(scan, call, end)) return;
     if (scan->cursor) {
         finish_at(scan, scan->cursor % SLOT_COUNT, scan->cursor / SLOT_COUNT);
     } else {

@@ -91,9 +91,13 @@ static void add_key(void *item, void *context) {
     scan_add(scan, object_key(object));
 }
 
-void scan_keys(Scan *scan, const Scope *scope, unsigned end) {
+bool scan_keys(Scan *scan, Call *call, unsigned end) {
+    const Scope *scope = call->scope;
     KeyScan keys = {scan, scope};
     scan->cursor = database_scan(scope, scan->cursor, end, scan->wanted, add_key, &keys);
+    if (LIKELY(scope->exclusive || !locks_are_interrupted())) return true;
+    reply_clear(&scan->body);
+    return call_abandon(call);
 }
 
 void scan_finish(Scan *scan) {

@@ -37,8 +37,9 @@ static inline void scan_add(Scan *scan, Slice element) {
 /* Visits about as many items as are wanted, with the scan as context, and moves the cursor. */
 void scan_table(Scan *scan, const Table *table, TableVisit visit);
 
-/* The same for the keys of the scope's database, in the partitions before `end`. */
-void scan_keys(Scan *scan, const Scope *scope, unsigned end);
+/* The same for the keys of the scope's database, in the partitions before `end`. False if the call
+ * has been abandoned. */
+bool scan_keys(Scan *scan, Call *call, unsigned end);
 
 /* Reply with the cursor, or a text in its place, and the elements. */
 void scan_finish(Scan *scan);

@@ -12,8 +12,7 @@ static void scan(Call *call) {
     if (!scan_parse_cursor(call, call->argv[1], &state) ||
         !scan_parse_options(call, 2, "type", &state))
         return;
-    scan_keys(&state, call->scope, partition_count);
-    scan_finish(&state);
+    if (scan_keys(&state, call, partition_count)) scan_finish(&state);
 }
 
 static void keys(Call *call) {

@@ -26,10 +26,11 @@ static void confirm(Call *call, TopicKind kind, const Slice *name) {
 
 /* What was published before must reach the client ahead of its confirmation. A transaction, whose
  * reply that would interrupt, runs these commands behind the exclusive gate. */
-static void take_place_among_messages(Call *call) {
-    if (call->scope->exclusive) return;
-    push_lock_order(call->scope);
+static bool take_place_among_messages(Call *call) {
+    if (call->scope->exclusive) return true;
+    if (!push_lock_order_to_subscribe(call->scope)) return call_abandon(call);
     mailbox_read(&this_executor->letters);
+    return true;
 }
 
 static void join(Call *call, TopicKind kind) {
@@ -37,7 +38,7 @@ static void join(Call *call, TopicKind kind) {
         reply_error(call->reply, "ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client");
         return;
     }
-    take_place_among_messages(call);
+    if (!take_place_among_messages(call)) return;
     for (size_t i = 1; i < call->argc; i++) {
         pubsub_subscribe(call->client, kind, call->argv[i]);
         confirm(call, kind, &call->argv[i]);
@@ -52,7 +53,7 @@ static void leave_each(Call *call, TopicKind kind, const Slice *names, size_t co
 }
 
 static void leave(Call *call, TopicKind kind) {
-    take_place_among_messages(call);
+    if (!take_place_among_messages(call)) return;
     if (call->argc > 1) {
         leave_each(call, kind, call->argv + 1, call->argc - 1);
     } else if (!pubsub_count_of(call->client, kind)) {

@@ -6,14 +6,15 @@
 #include "script/catalog.h"
 
 static void fcall(Call *call) {
-    const Function *function = catalog_find_function(call->argv[1]);
+    Function *function = catalog_find_function(call->argv[1]);
     int64_t key_count;
     if (!function) {
         reply_error(call->reply, "ERR Function not found");
     } else if (!parse_int64(call->argv[2], &key_count)) {
         reply_error(call->reply, "ERR Bad number of keys provided");
     } else if (check_key_count(call, key_count)) {
-        run_routine(call, &function->routine, (size_t)key_count);
+        Routine *routine = function_routine(call->reply, function);
+        if (routine) run_routine(call, routine, (size_t)key_count);
     }
 }
 
@@ -170,14 +171,14 @@ static void describe_run(Reply *reply, const ScriptRun *run) {
 
 static void function_stats(Call *call) {
     Reply *reply = call->reply;
-    if (running_script && !running_script->routine->name) {
+    if (busy_script && !busy_script->routine->name) {
         reply_error(reply, run_busy_refusal());
         return;
     }
     reply_map(reply, 2);
     reply_text(reply, "running_script");
-    if (running_script) {
-        describe_run(reply, running_script);
+    if (busy_script) {
+        describe_run(reply, busy_script);
     } else {
         reply_null(reply);
     }
@@ -199,14 +200,12 @@ static void function_kill(Call *call) {
 static Command rows[] = {
     {.name = "fcall", .run = fcall, .arity = -3, .since = "7.0.0",
      .syntax = "function" SCRIPT_ARGUMENTS,
-     .flags = CMD_RUNS_SCRIPT | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
-              | CMD_MAY_REPLICATE,
+     .flags = SCRIPT_ROW_FLAGS | CMD_MAY_REPLICATE,
      .categories = ACL_SCRIPTING, .keys = {KEYS_COUNTED_AT(2, 1, IS_READ_AND_UPDATED)},
      .summary = "Runs a library's function, atomically."},
     {.name = "fcall_ro", .run = fcall, .arity = -3, .since = "7.0.0",
      .syntax = "function" SCRIPT_ARGUMENTS,
-     .flags = CMD_RUNS_SCRIPT | CMD_NOSCRIPT | CMD_EXCLUSIVE | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS
-              | CMD_READONLY,
+     .flags = SCRIPT_ROW_FLAGS | CMD_READONLY,
      .categories = ACL_SCRIPTING, .keys = {KEYS_COUNTED_AT(2, 1, IS_READ)},
      .summary = "Runs a function that is flagged no-writes."},
     CONTAINER_ROW("function", "7.0.0", "Manages libraries of Lua functions."),

@@ -16,4 +16,6 @@ static inline bool is_flush_mode(const Call *call) {
                                                    slice_is(call->argv[2], "sync")));
 }
 
+#define SCRIPT_ROW_FLAGS                                                                           \
+    (CMD_RUNS_SCRIPT | CMD_NOSCRIPT | CMD_STALE | CMD_SKIP_MONITOR | CMD_NO_MANDATORY_KEYS)
 #define SCRIPT_ARGUMENTS " numkeys [key ...] [argument ...]"

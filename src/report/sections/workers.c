@@ -11,6 +11,7 @@ static void report_totals(Report *report) {
         {"lock_waits", COUNTED(COUNT_LOCK_WAITS), AS_COUNTER("lock_waits_total")},
         {"lock_wait_usec", NUMBER(counter_total(COUNT_LOCK_WAIT_NS) / NS_PER_US),
          AS_COUNTER("lock_wait_seconds_total", US_PER_SECOND)},
+        {"script_restarts", COUNTED(COUNT_SCRIPT_RESTARTS), AS_COUNTER("script_restarts_total")},
         {"moved_connections", COUNTED(COUNT_MOVED_CONNECTIONS),
          AS_COUNTER("moved_connections_total")},
     };
