@@ -22,7 +22,8 @@ enum {
     STRANGER_PATIENCE_MS = 30000,
 };
 
-/* The most unsent bytes, whatever the settings say. A link that came in is sent only pongs. */
+/* The most unsent bytes, whatever the settings say. A link that came in is sent little but pongs.
+ */
 #define MOST_UNSENT (2 * GIB)
 #define MOST_UNSENT_INBOUND (2 * (size_t)LONGEST_CONTROL_MESSAGE)
 

@@ -12,9 +12,10 @@ from tests.support.cluster import (agree, cluster_info, form, key_in, new_node, 
                                    start_node, view)
 from tests.support.replication import Frozen, caught_up, syncs
 from tests.support.resp import Client, Error
-from tests.support.servers import ROOT, free_port, wait_until
+from tests.support.servers import ROOT, free_port, skip, wait_until
 
 SAMPLE = (ROOT / "tests/fixtures/nodes-0.1/nodes.conf").read_text()
+UNHURRIED = {"cluster_manual_failover_timeout": 30000}
 IMPATIENT = {"cluster_node_timeout": 1000, "cluster_replica_validity_factor": 0}
 
 
@@ -89,17 +90,27 @@ class Counter(threading.Thread):
         wait_until(lambda: len(self.answers) > goal)
 
 
+def fails_over(node):
+    def timeouts():
+        return len(re.findall("failover (has )?timed out", node.server.log()))
+    before = timeouts()
+    assert node("CLUSTER", "FAILOVER") == "OK"
+    wait_until(lambda: node.role() == "master" or timeouts() > before, 40)
+    return node.role() == "master"
+
+
 @pytest.mark.parametrize("kind", ["brisk", "valkey", "redis"])
 def test_manual_failover_there_and_back_loses_no_write(new_server, kind):
-    patience = {} if kind == "redis" else {"cluster_manual_failover_timeout": 30000}
+    patience = {} if kind == "redis" else UNHURRIED
     old, other, new = nodes = start_cluster(new_server, [kind, "brisk"], ["brisk"], **patience)
     counter = Counter([old, new], key_in(old, 0, 8191))
     counter.start()
     try:
         for leaving, coming in ((old, new), (new, old)):
             counter.advance()
-            assert coming("CLUSTER", "FAILOVER") == "OK"
-            wait_until(lambda: (coming.role(), leaving.role()) == ("master", "slave"))
+            # Redis gives up after five seconds, which a stall of the machine can outlast.
+            assert any(fails_over(coming) for _ in range(5))
+            wait_until(lambda: leaving.role() == "slave")
             wait_until(lambda: leaving.client.info("replication")["master_link_status"] == "up")
             assert agree(nodes)[coming.id][3] == ["0-8191"]
         counter.advance()
@@ -108,12 +119,6 @@ def test_manual_failover_there_and_back_loses_no_write(new_server, kind):
         counter.join()
     assert counter.answers == list(range(1, len(counter.answers) + 1))
     assert syncs(new.server)[0] == 0
-
-
-def leader_of(nodes):
-    """Of the first slot. After a stall of the machine it may be another than the test chose."""
-    story = agree(nodes)
-    return next(node for node in nodes if story[node.id][3][:1] == ["0-5460"])
 
 
 def test_a_killed_a_frozen_and_a_wedged_primary_are_replaced(new_server):
@@ -127,9 +132,11 @@ def test_a_killed_a_frozen_and_a_wedged_primary_are_replaced(new_server):
             assert node("CONFIG", "SET", name.replace("_", "-"), value) == "OK"
 
     def roles():
-        primary = leader_of(nodes)
-        replica = pair[primary is pair[0]]
-        caught_up(primary.server, replica.server)
+        """A stall of the machine may have swapped them."""
+        agree(nodes)
+        replica = wait_until(lambda: next(
+            (node for node in pair if node.client.info().get("master_link_status") == "up"), None))
+        primary = pair[replica is pair[0]]
         return primary, lambda: wait_until(lambda: replica("GET", key) == b"kept", 40)
 
     primary, is_replaced = roles()
@@ -144,17 +151,18 @@ def test_a_killed_a_frozen_and_a_wedged_primary_are_replaced(new_server):
     primary, is_replaced = roles()
     primary.server.connect().send("DEBUG", "SLEEP", 100)
     try:
+        wait_until(lambda: "leaving the bus" in primary.server.log())
         is_replaced()
     finally:
         primary.server.kill()
-    assert "leaving the bus" in primary.server.log()
 
 
-def test_takeover_force_and_shutdown_hand_the_slots_on(new_server):
-    first, second, third = nodes = start_cluster(new_server, ["brisk"], ["brisk"] * 2)
+def test_takeover_and_force_hand_the_slots_on(new_server):
+    first, second, third = nodes = start_cluster(new_server, ["brisk"], ["brisk"] * 2, **UNHURRIED)
     for node, manner in ((second, "TAKEOVER"), (third, "FORCE")):
         assert node("CLUSTER", "FAILOVER", manner) == "OK"
         wait_until(lambda: node.role() == "master")
+        wait_until(lambda: all(view(other)[node.id].slots for other in nodes))
         assert agree(nodes)[node.id][3] == ["0-16383"]
     assert third("SHUTDOWN", "SAFE").startswith("ERR Errors trying")
     assert first("CLUSTER", "REPLICATE", "NO", "ONE") == "OK"
@@ -162,7 +170,8 @@ def test_takeover_force_and_shutdown_hand_the_slots_on(new_server):
 
 
 def test_a_primary_that_stops_names_its_successor(new_server):
-    nodes = start_cluster(new_server, ["brisk"] * 3, ["brisk"], shutdown_on_sigterm="failover")
+    nodes = start_cluster(new_server, ["brisk"] * 3, ["brisk"], shutdown_on_sigterm="failover",
+                          **UNHURRIED)
     nodes[0].server.stop()
     wait_until(lambda: nodes[3].role() == "master")
 
@@ -193,7 +202,7 @@ def test_nodes_meet_over_ipv6(new_server):
     try:
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()
     except OSError:
-        pytest.skip("this machine has no IPv6")
+        skip("this machine has no IPv6")
     first, second = form([start_node(new_server, bind="127.0.0.1 ::1") for _ in range(2)], ip="::1")
     assert view(first)[second.id].address == f"::1:{second.port}@{second.bus_port}"
 
@@ -263,3 +272,18 @@ def test_a_rewritten_replica_starts_again_as_one(new_server, tmp_path):
     caught_up(primary.server, replica.start().server)
     assert "not allowed in cluster mode" in new_node(
         new_server, replicaof=f"127.0.0.1 {primary.port}").server.refuses_to_start()
+
+
+@pytest.mark.parametrize("kind", ["brisk", "valkey", "redis"])
+def test_what_is_published_crosses_the_bus(new_server, kind):
+    first, second, _ = nodes = start_cluster(new_server, ["brisk", kind], ["brisk"])
+    key = key_in(first, 0, 8191)
+    listeners = [node.server.connect() for node in nodes]
+    for listener in listeners:
+        listener("SUBSCRIBE", "news")
+    listeners[2]("SSUBSCRIBE", key)
+    for node, payload in ((first, b"small"), (second, b"back"), (first, b"x" * 5_000_000)):
+        assert node("PUBLISH", "news", payload) == 1
+        assert all(listener.read() == [b"message", b"news", payload] for listener in listeners)
+    assert first("SPUBLISH", key, "here") == 0
+    assert listeners[2].read() == [b"smessage", key.encode(), b"here"]

@@ -3,7 +3,9 @@
 
 #include "base/glob.h"
 #include "client/push.h"
+#include "cluster/relay.h"
 #include "commands/common/arguments.h"
+#include "config/cluster.h"
 #include "dispatch/dispatch.h"
 
 /* A confirmation is a push, so it is sent even to a client whose replies are off. It is named
@@ -97,7 +99,12 @@ static void sunsubscribe(Call *call) {
 static void publish_to(Call *call, TopicKind kind) {
     reply_integer(call->reply,
                   (int64_t)pubsub_publish(call->scope, kind, call->argv[1], call->argv[2]));
-    if (call_replicates()) call_record(call, call->scope->db, FOR_REPLICAS);
+    if (cluster_settings.enabled) {
+        if (!client_is(call->client, CLIENT_PRIMARY))
+            relay_send(kind, call->argv[1], call->argv[2]);
+    } else if (call_replicates()) {
+        call_record(call, call->scope->db, FOR_REPLICAS);
+    }
 }
 
 static void publish(Call *call) {
