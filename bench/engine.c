@@ -14,11 +14,13 @@
 #include <stdlib.h>
 
 #include "base/pages.h"
+#include "config/cluster.h"
 #include "config/file.h"
 #include "config/general.h"
 #include "config/replication.h"
 #include "config/setting.h"
 #include "dispatch/engine.h"
+#include "dispatch/routes.h"
 #include "repl/role.h"
 #include "script.h"
 #include "server/feeder.h"
@@ -132,6 +134,13 @@ static void assume_role(const char *mode, Client *client) {
     }
 }
 
+static void serve_every_slot(void) {
+    Routes *routes = routes_new(1);
+    routes->myself = 0;
+    for (unsigned slot = 0; slot < SLOT_COUNT; slot++) routes->owner[slot] = routes->myself;
+    routes_install(routes);
+}
+
 int main(int argc, char **argv) {
     if (argc < 8) fail("usage: see bench/engine.c");
     size_t workers = strtoul(argv[1], NULL, 10);
@@ -150,6 +159,7 @@ int main(int argc, char **argv) {
     executor_start(executor_at(0), NULL, &players->scope);
     if (!access_service.start() || !scripting_service.start() || !memory_service.start())
         fail("the engine did not start");
+    if (cluster_settings.enabled) serve_every_slot();
     session_open(&players->client, client_next_id());
     if (strcmp(argv[2], "plain") != 0) journal_keep_backlog(BACKLOG_BYTES);
     fill(players, script_read(argv[5]), strtoul(argv[6], NULL, 10));

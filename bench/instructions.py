@@ -18,7 +18,7 @@ COMMANDS = 200_000
 GET, SET = "GET key:{key}", "SET key:{key} {x:16}"
 MOST_A_GET = 450
 MOST_TO_PLAIN = 1.2
-GUARDED = ("lru", "lfu", "restricted", "replica", "production")
+GUARDED = ("lru", "lfu", "restricted", "replica", "production", "cluster")
 
 
 class Counted(Server):

@@ -3,6 +3,7 @@ import time
 from statistics import mean
 from typing import Iterator
 
+from bench.render import settings_of, workloads
 from bench.servers import PEERS, Server
 from bench.throughput import Plan, progress
 
@@ -14,11 +15,14 @@ SHAPES = {
     "memory/hash": (500_000, "HSET k:{key} (f{i:1} {x:10})*5"),
     "memory/sorted-set": (1_000_000, "ZADD key 1{r:1000000} item:{key}"),
     "memory/set": (1_000_000, "SADD key item:{key}"),
+    "memory/cluster": (1_000_000, "SET key:{key} {x:16}"),
 }
+SETTINGS = {"memory/cluster": settings_of(workloads("deployments.ini")["cluster"])}
 
 
-def bytes_each(name: str, count: int, command: str) -> list[float]:
-    with Server(name) as server:
+def bytes_each(name: str, row: str) -> list[float]:
+    count, command = SHAPES[row]
+    with Server(name, SETTINGS.get(row)) as server:
         server.run("PING")
         before = server.resident_bytes()
         filled, found = 0, []
@@ -31,9 +35,9 @@ def bytes_each(name: str, count: int, command: str) -> list[float]:
 
 
 def measure(plan: Plan) -> Iterator[list[str]]:
-    for row, (count, command) in SHAPES.items():
+    for row in SHAPES:
         if plan.wanted(row):
             progress(row)
-            brisk, *peers = (bytes_each(name, count, command) for name in ("brisk", *PEERS))
+            brisk, *peers = (bytes_each(name, row) for name in ("brisk", *PEERS))
             ratio = mean(ours / min(theirs) for ours, *theirs in zip(brisk, *peers))
             yield [row, f"{ratio:.2f}x", *(f"{mean(each):.1f}" for each in (brisk, *peers))]

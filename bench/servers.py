@@ -82,10 +82,23 @@ class Server:
         self.cores = CORES[:int((settings or {}).get("io-threads", 1))]
         if tls:
             settings = {**(settings or {}), **self.offer_tls()}
+        in_cluster = (settings or {}).get("cluster-enabled") == "yes"
+        if in_cluster:
+            settings = {"cluster-port": str(free_port()), **(settings or {})}
         self.command = [*launcher, *(
             [str(BUILD / "brisk-null-server"), str(self.port), *null_arguments] if null_arguments
             else command_line(name, self.port, settings or {}))]
         self.start()
+        if in_cluster:
+            self.take_every_slot()
+
+    def take_every_slot(self) -> None:
+        self.run("CLUSTER ADDSLOTSRANGE 0 16383")
+        deadline = time.monotonic() + 120
+        while b"cluster_state:ok" not in self.run("CLUSTER INFO"):
+            if time.monotonic() > deadline:
+                raise RuntimeError(f"{self.name}: the cluster never came up")
+            time.sleep(0.05)
 
     def offer_tls(self) -> dict[str, str]:
         certificate, key = str(self.folder / "certificate"), str(self.folder / "key")
