@@ -52,8 +52,13 @@ static NOINLINE bool aim_at_any_keys(Window *window, Call *call) {
     return command->first_key;
 }
 
+static ALWAYS_INLINE uint64_t hash_for(Placement placed, Slice name) {
+    if (placed == PLACED_BY_KEY) return hash_bytes(name);
+    return placed == PLACED_BY_SLOT ? key_hash_by_slot(name) : key_hash_placed(name);
+}
+
 /* Returns how many keys it aimed at. */
-static ALWAYS_INLINE size_t aim_all_by(Window *window, uint64_t (*hash)(Slice), bool many_shards) {
+static ALWAYS_INLINE size_t aim_all_by(Window *window, Placement placed, bool many_shards) {
     size_t keyless = 0;
     Call *end = window->calls + window->count;
     window->further_count = 0;
@@ -61,7 +66,7 @@ static ALWAYS_INLINE size_t aim_all_by(Window *window, uint64_t (*hash)(Slice), 
         call->probe.generation = 0;
         if (LIKELY(!call->command->ends_streak)) {
             Slice name = call->argv[call->command->first_key];
-            aim(&call->probe, call->client->db, name, hash(name), many_shards);
+            aim(&call->probe, call->client->db, name, hash_for(placed, name), many_shards);
         } else if (!aim_at_any_keys(window, call)) {
             keyless++;
         }
@@ -78,11 +83,11 @@ static ALWAYS_INLINE size_t aim_all_by(Window *window, uint64_t (*hash)(Slice), 
 /* What is the same for every key is asked once. */
 __attribute__((flatten)) static size_t aim_all(Window *window) {
     if (UNLIKELY(placement != PLACED_BY_KEY)) {
-        return placement == PLACED_BY_SLOT ? aim_all_by(window, key_hash_by_slot, true)
-                                           : aim_all_by(window, key_hash_placed, has_many_shards());
+        return placement == PLACED_BY_SLOT ? aim_all_by(window, PLACED_BY_SLOT, true)
+                                           : aim_all_by(window, PLACED_BY_TAG, has_many_shards());
     }
-    return has_many_shards() ? aim_all_by(window, hash_bytes, true)
-                             : aim_all_by(window, hash_bytes, false);
+    return has_many_shards() ? aim_all_by(window, PLACED_BY_KEY, true)
+                             : aim_all_by(window, PLACED_BY_KEY, false);
 }
 
 /* The second reads the bucket and asks for the likely object. */
