@@ -1,4 +1,5 @@
 """Starts and stops Brisk and its peers, on loopback, each in a folder of its own."""
+import collections
 import os
 import random
 import signal
@@ -38,6 +39,10 @@ def build_preload(name, folder):
     return library
 
 
+# A port is free until its server starts, and a cluster's node needs two by then.
+RECENT_PORTS = collections.deque(maxlen=32)
+
+
 def free_port():
     """From below the range that outgoing connections draw on, and apart for each test process."""
     first, last = map(int, os.environ.get("BRISK_PORTS", "12000-31999").split("-"))
@@ -45,9 +50,12 @@ def free_port():
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 8
     while True:
         port = first + share * worker + random.SystemRandom().randrange(share)
+        if port in RECENT_PORTS:
+            continue
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
+                RECENT_PORTS.append(port)
                 return port
             except OSError:
                 continue

@@ -6,8 +6,6 @@
 #include "dispatch/slot_keys.h"
 #include "stats/slots.h"
 
-enum { USUAL_LIMIT = 16 };
-
 enum Metrics { KEY_COUNT, CPU_TIME, BYTES_IN, BYTES_OUT, METRICS };
 
 static const char *const metric_names[METRICS] = {"key-count", "cpu-usec", "network-bytes-in",
@@ -34,7 +32,7 @@ static bool parse_order(Call *call, Query *query) {
         if (++query->metric == metrics_kept())
             return call_fail(call, "ERR Unrecognized sort metric for ORDERBY.");
     }
-    int64_t limit = USUAL_LIMIT;
+    int64_t limit = SLOT_COUNT;
     unsigned limits = 0, directions = 0;
     query->direction = -1;
     for (size_t i = 4; i < call->argc; i++) {
