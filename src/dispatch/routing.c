@@ -98,12 +98,19 @@ static void ask_about_command(const Command *command, const Slice *argv, size_t 
     }
 }
 
-/* The caller holds the slot, or nothing. In the middle of a long command no key is looked up: what
- * may run then is judged again. */
+/* A command that is to be queued is judged by its keys with its transaction. In the middle of a
+ * long command no key is looked up either: what may run then is judged again. */
+static bool is_too_early_to_look(const Call *call) {
+    return server_is_busy() ||
+           (call->client->transaction && !(call->command->flags & CMD_UNQUEUED));
+}
+
+/* The caller holds the slot, or nothing. */
 static NOINLINE Redirect judge(const Call *call, int slot, unsigned flags, bool admitting) {
     const Client *client = call->client;
     Scope *scope = call->scope;
-    bool looks = slot >= 0 && routes_is_open((unsigned)slot) && !(admitting && server_is_busy());
+    bool looks =
+        slot >= 0 && routes_is_open((unsigned)slot) && !(admitting && is_too_early_to_look(call));
     /* A script does not hold a slot that it is about to be refused. */
     if (looks && (call->flags & CALL_IN_SCRIPT) && !scope->exclusive) {
         looks = partition_is_held((Claim)((unsigned)slot | TO_READ));

@@ -8,6 +8,7 @@
 #include "config/scripting.h"
 #include "dispatch/admission.h"
 #include "dispatch/dispatch.h"
+#include "dispatch/routing.h"
 #include "script/confinement.h"
 #include "script/convert.h"
 #include "script/isolation.h"
@@ -74,6 +75,9 @@ static bool ask_guards(Call *call, const ScriptRun *run) {
     if (run->wrote) return true;
     unsigned flags = call->command->flags;
     if (!(run->routine->flags & SCRIPT_UNDECLARED)) flags &= ~(unsigned)CMD_DENYOOM;
+    /* On a cluster's replica, a write is first of all in the wrong place. */
+    if (placement == PLACED_BY_SLOT && (flags & CMD_WRITE) && !routing_admit_in_script(call, NULL))
+        return false;
     return admission_judge_in_script(call, flags);
 }
 

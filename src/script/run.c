@@ -4,6 +4,7 @@
 #include "config/process.h"
 #include "config/scripting.h"
 #include "dispatch/admission.h"
+#include "dispatch/routing.h"
 #include "notify/monitor.h"
 #include "script/confinement.h"
 #include "script/convert.h"
@@ -237,6 +238,9 @@ static bool admit(Call *call, unsigned script_flags) {
     unsigned flags = (writes ? CMD_WRITE : 0) |
                      (script_flags & SCRIPT_ALLOW_STALE ? CMD_STALE : 0) |
                      (writes && !(script_flags & SCRIPT_ALLOW_OOM) ? CMD_DENYOOM : 0);
+    /* A cluster's replica redirects a writer, rather than refusing it. */
+    if (placement == PLACED_BY_SLOT && (flags & CMD_WRITE) && !routing_admit_script(call, flags))
+        return false;
     return admission_judge_in_script(call, flags);
 }
 
