@@ -73,3 +73,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Replica {{ $labels.slave_ip }} of {{ $labels.instance }} is not keeping up."
+      - alert: BriskClusterDown
+        expr: redis_cluster_state{job="brisk"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} finds its cluster down. See CLUSTER INFO."
+      - alert: BriskClusterNodeFailed
+        expr: redis_cluster_nodes_fail{job="brisk"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} knows of {{ $value }} failed nodes. See CLUSTER NODES."

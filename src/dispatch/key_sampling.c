@@ -19,8 +19,8 @@ static NOINLINE void weigh_key(const Call *call, Slice name, uint64_t hash) {
 
 static ALWAYS_INLINE void take_key(Sample sample, Slice name, uint64_t hash) {
     const Call *call = sample.call;
-    if (sample.weight) hot_keys_add(call->scope->db, name, hash, sample.weight);
     if (call->command->flags & CMD_WRITE) weigh_key(call, name, hash);
+    if (sample.weight) hot_keys_add(call->scope->db, name, hash, sample.weight);
 }
 
 static void take_any_key(Slice name, unsigned use, void *sample) {
@@ -28,14 +28,20 @@ static void take_any_key(Slice name, unsigned use, void *sample) {
 }
 
 /* A script's keys are those of the commands that it calls. */
-static ALWAYS_INLINE void take(Sample sample) {
+static NOINLINE void take_any_keys(Sample sample) {
+    const Call *call = sample.call;
+    if (call->command->flags & CMD_RUNS_SCRIPT) return;
+    command_visit_keys(call->command, call->argv, call->argc, take_any_key, &sample);
+}
+
+/* The usual call has one key, which its window has hashed. */
+static NOINLINE void take(Sample sample) {
     const Call *call = sample.call;
     const Command *command = call->command;
     if (!command->ends_streak && call->probe.name.data == call->argv[command->first_key].data) {
         take_key(sample, call->probe.name, call->probe.ref.hash);
-    } else if (!(command->flags & CMD_RUNS_SCRIPT)) {
-        command_visit_keys(command, call->argv, call->argc, take_any_key,
-                           &(Sample){call, sample.weight});
+    } else {
+        take_any_keys(sample);
     }
 }
 

@@ -114,7 +114,6 @@ static uint64_t changes_so_far(void) {
 
 static void inspect(void *object, void *context) {
     BigList *list = context;
-    if (!big_list_may_want(list, object)) return;
     size_t bytes = big_list_weigh(object);
     if (bytes <= PEEK(list->floor)) return;
     big_list_offer(list, key_hash(object_key(object)), object, bytes);

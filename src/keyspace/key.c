@@ -85,6 +85,7 @@ static void count(Database *database, Shard *shard, Object *object) {
 void shard_insert(Database *database, Shard *shard, uint64_t hash, Object *object) {
     count(database, shard, object);
     database_outdate_totals(database, partition_of(hash));
+    big_list_consider(&database->summary.biggest, hash, object);
     table_insert(&shard->table, hash, object, object_table_key);
     if (expires(object)) table_mark(&shard->table, hash, object, true);
     if (UNLIKELY(shard->table.retiring)) database_note_untidy(database);
@@ -110,6 +111,7 @@ void key_store(Key *key, Object *object) {
         discount(shard, former);
         table_replace(&shard->table, key->hash, former, object);
         update_mark(key, expires(former));
+        big_list_consider(&databases[key->db]->summary.biggest, key->hash, object);
         dispose(former, data_settings.lazy_server_delete);
         return;
     }

@@ -2,29 +2,33 @@
 
 #include "base/memory.h"
 
-static ALWAYS_INLINE void add(Tally *tally, uint64_t id, int db, Slice name, uint64_t weight) {
+static NOINLINE void admit(Tally *tally, int db, Slice name, uint64_t id, uint64_t weight) {
     TallySet *set = &tally->sets[id % TALLY_SETS];
-    for (size_t way = 0; way < TALLY_WAYS; way++) {
-        if (set->ids[way] != id) continue;
-        set->weights[way] += weight;
-        return;
-    }
     size_t lightest = 0;
     for (size_t way = 1; way < TALLY_WAYS; way++) {
         if (set->weights[way] < set->weights[lightest]) lightest = way;
     }
     TalliedKey *key = &tally->keys[id % TALLY_SETS][lightest];
+    lock_acquire(&tally->lock);
     key->inherited = set->weights[lightest];
     key->db = db;
-    excerpt_take(&key->name, name);
     set->ids[lightest] = id;
     set->weights[lightest] += weight;
+    excerpt_take(&key->name, name);
+    lock_release(&tally->lock);
 }
 
+/* The lock guards which keys are there, so adding to one that is needs none. */
 void tally_add(Tally *tally, int db, Slice name, uint64_t hash, uint64_t weight) {
-    lock_acquire(&tally->lock);
-    add(tally, hash + (uint64_t)db, db, name, weight);
-    lock_release(&tally->lock);
+    uint64_t id = hash + (uint64_t)db;
+    TallySet *set = &tally->sets[id % TALLY_SETS];
+#pragma GCC unroll 4
+    for (size_t way = 0; way < TALLY_WAYS; way++) {
+        if (set->ids[way] != id) continue;
+        BUMP(set->weights[way], weight);
+        return;
+    }
+    admit(tally, db, name, id, weight);
 }
 
 void tally_clear(Tally *tally) {
@@ -44,12 +48,13 @@ typedef struct Sum {
 static size_t sum_up_set(const Tally *tally, size_t index, Sum *sums, size_t count) {
     const TallySet *set = &tally->sets[index];
     for (size_t way = 0; way < TALLY_WAYS; way++) {
-        if (!set->weights[way]) continue;
+        uint64_t weight = PEEK(set->weights[way]);
+        if (!weight) continue;
         const TalliedKey *key = &tally->keys[index][way];
         size_t at = 0;
         while (at < count && sums[at].id != set->ids[way]) at++;
         if (at == count) sums[count++] = (Sum){set->ids[way], 0, key};
-        sums[at].weight += set->weights[way] - key->inherited;
+        sums[at].weight += weight - key->inherited;
     }
     return count;
 }

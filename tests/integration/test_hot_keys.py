@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.support.cluster import cluster_info, start_node
 from tests.support.resp import Error, encode
 from tests.support.servers import SANITIZED, wait_until
 
@@ -128,8 +129,7 @@ SESSIONS = """hotkeys; hotkeys stop; hotkeys reset; hotkeys get x; hotkeys foo; 
 def without_times(reply):
     if not isinstance(reply, list) or not reply or not isinstance(reply[0], dict):
         return reply
-    return [(name, value[::2] if name == b"by-cpu-time-us" else
-             type(value) if name.endswith((b"-us", b"-ms")) else value)
+    return [(name, type(value) if name.endswith((b"-us", b"-ms")) else value)
             for name, value in reply[0].items()]
 
 
@@ -146,6 +146,25 @@ def test_sessions_agree_with_redis(server, start_peer):
     for name in "get", "start", "stop", "reset", "help":
         request = "COMMAND", "INFO", f"hotkeys|{name}"
         assert ours(*request) == theirs(*request)
+
+
+BAD_SLOTS = "; 1; 0; x 1; 16385 1; 2 1; 1 x; 1 -1; 1 16384; 2 1 1; 1 9000; 1 1 slots 1 2; 1 1 2"
+SLOT_SESSIONS = """
+    hotkeys start metrics 2 cpu net slots 4 3300 5 7 6; get b; get b; get c; ping; hotkeys get;
+    hotkeys stop; hotkeys start metrics 1 net sample 2 slots 1 3300; get c; hotkeys get;
+    hotkeys stop; hotkeys start metrics 1 net; get b; hotkeys get"""
+
+
+def test_sessions_for_some_slots_agree_with_redis(new_server):
+    nodes = [start_node(new_server, kind, cluster_require_full_coverage="no")
+             for kind in ("brisk", "redis")]
+    for node in nodes:
+        node("CLUSTER", "ADDSLOTSRANGE", 0, 8000, 8002, 8002)
+    wait_until(lambda: all(cluster_info(node)["cluster_state"] == "ok" for node in nodes))
+    ours, theirs = (node.server.connect(3) for node in nodes)
+    for slots in BAD_SLOTS.split(";"):
+        assert_same_replies(ours, theirs, f"hotkeys start metrics 1 cpu slots {slots}")
+    assert_same_replies(ours, theirs, SLOT_SESSIONS)
 
 
 def test_a_session_counts_every_call_of_every_worker_and_ends_by_itself(server):

@@ -4,6 +4,7 @@ import json
 import re
 
 from tests.integration.test_metrics import scrape
+from tests.support.cluster import start_node
 from tests.support.servers import ROOT, free_port, wait_until
 
 FOLDER = ROOT / "packaging/monitoring"
@@ -42,10 +43,9 @@ def test_looking_closes_no_gate(new_server):
     server = start(new_server, metrics_key_names=16)
     client = server.connect()
     client("SET", "key", 1)
-    before = series(server, "redis_gate_closings")
-    for request in "HOTKEYS GET", "MEMORY TOP", "MEMORY PREFIXES", "LATENCY STALLS":
+    for request in "HOTKEYS GET", "MEMORY TOP", "MEMORY PREFIXES", "LATENCY STALLS", "MEMORY STATS":
         assert isinstance(client(*request.split()), list)
-    assert series(server, "redis_gate_closings") == before
+    assert re.findall(r"\w+\|\w+", str(series(server, "redis_gate_closings"))) == ["memory|stats"]
 
 
 def queries():
@@ -61,14 +61,14 @@ def queries():
 
 def test_the_dashboard_and_the_alerts_name_only_what_is_served(new_server):
     primary = start(new_server, metrics_key_names=1, repl_diskless_sync_delay=0)
-    replica = start(new_server)
+    replica, node = start(new_server), start_node(new_server, metrics_port=free_port()).server
     client = primary.connect()
     replica.connect()("REPLICAOF", "127.0.0.1", primary.port)
     client.pipeline([["SET", "key", 1], ["CONFIG", "SET", "maxmemory", 1], ["SET", "key", 2],
                      ["CONFIG", "SET", "maxmemory", 0], ["DEBUG", "SLEEP", 0]])
     wait_until(lambda: "online" in str(series(primary, "redis_connected_slave_lag")))
     served = collections.defaultdict(set)
-    for name in [*series(primary, "redis_"), *series(replica, "redis_")]:
+    for name in (name for server in (primary, replica, node) for name in series(server, "redis_")):
         served[name.split("{")[0]] |= set(re.findall(r'(\w+)="(.*?)"', name))
 
     checked = set()
