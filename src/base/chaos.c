@@ -15,15 +15,11 @@ __attribute__((constructor)) static void read_environment(void) {
     const char *text = getenv("BRISK_CHAOS");
     seed = text ? (unsigned)strtoul(text, NULL, 10) : 0;
     static const char *const names[CHAOS_SAFEGUARDS] = {
-        [CHAOS_PLAN_LOCKS] = "plan-locks",
-        [CHAOS_STREAK_LOCKS] = "streak-locks",
-        [CHAOS_KEY_LOCK] = "key-lock",
-        [CHAOS_GATE] = "gate",
-        [CHAOS_OLD_VALUE] = "old-value",
-        [CHAOS_READERS] = "readers",
-        [CHAOS_WAITER_LOCKS] = "waiter-locks",
-        [CHAOS_SCRIPT_LOCKS] = "script-locks",
-        [CHAOS_SCRIPT_RESTART] = "script-restart",
+        [CHAOS_PLAN_LOCKS] = "plan-locks",       [CHAOS_STREAK_LOCKS] = "streak-locks",
+        [CHAOS_KEY_LOCK] = "key-lock",           [CHAOS_GATE] = "gate",
+        [CHAOS_OLD_VALUE] = "old-value",         [CHAOS_READERS] = "readers",
+        [CHAOS_STRETCH_LOCKS] = "stretch-locks", [CHAOS_WAITER_LOCKS] = "waiter-locks",
+        [CHAOS_SCRIPT_LOCKS] = "script-locks",   [CHAOS_SCRIPT_RESTART] = "script-restart",
         [CHAOS_SCRIPT_TIME] = "script-time",
     };
     const char *name = seed ? getenv("BRISK_CHAOS_WITHOUT") : NULL;

@@ -14,6 +14,7 @@ typedef enum Safeguard {
     CHAOS_SCRIPT_LOCKS,   /* of a writing script's undeclared keys */
     CHAOS_SCRIPT_RESTART, /* a reading script locks such keys, or starts again */
     CHAOS_SCRIPT_TIME,    /* nothing expires beside a script that has not at its time */
+    CHAOS_STRETCH_LOCKS,  /* of the writes that a replica applies in lanes */
     CHAOS_GATE,           /* closing the exclusive gate waits for those inside */
     CHAOS_OLD_VALUE,      /* a snapshot gets a value before it changes */
     CHAOS_SAFEGUARDS,

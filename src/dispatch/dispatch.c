@@ -22,6 +22,7 @@ enum Steps {
     COUNTS = 1 << 4,     /* and shows it to monitors: this is its first run */
     OBSERVED = 1 << 5,   /* its client may be in any state, and the server monitored */
     ROUTED = 1 << 6,     /* it is a request in cluster mode, and its client's `slot` is set */
+    UNRECORDED = 1 << 7, /* another enters it in the journal */
 
     IN_STREAK = OWNS_SCOPE | COUNTS,
     CLEARED = IN_STREAK | LOCKS,
@@ -111,6 +112,11 @@ static NOINLINE void record(Call *call, bool owns_scope) {
     }
 }
 
+static void forget_records(Scope *scope) {
+    batch_discard(&scope->batch);
+    dispatch_finish(scope);
+}
+
 /* Each replica is sent a write's records, and they count as its slot's output. */
 static NOINLINE void record_for_slot(Call *call) {
     const Scope *scope = call->scope;
@@ -185,7 +191,8 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
         if (!(steps & LOCKS)) count_for_slot(call, executor, (unsigned)client->slot, reply_bytes);
     }
 
-    bool has_effects = UNLIKELY(scope->effects);
+    if ((steps & UNRECORDED) && scope->effects) forget_records(scope);
+    bool has_effects = !(steps & UNRECORDED) && UNLIKELY(scope->effects);
     if (has_effects && (steps & ROUTED)) record_for_slot(call);
     if (has_effects && !(steps & ROUTED)) record(call, steps & OWNS_SCOPE);
 
@@ -453,4 +460,21 @@ void dispatch_window(Window *window) {
     } else {
         run_window(0, window);
     }
+}
+
+void dispatch_lane(Window *window) {
+    Executor *executor = this_executor;
+    Scope *scope = executor->scope;
+    unsigned mode = placement == PLACED_BY_SLOT ? ROUTED : 0;
+    window_prefetch_held(window);
+    scope_catch_up(scope);
+    scope->traits = SCOPE_REPLAY | SCOPE_NO_EXPIRY;
+    for (Call *call = window->calls; call < window->calls + window->count; call++) {
+        executor->call = call;
+        if (mode) call->client->slot = (int)partition_of(call->probe.ref.hash);
+        run(call, executor, scope, IN_STREAK | UNRECORDED | mode);
+    }
+    scope->traits = 0;
+    executor->call = NULL;
+    window->count = window->arguments_used = 0;
 }

@@ -12,6 +12,9 @@
  * client's input cursor past it; those of a client that has stalled stay unread. */
 void dispatch_window(Window *window);
 
+/* The same for a primary's writes whose partitions are all held; see dispatch/lanes.h. */
+void dispatch_lane(Window *window);
+
 /* These run a command inside another, whose locks cover it and whose records its writes join. The
  * first is for one that its caller has admitted; the second checks a transaction's rights anew. */
 void dispatch_nested(Call *call);

@@ -4,6 +4,7 @@
 #include "config/process.h"
 #include "config/scripting.h"
 #include "dispatch/dispatch.h"
+#include "dispatch/lanes.h"
 #include "notify/pubsub.h"
 #include "notify/tracking.h"
 #include "notify/waiters.h"
@@ -29,7 +30,7 @@ static void error_was_given(Reply *reply, Slice message) {
     if (this_executor->scope->tentative) return;
     stats_count_error(reply, message);
     if (call && call->reply == reply && call_is_replicated(call) &&
-        !(call->flags & CALL_IN_SCRIPT)) {
+        !(call->flags & CALL_IN_SCRIPT) && !lanes_note_error(call, message)) {
         replication_hooks.failed(call, message);
     }
 }

@@ -190,6 +190,11 @@ void window_prefetch(Window *window) {
     }
 }
 
+void window_prefetch_held(Window *window) {
+    aim_all(window);
+    fetch(window->calls, window->calls + window->count, window->further, window->further_count);
+}
+
 const Command *call_resolve(Call *call, Slice *argv) {
     const char *sent = argv[0].data;
     const Command *command =

@@ -41,6 +41,9 @@ static ALWAYS_INLINE void call_prepare(Call *call, Scope *scope, Client *client,
  * leaves the later stages of calls of one key to window_fetch(). */
 void window_prefetch(Window *window);
 
+/* Every stage, for a window whose partitions are all held. */
+void window_prefetch_held(Window *window);
+
 /* The later stages for some calls of one key each, whose partitions are held. */
 void window_fetch(Call *first, const Call *end);
 

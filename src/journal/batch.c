@@ -58,6 +58,10 @@ void batch_commit(JournalBatch *batch, unsigned audience) {
     if (!batch->count) return;
     journal_append(&(Records){buffer_slice(&batch->bytes), batch->first_db, batch->last_db,
                               batch->audience & audience, batch->count > 1});
+    batch_discard(batch);
+}
+
+void batch_discard(JournalBatch *batch) {
     buffer_reset(&batch->bytes);
     batch->count = batch->audience = 0;
 }

@@ -28,3 +28,6 @@ void batch_split(JournalBatch *batch);
 /* Appends the records, for no more than `audience`, inside MULTI and EXEC if there are several.
  * Leaves the batch empty. */
 void batch_commit(JournalBatch *batch, unsigned audience);
+
+/* Empties one that has not been split. */
+void batch_discard(JournalBatch *batch);

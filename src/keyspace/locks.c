@@ -54,11 +54,11 @@ void locks_init(size_t workers) {
     read_lists = pages_map_sparse(workers * sizeof *read_lists);
     read_lists_end = read_lists + workers;
     holders = pages_map_sparse(workers * sizeof *holders);
+    for (size_t i = 0; i < workers; i++) holders[i].reads = &read_lists[i];
 }
 
 void locks_join(size_t worker) {
     self = &holders[worker];
-    self->reads = &read_lists[worker];
 }
 
 void partition_prefetch(Claim claim) {

@@ -24,7 +24,8 @@ static inline unsigned claim_partition(Claim claim) {
 
 void locks_init(size_t workers);
 
-/* On each worker's own thread. */
+/* On each worker's own thread. One that holds nothing may also join another that is waiting for it,
+ * to work under that one's locks; it then takes and releases none. */
 void locks_join(size_t worker);
 
 /* Starts loading a lock that will soon be wanted. */

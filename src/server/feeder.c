@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "client/share.h"
 #include "dispatch/dispatch.h"
+#include "dispatch/lanes.h"
 #include "notify/tracking.h"
 
 /* The window is run once it has less room than this, so that most commands fit what is left. */
@@ -123,6 +124,21 @@ static void feed(Feeder *feeder, Client *client) {
     }
 }
 
+/* First it finishes the request and the transaction that the last turn ended in. Returns whether to
+ * go on with this client. */
+static NOINLINE bool feed_lanes(Feeder *feeder, Client *primary) {
+    if (!lanes_are_due(primary)) return true;
+    if (!run_and_go_on(feeder, primary)) return false;
+    while (primary->transaction || primary->input.progress.checked) {
+        if (!input_pending(&primary->input).length ||
+            !feed_one_carefully(feeder, primary, primary->input.cursor)) {
+            return false;
+        }
+    }
+    lanes_apply(primary);
+    return !client_is(primary, CLIENT_STALLED);
+}
+
 static void take_up(Feeder *feeder, Client *client) {
     bool yields = client_is(client, CLIENT_YIELDING);
     client_clear(client, CLIENT_RESUMING | CLIENT_YIELDING);
@@ -134,6 +150,7 @@ static void take_up(Feeder *feeder, Client *client) {
     client_touch(client); /* it may be left from the turn before, and its closing put off */
     if (client_is(client, CLIENT_STALLED)) return;
     share_renew(client);
+    if (UNLIKELY(client_is(client, CLIENT_PRIMARY)) && !feed_lanes(feeder, client)) return;
     feed(feeder, client);
 }
 
