@@ -35,7 +35,7 @@ static NOINLINE void take_any_keys(Sample sample) {
 }
 
 /* The usual call has one key, which its window has hashed. */
-static NOINLINE void take(Sample sample) {
+static ALWAYS_INLINE void take(Sample sample) {
     const Call *call = sample.call;
     const Command *command = call->command;
     if (!command->ends_streak && call->probe.name.data == call->argv[command->first_key].data) {

@@ -7,6 +7,7 @@ enum {
     LEAD_SHARE = 16,
     LONGEST_HASHED_NAME = 4096, /* a longer one is known by its length, bucket and tag */
     PATROL_SLICE_NS = 250 * NS_PER_US,
+    LEAST_SLICE_STEPS = 128, /* so that it gets on even if its thread is slow */
     STEPS_PER_LOCK = 16,
 };
 
@@ -105,7 +106,13 @@ static struct {
     int db;
     unsigned partition;
     uint32_t cursor;
+    size_t steps; /* in this slice */
+    int64_t until_ns;
 } patrol;
+
+static bool slice_goes_on(void) {
+    return patrol.steps < LEAST_SLICE_STEPS || clock_monotonic_ns() < patrol.until_ns;
+}
 
 static uint64_t changes_so_far(void) {
     return counter_total(COUNT_CHANGES) + counter_total(COUNT_EXPIRED_KEYS) +
@@ -120,9 +127,10 @@ static void inspect(void *object, void *context) {
 }
 
 /* Returns false if time ran out, or a script was in the way, before the database's end. */
-static bool walk_database(const Scope *scope, int64_t until_ns) {
+static bool walk_database(const Scope *scope) {
     const Database *database = databases[patrol.db];
     big_keys_review(scope, patrol.db, NULL, NULL);
+    patrol.steps++;
     do {
         unsigned partition = database_next_shard(database, patrol.partition);
         if (partition != patrol.partition) patrol.cursor = 0;
@@ -131,11 +139,12 @@ static bool walk_database(const Scope *scope, int64_t until_ns) {
         for (unsigned step = 0; step < STEPS_PER_LOCK; step++) {
             patrol.cursor = table_scan(&database->shards[partition].table, patrol.cursor, inspect,
                                        list_of(patrol.db));
+            patrol.steps++;
             if (!patrol.cursor) break;
         }
         scope_unlock(scope);
         patrol.partition = partition + !patrol.cursor;
-    } while (clock_monotonic_ns() < until_ns);
+    } while (slice_goes_on());
     return false;
 }
 
@@ -146,12 +155,13 @@ void big_keys_patrol(const Scope *scope) {
         patrol.changes = changes;
         patrol.db = 0;
     }
-    int64_t until_ns = clock_monotonic_ns() + PATROL_SLICE_NS;
+    patrol.steps = 0;
+    patrol.until_ns = clock_monotonic_ns() + PATROL_SLICE_NS;
     do {
         patrol.db = database_next_used(patrol.db);
         patrol.walking = patrol.db < database_count();
-        if (patrol.walking && !walk_database(scope, until_ns)) return;
+        if (patrol.walking && !walk_database(scope)) return;
         patrol.db++;
         patrol.partition = patrol.cursor = 0;
-    } while (patrol.walking && clock_monotonic_ns() < until_ns);
+    } while (patrol.walking && slice_goes_on());
 }

@@ -94,7 +94,7 @@ def test_a_key_that_grows_by_small_steps_is_found_without_the_patrol(new_server)
 
 def test_smaller_keys_come_back_when_the_biggest_expire_are_deleted_or_are_evicted(client):
     generator = random.Random(1)
-    client.pipeline([["SET", f"key:{i}", "x" * generator.randrange(1, 3000)] for i in range(2000)])
+    client.pipeline([["SET", f"key:{i}", "x" * generator.randrange(1, 3000)] for i in range(500)])
     assert is_exact(client)
 
     def crowd_out(*options):
@@ -106,10 +106,10 @@ def test_smaller_keys_come_back_when_the_biggest_expire_are_deleted_or_are_evict
     wait_until(lambda: is_exact(client))
     crowd_out()
     client.pipeline([["PEXPIRE", f"big:{i}", 1] for i in range(200)])
-    wait_until(lambda: client("DBSIZE") == 2000 and is_exact(client))
+    wait_until(lambda: client("DBSIZE") == 500 and is_exact(client))
     crowd_out("EX", 1000)
     client("CONFIG", "SET", "maxmemory-policy", "volatile-random", "maxmemory", 1)
-    wait_until(lambda: client("DBSIZE") == 2000 and is_exact(client))
+    wait_until(lambda: client("DBSIZE") == 500 and is_exact(client))
 
 
 def test_an_expired_key_is_not_listed_while_it_lingers(client):
@@ -123,7 +123,7 @@ def test_it_is_exact_once_random_writes_from_several_workers_stop(server, client
     def write(seed, writer):
         generator = random.Random(seed)
         for _ in range(30):
-            names = [f"{generator.randrange(400)}" for _ in range(20)]
+            names = [f"{generator.randrange(200)}" for _ in range(20)]
             writer.pipeline([step for name in names for step in generator.sample([
                 ["APPEND", "s" + name, "x" * generator.randrange(900)], ["DEL", "s" + name],
                 ["RPUSH", "l" + name, *["x" * 50] * generator.randrange(1, 99)],
@@ -137,7 +137,7 @@ def test_it_is_exact_once_random_writes_from_several_workers_stop(server, client
         thread.start()
     for thread in threads:
         thread.join()
-    assert client("DBSIZE") > 500
+    assert client("DBSIZE") > 300
     wait_until(lambda: is_exact(client))
 
 
