@@ -55,7 +55,7 @@ static struct {
     /* While an excess is being worked off between commands, these only keep it from growing. */
     size_t plateau;
     int64_t plateau_until;
-} evictor;
+} CACHE_ALIGNED evictor;
 
 static _Atomic size_t being_freed;
 
