@@ -26,6 +26,7 @@
 #include "stats/histogram.h"
 
 enum { READ_BYTES = 256 * 1024, MOST_READY = 64, PATIENCE_MS = 120000, LINE_BYTES = 120 };
+enum { DRAIN_BYTES = 16 * 1024 };
 enum { SPIN_NS = 100 * NS_PER_US, NS_PER_SECOND = MS_PER_SECOND * NS_PER_MS };
 
 typedef struct Connection {
@@ -226,8 +227,11 @@ static void run(char **argv) {
            latency_at(99), latency_at(99.9), latency_at(100));
 }
 
+/* It stands in for another machine, so it wakes only for a good many bytes. Woken for every send,
+ * it would take a third of the load's core from a server that is quick enough to send often. */
 static void drain(const char *port) {
     Connection connection = {connect_to(port)};
+    setsockopt(connection.stream.fd, SOL_SOCKET, SO_RCVLOWAT, &(int){DRAIN_BYTES}, sizeof(int));
     send_batch(&connection);
     while (recv(connection.stream.fd, input, sizeof input, MSG_TRUNC) > 0) continue;
 }
