@@ -191,7 +191,9 @@ void stats_reset(void) {
             mem_free_exempt(stats->histogram);
             stats->histogram = NULL;
             POKE(stats->calls, 0);
-            stats->sampled_calls = stats->sampled_ns = stats->rejected = stats->failed = 0;
+            stats->sampled_calls = stats->sampled_ns = 0;
+            stats->rejected = 0;
+            stats->failed = 0;
         }
         stats_restart_sampling(executor);
         map_free(&executor->errors, NULL);
