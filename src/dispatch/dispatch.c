@@ -184,6 +184,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     }
     audit_end(scope);
     if ((steps & LOCKS) && UNLIKELY(call->flags & CALL_ABANDONED)) return take_back(call);
+    bool has_roamed = locks && scope->roams && command->lock_mode == LOCK_SCRIPT;
 
     if ((steps & ROUTED) && cluster_settings.slot_stats) {
         size_t reply_bytes = reply_position(&client->reply) - reply_start;
@@ -203,7 +204,9 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     if ((steps & OWNS_SCOPE) && UNLIKELY(timed)) scope_catch_up(scope);
     if ((steps & LOCKS) && has_effects) note_written(client);
     if (steps & JUDGES) scope->traits = 0;
-    if (locks) scope_unlock_keys(scope);
+    if (locks) script_streak_is_open = has_roamed;
+    if (has_roamed) scope->roams = false;
+    if (locks && !has_roamed) scope_unlock_keys(scope);
     return true;
 }
 
@@ -304,6 +307,7 @@ static ALWAYS_INLINE bool run_single_in(unsigned mode, Call *call, Clearance *cl
     this_executor->call = call;
     window_forget_findings();
     bool done, covered = clearance_covers(clearance, call) && (!mode || routing_clears(call));
+    if (!covered) script_streak_end(call->scope);
     if (covered) {
         done = run(call, this_executor, call->scope, CLEARED | mode);
     } else if (client_is(call->client, CLIENT_STALLED)) {
@@ -415,6 +419,7 @@ static ALWAYS_INLINE size_t run_some(unsigned mode, Call *first, const Call *end
                                      Clearance *clearance) {
     unsigned states = first->client->states;
     size_t ran = 0;
+    if (first->command->lock_mode != LOCK_SCRIPT) script_streak_end(first->scope);
     if (!first->command->ends_streak && !(states & ~(unsigned)STREAKING_STATES)) {
         if (states & CLIENT_PRIMARY) {
             ran = run_replicated_streak(mode, first, end);
@@ -444,6 +449,7 @@ static ALWAYS_INLINE void run_window(unsigned mode, Window *window) {
             clearance = clearance_for_clients();
         }
     }
+    script_streak_end(executor->scope);
     executor->call = NULL;
     executor_leave();
     window->count = window->arguments_used = 0;

@@ -52,6 +52,20 @@ static NOINLINE bool widen_for_waiters(const Call *call, LockPlan *plan) {
 
 /* Scripts. */
 
+_Thread_local bool script_streak_is_open;
+
+static bool lock_with_token(const LockPlan *plan) {
+    if (!script_streak_is_open)
+        return partitions_lock_with_token(lockplan_claims(plan), lockplan_count(plan));
+    script_streak_is_open = false;
+    for (size_t i = 0; i < lockplan_count(plan); i++) {
+        if (partition_lock((Claim)claim_partition(lockplan_claims(plan)[i]))) continue;
+        partitions_unlock();
+        return false;
+    }
+    return true;
+}
+
 static bool widen_for_any_key(const LockPlan *plan, bool (*take)(Claim)) {
     Widening widening = {take};
     for (size_t i = 0; UNLIKELY(keyspace_has_listeners()) && i < lockplan_count(plan); i++) {
@@ -74,8 +88,7 @@ bool lock_for_script(Scope *scope, LockPlan *plan, bool roams) {
             partitions_unlock();
         }
     }
-    if (!partitions_lock_with_token(lockplan_claims(plan), lockplan_count(plan)) ||
-        !widen_for_any_key(plan, partition_lock)) {
+    if (!lock_with_token(plan) || !widen_for_any_key(plan, partition_lock)) {
         return false;
     }
     scope->roams = roams;
@@ -126,13 +139,13 @@ static bool lock_keys(const Call *call) {
     switch (call->command->lock_mode) {
     case LOCK_ONE_KEY: return lock_one_key(call);
     case LOCK_KEYS: return lock_by_plan(call);
-    case LOCK_SCRIPT: return script_may_share(call);
     default: return false;
     }
 }
 
 bool call_lock(const Call *call) {
     Scope *scope = call->scope;
+    if (call->command->lock_mode == LOCK_SCRIPT) return script_may_share(call);
     while (lock_keys(call)) {
         if (UNLIKELY(scope->roams)) return true;
         scope_set_time(scope, clock_now());

@@ -19,6 +19,17 @@ bool call_lock(const Call *call);
  * serving any waiter there needs. One that roams gets the token too, and its time is frozen. */
 bool lock_for_script(Scope *scope, LockPlan *plan, bool roams);
 
+/* Scripts that roam make streaks too. One leaves its token and partitions to the next call of its
+ * window, if that is another, since passing the token between workers costs more than a short
+ * script. Anything else must let go of them first. */
+extern _Thread_local bool script_streak_is_open;
+
+static inline void script_streak_end(Scope *scope) {
+    if (LIKELY(!script_streak_is_open)) return;
+    script_streak_is_open = false;
+    scope_unlock_keys(scope);
+}
+
 /* Locks for as many of these calls as have one key each and can be had at once, and returns where
  * they end, which may be at `first`. */
 Call *streak_lock(Call *first, const Call *end);

@@ -11,6 +11,7 @@
 enum {
     /* Until then newcomers may overtake a sleeper, which saves waiting for it to wake. */
     STARVING_NS = NS_PER_MS,
+    TOKEN_SPIN_NS = 40 * NS_PER_US,
     LOSSES_BEFORE_TOKEN = 3,
 };
 
@@ -372,9 +373,19 @@ void partitions_read_if_free(const Claim *claims, size_t count, bool *free) {
     for (size_t i = 0; i < count; i++) free[i] = !locks[claim_partition(claims[i])].held;
 }
 
+/* Waking a sleeper would cost its holder a good part of a streak of short scripts. */
+static NOINLINE bool spin_for_token(void) {
+    for (int64_t until = clock_monotonic_ns() + TOKEN_SPIN_NS; clock_monotonic_ns() < until;) {
+        if (!token.lock.held && take(&token.lock)) return true;
+        spin_pause();
+    }
+    return false;
+}
+
 bool token_take(void) {
     ASSERT(!self->has_token && !self->read_count && !self->written_count);
-    return self->has_token = acquire(&token.lock);
+    chaos_stumble();
+    return self->has_token = take(&token.lock) || spin_for_token() || wait_for(&token.lock);
 }
 
 bool token_try(void) {
@@ -384,7 +395,9 @@ bool token_try(void) {
 /* Whoever misses the store has read the clock before it, and so no later time than is returned. */
 int64_t token_freeze_time(void) {
     ASSERT(self->has_token);
-    if (!chaos_removes(CHAOS_SCRIPT_TIME)) token_time = clock_now();
+    int64_t now = clock_now();
+    if (token_time == now) return now; /* the script before it in a streak has said so */
+    if (!chaos_removes(CHAOS_SCRIPT_TIME)) token_time = now;
     atomic_thread_fence(memory_order_seq_cst);
     return clock_now();
 }

@@ -92,6 +92,7 @@ bool isolation_begin(ScriptRun *run, unsigned attempt) {
     } else if (attempt >= MOST_TENTATIVE_ATTEMPTS) {
         run->isolation = MAX(run->isolation, firm_isolation(run));
     }
+    if (run->isolation != ISOLATION_TOKEN) script_streak_end(scope);
     if (run->isolation == ISOLATION_TENTATIVE) return begin_tentatively(run, plan);
     return run->isolation != ISOLATION_EXCLUSIVE && begin_firmly(run, plan);
 }
