@@ -7,7 +7,7 @@ enum {
     LEAD_SHARE = 16,
     LONGEST_HASHED_NAME = 4096, /* a longer one is known by its length, bucket and tag */
     PATROL_SLICE_NS = 250 * NS_PER_US,
-    LEAST_SLICE_STEPS = 128, /* so that it gets on even if its thread is slow */
+    LEAST_SLICE_STEPS = 32, /* so that it gets on even if its thread is slow */
     STEPS_PER_LOCK = 16,
 };
 
@@ -102,7 +102,7 @@ size_t big_keys_visit(const Scope *scope, size_t most, BigKeyVisit visit, void *
 
 static struct {
     bool walking;
-    uint64_t changes; /* when its latest lap began */
+    uint64_t changes_at_lap, changes_at_slice; /* as the latest of each began */
     int db;
     unsigned partition;
     uint32_t cursor;
@@ -127,9 +127,10 @@ static void inspect(void *object, void *context) {
 }
 
 /* Returns false if time ran out, or a script was in the way, before the database's end. */
-static bool walk_database(const Scope *scope) {
+static bool walk_database(const Scope *scope, bool has_changed) {
     const Database *database = databases[patrol.db];
-    big_keys_review(scope, patrol.db, NULL, NULL);
+    bool arrives = !patrol.partition && !patrol.cursor;
+    if (arrives || has_changed) big_keys_review(scope, patrol.db, NULL, NULL);
     patrol.steps++;
     do {
         unsigned partition = database_next_shard(database, patrol.partition);
@@ -149,10 +150,12 @@ static bool walk_database(const Scope *scope) {
 }
 
 void big_keys_patrol(const Scope *scope) {
+    uint64_t changes = changes_so_far();
+    bool has_changed = changes != patrol.changes_at_slice;
+    patrol.changes_at_slice = changes;
     if (!patrol.walking) {
-        uint64_t changes = changes_so_far();
-        if (changes == patrol.changes) return;
-        patrol.changes = changes;
+        if (changes == patrol.changes_at_lap) return;
+        patrol.changes_at_lap = changes;
         patrol.db = 0;
     }
     patrol.steps = 0;
@@ -160,7 +163,7 @@ void big_keys_patrol(const Scope *scope) {
     do {
         patrol.db = database_next_used(patrol.db);
         patrol.walking = patrol.db < database_count();
-        if (patrol.walking && !walk_database(scope)) return;
+        if (patrol.walking && !walk_database(scope, has_changed)) return;
         patrol.db++;
         patrol.partition = patrol.cursor = 0;
     } while (patrol.walking && slice_goes_on());
