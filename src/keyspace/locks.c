@@ -1,6 +1,7 @@
 #include "keyspace/locks.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 #include "base/check.h"
 #include "base/clock.h"
@@ -11,6 +12,7 @@
 enum {
     /* Until then newcomers may overtake a sleeper, which saves waiting for it to wake. */
     STARVING_NS = NS_PER_MS,
+    NAP_US = 50,
     TOKEN_SPIN_NS = 40 * NS_PER_US,
     LOSSES_BEFORE_TOKEN = 3,
 };
@@ -35,6 +37,7 @@ typedef struct Holder {
     ReadList *reads;
     size_t read_count, written_count;
     bool has_token;
+    bool may_skip;                       /* what it is waiting for */
     _Atomic uint32_t *_Atomic sleeps_on; /* the one member that others read */
     uint64_t written_bits[MOST_PARTITIONS / 64];
     uint16_t written[MOST_PARTITIONS];
@@ -77,8 +80,13 @@ static void wake(_Atomic uint32_t *awaited) {
     if (UNLIKELY(*awaited) && atomic_exchange(awaited, false)) futex_wake(awaited, INT_MAX);
 }
 
-/* With `awaited` set. Returns false if waits are interrupted. */
+/* With `awaited` set. Returns false if the wait is to end. One that may skip only naps, since
+ * nobody would wake it when the holder turns out to be a long script. */
 static bool sleep_on(_Atomic uint32_t *awaited) {
+    if (self->may_skip) {
+        usleep(NAP_US);
+        return !scripts.interrupted && !scripts.long_holders;
+    }
     self->sleeps_on = awaited;
     if (!scripts.interrupted) futex_wait(awaited, true);
     self->sleeps_on = NULL;
@@ -131,6 +139,7 @@ static bool sleep_for(FairLock *lock, int64_t since_ns) {
         lock->starving++;
     }
     if (starving) lock->starving--;
+    if (!taken) wake(&lock->awaited); /* it may have been keeping others from a free lock */
     stop_waiting(&lock->awaited);
     return taken;
 }
@@ -334,7 +343,11 @@ bool partition_lock(Claim claim) {
 }
 
 bool partition_lock_or_skip(Claim claim) {
-    return scripts.long_holders ? partition_try_lock(claim) : partition_lock(claim);
+    if (scripts.long_holders) return partition_try_lock(claim);
+    self->may_skip = true;
+    bool held = partition_lock(claim);
+    self->may_skip = false;
+    return held;
 }
 
 size_t partitions_lock_leading(const Claim *claims, size_t count) {

@@ -37,8 +37,8 @@ static size_t note_live_bytes(ScriptRun *run, size_t bytes) {
     static _Atomic size_t of_scripts, of_functions;
     size_t growth = bytes - run->live_bytes;
     run->live_bytes = bytes;
-    return *(run->routine->vm->gauge == GAUGE_EVAL_VM_BYTES ? &of_scripts : &of_functions) +=
-           growth;
+    bool is_script = run->routine->vm->gauge == GAUGE_EVAL_VM_BYTES;
+    return atomic_fetch_add(is_script ? &of_scripts : &of_functions, growth) + growth;
 }
 
 /* Other interpreters' garbage is no reason to end a run, nor to collect its own at every look. */
@@ -49,7 +49,9 @@ static bool holds_too_much(lua_State *lua, ScriptRun *run) {
     if (LIKELY(!vm_would_exceed(vm, 0, limit))) return false;
     if (vm->bytes <= MIN(limit, run->live_bytes + run->live_bytes / 8)) return false;
     lua_gc(lua, LUA_GCCOLLECT, 0);
-    return note_live_bytes(run, vm->bytes) > limit && vm->bytes * vm->peers > limit;
+    if (note_live_bytes(run, vm->bytes) <= limit || vm->bytes * vm->peers <= limit) return false;
+    note_live_bytes(run, 0); /* so that it takes no other run with it */
+    return true;
 }
 
 const char *run_busy_refusal(void) {

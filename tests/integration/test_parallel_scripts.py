@@ -1,6 +1,8 @@
-"""The rules of parallel-scripts, which are the same for any number of workers."""
+"""The rules of parallel-scripts, which are the same for any number of workers, and
+those of scripts in cluster mode."""
 import pytest
 
+from tests.integration.test_slots import HERE, THERE, as_node, line, serving
 from tests.support.servers import wait_until
 
 RULE = "may touch only its declared keys and keys with the same hash tags"
@@ -64,3 +66,22 @@ def test_functions_otherwise_share_their_locals(start_brisk):
     clients = [server.connect() for _ in range(4)]
     clients[0]("FUNCTION", "LOAD", COUNTER % 1)
     assert [client("FCALL", "calls", 0) for client in clients] == [1, 2, 3, 4]
+
+
+def test_in_a_cluster_a_script_with_flags_keeps_to_its_slot(start_brisk, tmp_path):
+    client = serving(start_brisk(**as_node(  # b and c are here, and a is there
+        tmp_path / "node", line(HERE, "myself,master", "0-9999"),
+        line(THERE, "master", "10000-16383"))))
+
+    def reach(first_line, key):
+        return client("EVAL", f"{first_line}\nredis.call('INCR', KEYS[1]) "
+                      "return redis.call('INCR', ARGV[1])", 1, "b", key)
+
+    assert reach("#!lua", "{b}x") == 1
+    assert "do not hash to the same slot" in reach("#!lua", "c")
+    assert [reach("", "c"), reach("#!lua flags=allow-cross-slot-keys", "c")] == [1, 2]
+    assert "non local key" in reach("", "a") and "non local key" in reach("#!lua", "a")
+    assert "'no-cluster' flag is set" in reach("#!lua flags=no-cluster", "b")
+    assert client("EVAL", "#!lua\nredis.call('INCR', KEYS[1]) return redis.call(ARGV[1])",
+                  1, "b", "DBSIZE") == 3
+    assert client("GET", "b") == b"7"

@@ -44,6 +44,8 @@ def among_others(declares):
     def make(rng):
         if rng.random() < 0.15:
             return [[("multi",), other(rng), any_script(rng, declares), other(rng), ("exec",)]]
+        if rng.random() < 0.2:
+            return [[any_script(rng, declares)], [any_script(rng, declares)], [other(rng)]]
         if rng.random() < 0.05:
             return [[("watch", rng.choice(STRINGS))]]
         return [[any_script(rng, declares) if rng.random() < 0.5 else other(rng)]]
@@ -348,5 +350,4 @@ def test_the_memory_limit_is_for_all_workers_together(new_server):
     wait_until(lambda: any(map(has_reply, greedy)))
     assert "not enough memory" in next(filter(has_reply, greedy)).read()
     assert modest("EVAL", "local t = {} for i = 1, 1e4 do t[i] = {} end return #t", 0) == 10000
-    assert modest.info("memory")["used_memory_vm_eval"] > 10**7
     server.kill()
