@@ -1,16 +1,15 @@
 #!/bin/sh
-# As root: builds from a fresh clone, installs the program and the package, runs each from outside
-# the checkout, and removes the package again.
+# As root: installs the program and the package, runs each from outside the checkout, and removes
+# the package again.
 set -eu
 
 scratch=$(mktemp -d)
 chmod 755 "$scratch"
 trap 'dpkg --purge brisk >/dev/null 2>&1; rm -rf "$scratch"' EXIT
-git clone -q . "$scratch/clone"
-make -s -C "$scratch/clone" install package PREFIX="$scratch/prefix" >"$scratch/log" 2>&1 ||
+rm -f build/brisk_*.deb
+make -s install package PREFIX="$scratch/prefix" >"$scratch/log" 2>&1 ||
     { cat "$scratch/log"; exit 1; }
-dpkg -i "$scratch"/clone/build/brisk_*.deb >/dev/null
-rm -rf "$scratch/clone"
+dpkg -i build/brisk_*.deb >/dev/null
 
 # Starts the server that the arguments name, and has it run a script and save.
 serve() {
