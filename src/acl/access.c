@@ -74,7 +74,7 @@ bool access_vouch(Client *client, Slice user) {
 /* Checking. */
 
 static bool is_unchecked(const Client *client) {
-    return !client->user || client->user->profile.unrestricted || client_is(client, CLIENT_PRIMARY);
+    return !client->user || client->user->profile.unrestricted || client_is_obeyed(client);
 }
 
 bool access_permits(const Client *client, const Command *command, const Slice *argv, size_t argc,

@@ -1,4 +1,4 @@
-/* Threads that last as long as the process. */
+/* Threads that nobody joins. */
 #pragma once
 
 #include <pthread.h>
@@ -10,4 +10,12 @@ static inline void thread_start(const char *name, void *(*run)(void *)) {
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, run, NULL) == 0);
     pthread_setname_np(thread, name);
+}
+
+/* For one job. Returns zero, or the error. */
+static inline int thread_try(void *(*run)(void *), void *argument) {
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run, argument);
+    if (!error) pthread_detach(thread);
+    return error;
 }

@@ -51,6 +51,8 @@ enum ClientTraits {
     CLIENT_READS_REPLICA = 1 << 5,   /* READONLY */
     CLIENT_TLS = 1 << 6,
     CLIENT_IPV6 = 1 << 7,
+    /* It brings slots from another node. It is a CLIENT_PRIMARY, but one that may be refused. */
+    CLIENT_BRINGS_SLOTS = 1 << 8,
 };
 
 typedef struct ClientAddress {
@@ -121,6 +123,11 @@ static inline void client_clear(Client *client, unsigned states) {
 /* For anybody. */
 static inline bool client_is(const Client *client, unsigned states) {
     return PEEK(client->states) & states;
+}
+
+/* Is it this server's primary, or a file? Then neither rights nor guards apply to it. */
+static inline bool client_is_obeyed(const Client *client) {
+    return client_is(client, CLIENT_PRIMARY) && !(client->traits & CLIENT_BRINGS_SLOTS);
 }
 
 /* For the owner: has it commands that wait only for the server? */

@@ -57,6 +57,19 @@ unsigned pause_concerns(void) {
     return pause_current().reach == PAUSE_ALL ? CMD_EVERY : CMD_WRITE | CMD_MAY_REPLICATE;
 }
 
+static bool is_paused_only_for(PauseReason reason) {
+    for (PauseReason other = 0; other < PAUSE_REASONS; other++) {
+        if (other != reason && pauses[other].reach) return false;
+    }
+    return true;
+}
+
+bool pause_holds(const Client *client, unsigned command_flags) {
+    if (!(command_flags & pause_concerns()) || client_is(client, CLIENT_REPLICA)) return false;
+    /* Or two nodes that send each other slots would wait for each other. */
+    return !(client->traits & CLIENT_BRINGS_SLOTS) || !is_paused_only_for(PAUSE_SLOT_EXPORT);
+}
+
 void pause_postpone(Client *client) {
     client_set(client, CLIENT_POSTPONED);
     list_append(&this_executor->postponed, &client->postponed);

@@ -7,6 +7,7 @@ typedef enum PauseReason {
     PAUSE_CLIENT,
     PAUSE_SHUTDOWN,
     PAUSE_FAILOVER,
+    PAUSE_SLOT_EXPORT,
     PAUSE_REASONS
 } PauseReason;
 typedef enum PauseReach { PAUSE_NONE, PAUSE_WRITES, PAUSE_ALL } PauseReach;
@@ -30,9 +31,7 @@ PauseReach pause_reach(PauseReason reason);
 /* The flags of the commands that are held up now. */
 unsigned pause_concerns(void);
 
-static inline bool pause_holds(const Client *client, unsigned command_flags) {
-    return (command_flags & pause_concerns()) && !client_is(client, CLIENT_REPLICA);
-}
+bool pause_holds(const Client *client, unsigned command_flags);
 
 void pause_postpone(Client *client);
 

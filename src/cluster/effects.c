@@ -2,6 +2,8 @@
 
 #include "client/pause.h"
 #include "cluster/election.h"
+#include "cluster/exports.h"
+#include "cluster/imports.h"
 #include "cluster/routing_table.h"
 #include "config/tls.h"
 #include "dispatch/slot_keys.h"
@@ -123,6 +125,8 @@ void effects_apply(void) {
     Role role = role_of(self->view.myself);
     if (!is_in_force(&role) || (changes & CHANGED_SHARD)) assume(&role);
     drop_lost_keys(self);
+    imports_review(&self->view);
+    exports_review(self);
     if (changes & CHANGED_PAUSE) apply_pause(self);
 
     effects_describe_data(self);

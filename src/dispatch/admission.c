@@ -31,7 +31,7 @@ static unsigned barred_for_all(void) {
 }
 
 static unsigned deferrable(void) {
-    return capture_is_running ? CMD_MAY_BE_DEFERRED : 0;
+    return deferral_is_possible() ? CMD_MAY_BE_DEFERRED : 0;
 }
 
 Clearance clearance_for_clients(void) {
@@ -46,7 +46,12 @@ Clearance clearance_for_clients(void) {
     return clearance;
 }
 
-Clearance clearance_for_primary(void) {
+Clearance clearance_for_primary(const Client *primary) {
+    if (!client_is_obeyed(primary)) {
+        Clearance clearance = clearance_for_clients();
+        clearance.states = CLIENT_PRIMARY;
+        return clearance;
+    }
     unsigned barred = barred_for_all();
     return (Clearance){.states = CLIENT_PRIMARY,
                        .barred = barred,
@@ -139,7 +144,7 @@ static bool check_server(Call *call, unsigned flags) {
     if (server_is_busy() && !guards[GUARD_LOADING] && !(call->command->flags & CMD_ALLOW_BUSY)) {
         return call_reject(call, "%s", executor_busy_refusal());
     }
-    if (!client_is(call->client, CLIENT_PRIMARY) && !ask_guards(call, flags)) return false;
+    if (!client_is_obeyed(call->client) && !ask_guards(call, flags)) return false;
     if (client_is(call->client, CLIENT_REPLICA | CLIENT_MONITOR) &&
         (flags & (CMD_WRITE | CMD_READONLY | CMD_MAY_REPLICATE))) {
         return call_reject(call, "ERR Replica can't interact with the keyspace");

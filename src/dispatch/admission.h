@@ -41,7 +41,7 @@ typedef struct Clearance {
 } Clearance;
 
 Clearance clearance_for_clients(void);
-Clearance clearance_for_primary(void);
+Clearance clearance_for_primary(const Client *primary);
 
 static ALWAYS_INLINE bool clearance_covers(const Clearance *clearance, const Call *call) {
     const Client *client = call->client;

@@ -13,6 +13,8 @@ typedef struct Inquiry {
 static void ask_about_key(Slice name, unsigned use, void *context) {
     Inquiry *inquiry = context;
     if (inquiry->defers || !(use & (USE_RW | USE_OW | USE_RM))) return;
+    inquiry->defers = flight_find(inquiry->db, name);
+    if (inquiry->defers || !capture_is_running) return;
     ObjectRef key = key_look_up(inquiry->scope, inquiry->db, name, key_hash(name));
     inquiry->defers = key.object && capture_defers(inquiry->db, key, use & USE_RM);
 }
@@ -31,7 +33,7 @@ static void ask_about_command(const Command *command, const Slice *argv, size_t 
         if (parse_int64(argv[1], &db) && db >= 0 && db < database_count()) inquiry->db = (int)db;
     } else if (!(command->flags & CMD_MAY_BE_DEFERRED) || (command->flags & CMD_READONLY)) {
         return;
-    } else if (reaches_further(command->flags) && capture_defers_all()) {
+    } else if (capture_is_running && reaches_further(command->flags) && capture_defers_all()) {
         inquiry->defers = true;
     } else if (inquiry->scope->exclusive || !(command->flags & CMD_LOCKS_ITSELF)) {
         command_visit_keys(command, argv, argc, ask_about_key, inquiry);
@@ -43,8 +45,8 @@ bool deferral_applies(const Call *call) {
     const Client *client = call->client;
     if (!(command->flags & CMD_MAY_BE_DEFERRED)) return false;
     /* The usual write has been looked up already. */
-    if (command->lock_mode == LOCK_ONE_KEY && call->probe.generation == table_generation &&
-        !reaches_further(command->flags)) {
+    if (!flights_are_out && command->lock_mode == LOCK_ONE_KEY &&
+        call->probe.generation == table_generation && !reaches_further(command->flags)) {
         return capture_defers(client->db, call->probe.ref, command->keys[0].use & USE_RM);
     }
     Inquiry inquiry = {call->scope, client->db};

@@ -73,7 +73,7 @@ static bool is_turned_away(Call *call, bool holds_locks) {
 
 /* A script that takes its own locks asks once it has them. */
 static ALWAYS_INLINE bool is_deferred(const Call *call) {
-    return UNLIKELY(capture_is_running) &&
+    return deferral_is_possible() &&
            (call->command->lock_mode != LOCK_SCRIPT || call->scope->exclusive) &&
            deferral_applies(call);
 }
@@ -401,7 +401,7 @@ static NOINLINE size_t run_replicated_streak(unsigned mode, Call *first, const C
          own_end++) {
         own_end->reply = &unheard;
     }
-    Clearance clearance = clearance_for_primary();
+    Clearance clearance = clearance_for_primary(primary);
     first->scope->traits = SCOPE_REPLAY | SCOPE_NO_EXPIRY;
     size_t ran = lock_and_run_streak(mode, first, own_end, &clearance);
     first->scope->traits = 0;

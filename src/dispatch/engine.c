@@ -4,6 +4,7 @@
 #include "config/process.h"
 #include "config/scripting.h"
 #include "dispatch/dispatch.h"
+#include "dispatch/flights.h"
 #include "dispatch/lanes.h"
 #include "notify/pubsub.h"
 #include "notify/tracking.h"
@@ -18,6 +19,7 @@ static void key_was_changed(const Key *key) {
     watch_key_changed(key);
     tracking_key_changed(key);
     waiters_key_changed(key);
+    flights_key_changed(key);
 }
 
 static void database_is_replaced(Scope *scope, int db, int source) {

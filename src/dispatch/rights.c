@@ -54,7 +54,7 @@ static int database_of(const Call *call) {
 bool rights_check_in_full(Call *call) {
     const Client *client = call->client;
     const Command *command = call->command;
-    if (UNLIKELY((command->flags & CMD_NO_AUTH) || client_is(client, CLIENT_PRIMARY))) return true;
+    if (UNLIKELY((command->flags & CMD_NO_AUTH) || client_is_obeyed(client))) return true;
     if (UNLIKELY(client_is(client, CLIENT_UNAUTHENTICATED))) {
         return call_reject(call, "NOAUTH Authentication required.");
     }

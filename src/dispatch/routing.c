@@ -1,5 +1,6 @@
 #include "dispatch/routing.h"
 
+#include "dispatch/flights.h"
 #include "dispatch/reject.h"
 #include "session/transaction.h"
 #include "stats/slots.h"
@@ -51,6 +52,8 @@ typedef struct Inquiry {
 } Inquiry;
 
 static bool is_present(Inquiry *inquiry, Slice name) {
+    /* Even if it has expired: the target is not to be asked before MIGRATE is done with it. */
+    if (flight_find(inquiry->db, name)) return true;
     uint64_t hash = key_hash(name);
     if (!scope_holds(inquiry->scope, hash, TO_READ)) {
         /* If that is interrupted, so will the call's own locking be, and it is judged anew. */

@@ -64,6 +64,7 @@ static Debtor *new_debtor(int db) {
     debtor->db = db;
     count = 0;
     FOR_EACH_SHARD (partition, databases[db]) {
+        if (capture.receiver->wants && !capture.receiver->wants(partition)) continue;
         debtor->debts[count].table = &databases[db]->shards[partition].table;
         debtor->debt_numbers[partition] = ++count;
     }

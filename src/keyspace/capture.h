@@ -16,6 +16,8 @@ typedef struct CaptureReceiver {
     void (*take)(int db, const Object *object, Loan *loan);
     /* Does it hold so many times what it wants to? Then it tells when that is over. */
     bool (*is_full)(unsigned times);
+    /* Optional, and asked only at the instant: are this partition's keys to be captured? */
+    bool (*wants)(unsigned partition);
 } CaptureReceiver;
 
 /* It changes behind the exclusive gate, which the next two need as well. */

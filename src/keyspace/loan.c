@@ -21,7 +21,7 @@ Loan *loan_make(ObjectRef key, size_t bytes) {
     const Object *object = key.object;
     Loan *loan = NEW(Loan);
     loan->value = object_new(object_key(object), object->type, object->layout,
-                             object->payload_length, NO_DEADLINE);
+                             object->payload_length, object_deadline(object));
     memcpy(object_payload(loan->value), object_payload(object), object->payload_length);
     loan->bytes = bytes;
     loan->lender = (ObjectRef){NULL, key.table, key.hash};

@@ -4,6 +4,8 @@
 #include "base/memory.h"
 #include "keyspace/key.h"
 
+uint64_t database_flush_count;
+
 typedef struct Detached {
     size_t keys, count;
     Table tables[];
@@ -57,6 +59,7 @@ static void dispose(Detached *detached, bool in_background) {
 void database_flush(Scope *scope, int db, bool in_background) {
     Database *database = databases[db];
     size_t keys = database_size(db);
+    database_flush_count++;
     keyspace_hooks.replacing(scope, db, ANY_DB);
     scope_changed(scope, keys);
     if (!database_is_used(db)) return;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "client/pause.h"
 #include "config/persistence.h"
+#include "persist/key_commands.h"
 #include "persist/spool.h"
 #include "stats/latency.h"
 #include "stats/stalls.h"
@@ -30,6 +31,7 @@ typedef struct Batch {
 
 static struct {
     const SnapshotJob *job;
+    CaptureReceiver receiver;
     Spool *spool;
     Batch *batches; /* one for each worker */
     bool captures, sealed, with_idle_times;
@@ -68,16 +70,18 @@ static void take(int db, const Object *object, Loan *loan) {
     if (UNLIKELY(db != batch->db || loan)) submit(batch, NULL);
     batch->db = db;
     batch->keys++;
-    record_key(&batch->writer, object, live.with_idle_times);
-    if (LIKELY(!loan)) rdb_write_value(&batch->writer, object);
+    if (live.receiver.wants) {
+        if (!loan) key_commands_write(&batch->writer, object);
+    } else {
+        record_key(&batch->writer, object, live.with_idle_times);
+        if (LIKELY(!loan)) rdb_write_value(&batch->writer, object);
+    }
     if (UNLIKELY(loan || batch->writer.bytes.length >= PIECE_BYTES)) submit(batch, loan);
 }
 
 static bool is_full(unsigned times) {
     return spool_is_full(live.spool, times);
 }
-
-static const CaptureReceiver receiver = {take, is_full};
 
 /* Ending, behind the exclusive gate. */
 
@@ -180,11 +184,11 @@ bool live_snapshot_start(const SnapshotJob *job, const SnapshotLabels *labels, O
     uint64_t ticket = ++generation * MOST_WORKERS + this_executor->index;
     memset(&live, 0, sizeof live);
     RdbWriter opening = {0};
-    record_opening(&opening, labels);
+    if (!job->wants) record_opening(&opening, labels);
     buffer_free(&opening.compressed);
-    live.spool = spool_start(&(SpoolPlan){job->name, outlet, opening.bytes,
-                                          whole ? measure_databases() : NULL,
-                                          persistence_settings.checksum, call_worker, ticket});
+    live.spool = spool_start(&(SpoolPlan){
+        job->name, outlet, opening.bytes, whole ? measure_databases() : NULL,
+        persistence_settings.checksum, call_worker, ticket, .as_commands = job->wants});
     if (!live.spool) {
         log_warning("Can't start %s: %s", job->name, strerror(errno));
         return false;
@@ -195,7 +199,8 @@ bool live_snapshot_start(const SnapshotJob *job, const SnapshotLabels *labels, O
         live.captures = true;
         live.with_idle_times = records_need_idle_times();
         live.batches = mem_alloc_zeroed(executor_count() * sizeof(Batch));
-        capture_begin(&receiver);
+        live.receiver = (CaptureReceiver){take, is_full, job->wants};
+        capture_begin(&live.receiver);
         call_worker(ticket);
     } else {
         seal();

@@ -24,6 +24,8 @@ typedef struct SnapshotEnd {
 typedef struct SnapshotJob {
     const char *name;                     /* of its thread, and for the log: "brisk-save" */
     void (*done)(const SnapshotEnd *end); /* behind the exclusive gate, on any worker */
+    /* Optional. It is then of these partitions alone, as commands (persist/key_commands.h). */
+    bool (*wants)(unsigned partition);
 } SnapshotJob;
 
 /* Behind the exclusive gate, between commands, while none is running. It takes over the outlet.

@@ -1,23 +1,27 @@
-/* MIGRATE's connections to other servers. They block, as MIGRATE must to be atomic, and are kept
- * for a while, because keys are usually moved by the thousand. All of this needs the exclusive
- * gate. */
+/* MIGRATE's talk with another server. It waits for the network and touches no keys, so any thread
+ * may do it. Connections are kept for a while, because keys are usually moved by the thousand. */
 #pragma once
 
-#include "io/stream.h"
+#include "base/buffer.h"
 
-typedef struct MigrationLink {
-    Stream stream; /* once a use of it has failed, the link must be closed */
-    char *host;    /* NULL while it is closed */
+typedef struct Shipment {
+    char *host;
     int64_t port;
-    int64_t used_at; /* zero while it is closed */
-} MigrationLink;
+    int64_t timeout_ms; /* for each wait */
+    bool use_tls;
+    Buffer opening; /* AUTH and SELECT */
+    size_t opening_count;
+    Buffer requests; /* one for each key */
+    size_t request_count;
 
-/* A kept one, or a new one; `*kept` says which. NULL if it can't connect. The timeout is for each
- * wait. */
-MigrationLink *migration_connect(Slice host, Slice port, int timeout_ms, bool *kept);
+    /* Results: */
+    bool *accepted;      /* for each request */
+    Buffer refusal;      /* the reply for the target's first error */
+    const char *failure; /* what the connection failed at, or NULL */
+} Shipment;
 
-void migration_close(MigrationLink *link);
+/* Sends the requests, and forgets them. More may then be added and sent. */
+void shipment_send(Shipment *shipment);
+void shipment_free(Shipment *shipment);
 
-/* The first needs only the shared gate. */
-bool migration_has_idle_links(void);
 void migration_close_idle_links(void);

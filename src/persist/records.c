@@ -4,12 +4,13 @@
 #include "base/version.h"
 #include "config/setting.h"
 #include "keyspace/key.h"
+#include "persist/slot_moves.h"
 
 bool snapshot_needs_valkey_format(void) {
     for (int db = 0; db < database_count(); db++) {
         if (database_totals(db).with_timers) return true;
     }
-    return false;
+    return !list_is_empty(&slot_imports);
 }
 
 static void write_aux(RdbWriter *writer, const char *name, Slice value) {
@@ -39,6 +40,7 @@ void record_opening(RdbWriter *writer, const SnapshotLabels *labels) {
     }
     write_aux(writer, "aof-base", INTEGER_TEXT(labels->aof_base));
     if (labels->extent != SNAPSHOT_OF_NOTHING) rdb_write_libraries(writer);
+    if (whole) slot_imports_write(writer);
 }
 
 void record_selection(RdbWriter *writer, int db, DatabaseSize size) {

@@ -29,8 +29,8 @@ typedef struct SnapshotLabels {
 
 /* Writing is for behind the exclusive gate. See also persist/live_snapshot.h. */
 
-/* Does any field have a deadline? Then the snapshot is RDB 80, which only Valkey 9 and Brisk read.
- * Otherwise it is RDB 11. */
+/* Does any field have a deadline, or is a slot being imported? Then the snapshot is RDB 80, which
+ * only Valkey 9 and Brisk read. Otherwise it is RDB 11. */
 bool snapshot_needs_valkey_format(void);
 
 /* False, with errno set, if the sink failed. */

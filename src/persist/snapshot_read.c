@@ -14,6 +14,7 @@
 #include "persist/libraries.h"
 #include "persist/loading.h"
 #include "persist/parser_pool.h"
+#include "persist/slot_moves.h"
 #include "persist/values.h"
 
 enum { HEADER_LENGTH = 9, MOST_CHECKED_DATABASES = 1 << 20 };
@@ -21,6 +22,7 @@ enum { HEADER_LENGTH = 9, MOST_CHECKED_DATABASES = 1 << 20 };
 struct StagedSnapshot {
     Staging staging;
     SliceList libraries;
+    ListNode imports; /* of SlotMoves */
     SnapshotLoad load;
     KeyOutcome keys;
     unsigned version;
@@ -131,6 +133,11 @@ static void read_database_size(Reading *reading) {
 
 static void read_record(Reading *reading, unsigned opcode) {
     RdbReader *reader = &reading->parser->reader;
+    if (opcode == RDB_VALKEY_SLOT_IMPORT && reader->version == RDB_VALKEY &&
+        (placement == PLACED_BY_SLOT || reading->only_checks)) {
+        slot_import_read(reader, &reading->staged->imports);
+        return;
+    }
     switch (opcode) {
     case RDB_SELECT: select_database(reading, rdb_read_length(reader)); break;
     case RDB_DATABASE_SIZE: read_database_size(reading); break;
@@ -233,6 +240,7 @@ StagedSnapshot *snapshot_verify(Source source, void (*rewind)(void *context), si
 
 void snapshot_discard(StagedSnapshot *staged) {
     rdb_free_libraries(&staged->libraries);
+    slot_moves_free(&staged->imports);
     staging_free(&staged->staging);
     buffer_free(&staged->keys.failure);
     mem_free(staged);
@@ -264,6 +272,7 @@ static void replace_databases(Staging *staging) {
 
 void snapshot_install_keys(StagedSnapshot *staged) {
     replace_databases(&staged->staging);
+    if (slot_imports_loaded) slot_imports_loaded(&staged->imports);
     last_load = staged->load;
     last_load.name = NULL;
     last_load.surplus = NULL;

@@ -5,7 +5,9 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "client/pause.h"
+#include "persist/key_commands.h"
 
 enum {
     WORTH_WAKING_BYTES = 256 * KIB,
@@ -114,7 +116,7 @@ static void write_lent_value(Spool *spool, const Loan *loan) {
     size_t counted = writer->compressed.capacity;
     gauge_add(GAUGE_SNAPSHOT_BYTES, (int64_t)counted);
     spool->reading = loan;
-    rdb_write_value(writer, loan->value);
+    (spool->plan.as_commands ? key_commands_write : rdb_write_value)(writer, loan->value);
     spool->reading = NULL;
     buffer_free(&writer->compressed);
     gauge_add(GAUGE_SNAPSHOT_BYTES, -(int64_t)counted);
@@ -122,7 +124,11 @@ static void write_lent_value(Spool *spool, const Loan *loan) {
 
 static void write_keys(Spool *spool, const Piece *piece) {
     if (piece->db != spool->selected) {
-        record_selection(&spool->writer, piece->db, spool->plan.sizes[piece->db]);
+        if (spool->plan.as_commands) {
+            key_commands_select(&spool->writer, piece->db);
+        } else {
+            record_selection(&spool->writer, piece->db, spool->plan.sizes[piece->db]);
+        }
         spool->plan.sizes[piece->db] = (DatabaseSize){0};
         spool->selected = piece->db;
     }
@@ -189,7 +195,11 @@ static void *run(void *argument) {
         finish_piece(spool, piece);
         if (writer->error && !spool->has_outcome) tell_outcome(spool);
     }
-    record_ending(writer, spool->plan.with_checksum);
+    if (spool->plan.as_commands) {
+        rdb_flush(writer);
+    } else {
+        record_ending(writer, spool->plan.with_checksum);
+    }
     if (!writer->error && !outlet->finish(outlet)) writer->error = errno;
     rdb_writer_free(writer);
     if (!spool->has_outcome) tell_outcome(spool);
@@ -208,12 +218,8 @@ Spool *spool_start(const SpoolPlan *plan) {
     spool->selected = ANY_DB;
     pthread_mutex_init(&spool->mutex, NULL);
     pthread_cond_init(&spool->changed, NULL);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, run, spool);
-    if (!error) {
-        pthread_detach(thread);
-        return spool;
-    }
+    int error = thread_try(run, spool);
+    if (!error) return spool;
     rdb_writer_free(&spool->writer);
     spool->holders = 1;
     spool_release(spool);

@@ -22,6 +22,7 @@ typedef struct SpoolPlan {
      * has an outcome. */
     void (*call)(uint64_t argument);
     uint64_t argument;
+    bool as_commands; /* instead of RDB; a lent key then comes with no bytes of its own */
 } SpoolPlan;
 
 /* NULL, with errno set, if there is no thread to be had. */

@@ -22,12 +22,6 @@
 enum { MARK_LENGTH = REPLICATION_ID_LENGTH, TAG_SIZE = 24, LONGEST_QUOTE = 200 };
 enum { KEEP_ALIVE_MS = 500 };
 
-#define WRITE_REQUEST(out, ...)                                                                    \
-    do {                                                                                           \
-        const Slice request[] = {__VA_ARGS__};                                                     \
-        request_write(out, request, COUNT_OF(request));                                            \
-    } while (0)
-
 static bool fail(Handshake *handshake, const char *step, Slice reason) {
     buffer_printf(&handshake->error, "%s: %.*s", step,
                   SLICE_PRINT(slice_head(reason, LONGEST_QUOTE)));
@@ -297,15 +291,19 @@ static void add_introduction(Handshake *handshake, Slice option, Slice value) {
     handshake->introduction_count++;
 }
 
-static void write_requests(Handshake *handshake, bool take_over) {
+void handshake_write_login(Buffer *out) {
     const ReplicationSettings *settings = &replication_settings;
     Slice user = slice_of(settings->primary_user), password = slice_of(settings->primary_password);
     if (password.length && user.length) {
-        WRITE_REQUEST(&handshake->login, S("AUTH"), user, password);
+        WRITE_REQUEST(out, S("AUTH"), user, password);
     } else if (password.length) {
-        WRITE_REQUEST(&handshake->login, S("AUTH"), password);
+        WRITE_REQUEST(out, S("AUTH"), password);
     }
+}
 
+static void write_requests(Handshake *handshake, bool take_over) {
+    const ReplicationSettings *settings = &replication_settings;
+    handshake_write_login(&handshake->login);
     int64_t port =
         handshake->use_tls && tls_settings.port ? tls_settings.port : network_settings.port;
     add_introduction(handshake, S("listening-port"),

@@ -65,6 +65,9 @@ typedef struct Handshake {
 /* What a node of a cluster introduces itself as; otherwise empty. Behind the exclusive gate. */
 extern char handshake_node_id[REPLICATION_ID_LENGTH + 1];
 
+/* Inside the gate: appends the AUTH that primaryauth and primaryuser call for, if any. */
+void handshake_write_login(Buffer *out);
+
 /* Behind the exclusive gate. It offers the history, if that is kept, and with `take_over` asks the
  * other end to become the primary first. */
 Handshake *handshake_start(bool take_over, HandshakeChores chores);

@@ -98,3 +98,9 @@ void request_free(Request *request);
 /* The size of a command as an array of bulk strings, and the writing of it. */
 size_t request_size(const Slice *argv, size_t argc);
 void request_write(Buffer *out, const Slice *argv, size_t argc);
+
+#define WRITE_REQUEST(out, ...)                                                                    \
+    do {                                                                                           \
+        const Slice request[] = {__VA_ARGS__};                                                     \
+        request_write(out, request, COUNT_OF(request));                                            \
+    } while (0)

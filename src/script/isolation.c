@@ -69,7 +69,7 @@ static bool begin_tentatively(ScriptRun *run, LockPlan *plan) {
 static bool begin_firmly(ScriptRun *run, LockPlan *plan) {
     Call *call = run->call;
     if (!lock_for_script(call->scope, plan, run->isolation == ISOLATION_TOKEN)) return false;
-    if (UNLIKELY(capture_is_running) && deferral_applies(call)) {
+    if (deferral_is_possible() && deferral_applies(call)) {
         pause_defer(call->client);
         return false;
     }

@@ -10,6 +10,8 @@
 
 #include "base/random.h"
 #include "cluster/effects.h"
+#include "cluster/exports.h"
+#include "cluster/imports.h"
 #include "cluster/nodes_file.h"
 #include "cluster/ownership.h"
 #include "cluster/relay.h"
@@ -180,6 +182,7 @@ static bool prepare(void) {
     }
     Membership *self = bus_init(&hooks);
     if (!choose_bus_port() || !load_view(&self->view) || !listen_for_nodes()) return false;
+    imports_init();
     uint64_t seed;
     random_secure_bytes(&seed, sizeof seed);
     membership_start(self, seed, bus_time());
@@ -239,6 +242,8 @@ static void tick(void) {
         effects_watch_upstream();
         bus_unlock();
     }
+    imports_tick();
+    exports_tick();
     executor_leave();
 }
 

@@ -9,18 +9,12 @@
 #include "persist/saving.h"
 #include "server/service.h"
 
-static bool has_work(void) {
-    return saving_is_due() || migration_has_idle_links();
-}
-
 static void tick(void) {
+    migration_close_idle_links();
     executor_enter();
-    if (has_work()) {
+    if (saving_is_due()) {
         executor_enter_exclusive();
-        if (has_work()) {
-            migration_close_idle_links();
-            if (saving_is_due()) saving_save_in_background();
-        }
+        if (saving_is_due()) saving_save_in_background();
     }
     executor_leave();
 }

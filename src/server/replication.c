@@ -2,6 +2,7 @@
 #include "config/replication.h"
 
 #include "acl/access.h"
+#include "cluster/imports.h"
 #include "config/setting.h"
 #include "persist/hooks.h"
 #include "repl/full_sync.h"
@@ -25,8 +26,13 @@ static Client *adopt(const Stream *stream) {
 
 static void forget_client(Client *client) {
     if (client->replica) replica_forget(client->replica);
-    if (client_is(client, CLIENT_PRIMARY)) upstream_forget(client);
+    if (client_is_obeyed(client)) upstream_forget(client);
+    if (client->traits & CLIENT_BRINGS_SLOTS) imports_forget_client(client);
     if (client_is(client, CLIENT_REPLICA)) role_review_guard();
+}
+
+static void note_error(const Call *call, Slice message) {
+    (client_is_obeyed(call->client) ? upstream_note_error : imports_note_error)(call, message);
 }
 
 static void hear_of_sync(uint64_t unused, Slice content) {
@@ -43,7 +49,7 @@ static void file_was_synced(void) {
 }
 
 static bool start(void) {
-    replication_hooks = (ReplicationHooks){forget_client, upstream_note_error, upstream_pass_on};
+    replication_hooks = (ReplicationHooks){forget_client, note_error, upstream_pass_on};
     upstream_hooks = (UpstreamHooks){adopt};
     persistence_hooks = (PersistenceHooks){upstream_locate, file_was_synced};
     setting_on_change(&replication_settings.backlog_size, history_resize);

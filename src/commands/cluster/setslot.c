@@ -1,6 +1,7 @@
 /* CLUSTER SETSLOT, by which a slot is moved key by key. A primary's replicas carry it out first, so
  * that no failover forgets what the other shard has been told. */
 #include "client/parking.h"
+#include "cluster/moves.h"
 #include "cluster/ownership.h"
 #include "commands/cluster/nodes.h"
 #include "dispatch/dispatch.h"
@@ -48,6 +49,10 @@ static bool is_possible(const Order *order, const View *view, Reply *reply) {
     bool owns = view->owners[slot] == view->myself;
     if (node_is(view->myself, NODE_REPLICA)) {
         reply_error(reply, ERROR_NOT_PRIMARY);
+    } else if (moves_find_unfinished(MOVE_IMPORT)) {
+        reply_error(reply, "ERR Slot import in progress.");
+    } else if (moves_find_unfinished(MOVE_EXPORT)) {
+        reply_error(reply, "ERR Slot export in progress.");
     } else if (order->action == STABLE) {
         return true;
     } else if (order->action == MIGRATING && !owns) {

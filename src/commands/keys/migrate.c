@@ -1,26 +1,42 @@
-/* MIGRATE: moving keys to another server. A key leaves only once the target has said it has it. */
+/* MIGRATE: moving keys to another server. A key leaves only once the target has said it has it.
+ *
+ * The keys are packed behind the exclusive gate, and are deleted behind it. In between a thread
+ * talks to the target, and only the client and writes to those keys wait. Inside a transaction or
+ * a script, the worker does the talking. */
 
+#include "base/thread.h"
+#include "client/parking.h"
+#include "client/pause.h"
 #include "commands/common/arguments.h"
+#include "config/tls.h"
+#include "dispatch/dispatch.h"
+#include "dispatch/flights.h"
 #include "persist/migration.h"
 #include "persist/payload.h"
+#include "repl/role.h"
 #include "resp/request.h"
+#include "stats/commands.h"
 
-enum { KEY_ARGUMENT = 3, FIRST_OPTION = 6, DEFAULT_TIMEOUT_MS = 1000, SEND_BYTES = 64 * KIB };
+enum { KEY_ARGUMENT = 3, FIRST_OPTION = 6, DEFAULT_TIMEOUT_MS = 1000, PAUSE_REVIEW_MS = 5 };
 
-typedef struct Migration {
-    Call *call;
+typedef struct Options {
     int64_t db, timeout_ms;
     bool copy, replace;
     const Slice *credentials; /* a password, perhaps after a user's name */
     size_t credential_count;
     size_t first_key, end_key; /* among the arguments */
+} Options;
 
-    SliceList keys; /* those that exist */
-    MigrationLink *link;
-    Buffer requests;
-    size_t replies;
-    Buffer refusal;     /* the target's first error */
-    SliceList deletion; /* DEL, and the keys that have left */
+typedef struct Migration {
+    Shipment shipment;
+    int db; /* on this server */
+    bool copy, began_on_replica;
+    Slice *keys; /* those that exist, in the order of the requests */
+    size_t key_count;
+
+    /* While a thread has it: */
+    ClientAddress client;
+    Timer timer;
 } Migration;
 
 /* How many arguments after this option are its own. */
@@ -28,23 +44,23 @@ static size_t credentials_after(Slice option) {
     return slice_is(option, "auth") ? 1 : slice_is(option, "auth2") ? 2 : 0;
 }
 
-static bool parse_options(Call *call, Migration *migration) {
+static bool parse_options(Call *call, Options *options) {
     for (size_t i = FIRST_OPTION; i < call->argc; i++) {
         Slice word = call->argv[i];
         size_t credentials = credentials_after(word);
         if (slice_is(word, "copy")) {
-            migration->copy = true;
+            options->copy = true;
         } else if (slice_is(word, "replace")) {
-            migration->replace = true;
+            options->replace = true;
         } else if (credentials && i + credentials < call->argc) {
-            migration->credentials = &call->argv[i + 1];
-            migration->credential_count = credentials;
+            options->credentials = &call->argv[i + 1];
+            options->credential_count = credentials;
             while (credentials--) call_hide(call, ++i);
         } else if (!slice_is(word, "keys")) {
             return call_fail(call, ERROR_SYNTAX);
         } else {
-            migration->first_key = i + 1;
-            migration->end_key = call->argc;
+            options->first_key = i + 1;
+            options->end_key = call->argc;
             return !call->argv[KEY_ARGUMENT].length ||
                    call_fail(call, "ERR When using MIGRATE KEYS option, the key argument must be "
                                    "set to the empty string");
@@ -65,122 +81,236 @@ static bool find_keys(const Slice *argv, size_t argc, KeyVisit visit, void *cont
     return true;
 }
 
-static bool send_queued(Migration *migration) {
-    bool sent = stream_write(&migration->link->stream, buffer_slice(&migration->requests));
-    migration->requests.length = 0;
-    return sent;
+/* Packing. */
+
+static void pack_key(Shipment *shipment, const Key *key, bool replace) {
+    int64_t left = object_deadline(key->object) - key->scope->now;
+    Buffer payload = payload_of(key->object);
+    Slice request[] = {placement == PLACED_BY_SLOT ? S("RESTORE-ASKING") : S("RESTORE"), key->name,
+                       INTEGER_TEXT(key->object->has_deadline ? MAX(left, 1) : 0),
+                       buffer_slice(&payload), S("REPLACE")};
+    request_write(&shipment->requests, request, COUNT_OF(request) - !replace);
+    shipment->request_count++;
+    buffer_free(&payload);
 }
 
-/* Notes the target's answer in `*accepted`. Returns false if none came. */
-static bool receive(Migration *migration, bool *accepted) {
-    Slice line;
-    if (!stream_read_line(&migration->link->stream, &line)) return false;
-    migration->replies++;
-    *accepted = slice_equal(line, S("+OK"));
-    if (!*accepted && !migration->refusal.length) {
-        buffer_printf(&migration->refusal, "ERR Target instance replied with error: %.*s",
-                      SLICE_PRINT(slice_from(line, slice_has_prefix(line, S("-")))));
+static void address(Shipment *shipment, const Call *call, const Options *options) {
+    shipment->host = mem_copy_text(call->argv[1]);
+    if (!parse_int64(call->argv[2], &shipment->port)) shipment->port = 0;
+    shipment->timeout_ms =
+        options->timeout_ms > 0 ? MIN(options->timeout_ms, INT32_MAX) : DEFAULT_TIMEOUT_MS;
+    shipment->use_tls = tls_settings.cluster;
+    size_t count = options->credential_count;
+    Slice auth[3] = {S("AUTH")};
+    for (size_t i = 0; i < count; i++) auth[1 + i] = options->credentials[i];
+    if (count) request_write(&shipment->opening, auth, 1 + count);
+    WRITE_REQUEST(&shipment->opening, S("SELECT"), INTEGER_TEXT(options->db));
+    shipment->opening_count = count ? 2 : 1;
+}
+
+/* NULL if none of the keys exists. */
+static Migration *pack(Call *call, const Options *options) {
+    Shipment shipment = {0};
+    SliceList keys = {0};
+    for (size_t i = options->first_key; i < options->end_key; i++) {
+        Key key;
+        call_open_any(call, &key, call->argv[i], KEY_READ);
+        if (!key.object) continue;
+        pack_key(&shipment, &key, options->replace);
+        slice_list_append(&keys, key.name);
+    }
+    if (!keys.count) return NULL;
+    address(&shipment, call, options);
+    Migration *migration = NEW(Migration);
+    *migration = (Migration){shipment,
+                             call->scope->db,
+                             options->copy,
+                             role_is_replica(),
+                             mem_copy_slices(keys.items, keys.count),
+                             keys.count};
+    slice_list_free(&keys);
+    return migration;
+}
+
+/* Ending. */
+
+static void remove_accepted(const Migration *migration, Scope *scope) {
+    SliceList deletion = {0};
+    slice_list_append(&deletion, S("DEL"));
+    for (size_t i = 0; !migration->copy && i < migration->key_count; i++) {
+        if (!migration->shipment.accepted[i]) continue;
+        Key key;
+        key_open(&key, scope, migration->db, migration->keys[i], KEY_WRITABLE);
+        if (!key.object) continue; /* it was named twice, or has been flushed */
+        key_delete(&key);
+        key_changed(&key, EVENT_GENERIC, "del");
+        slice_list_append(&deletion, key.name);
+    }
+    if (deletion.count > 1 && call_replicates()) {
+        if (this_executor->call) {
+            call_replicate_as(this_executor->call, deletion.items, deletion.count);
+        } else {
+            scope_record(scope, migration->db, deletion.items, deletion.count);
+        }
+    }
+    slice_list_free(&deletion);
+}
+
+/* Returns whether it has succeeded. */
+static bool reply_outcome(Reply *reply, const Shipment *shipment) {
+    if (shipment->refusal.length) {
+        reply_error_slice(reply, buffer_slice(&shipment->refusal));
+    } else if (shipment->failure) {
+        reply_errorf(reply, "IOERR error or timeout %s to target instance", shipment->failure);
+    } else {
+        reply_ok(reply);
+        return true;
+    }
+    return false;
+}
+
+static void free_migration(Migration *migration) {
+    shipment_free(&migration->shipment);
+    mem_free(migration->keys);
+    mem_free(migration);
+}
+
+/* Landing, after the thread. */
+
+/* A key in flight can still expire, or be reached by a script that does not name it. Then the
+ * target's copy is put right, while everything waits. If that fails, the key stays. */
+static void correct_target(Migration *migration, Scope *scope, size_t index) {
+    Shipment *shipment = &migration->shipment;
+    Shipment correction = *shipment;
+    correction.accepted = NULL;
+    correction.refusal = (Buffer){0};
+    Key key;
+    key_open(&key, scope, migration->db, migration->keys[index], KEY_QUIET);
+    if (key.object) {
+        pack_key(&correction, &key, true);
+    } else {
+        if (placement == PLACED_BY_SLOT) WRITE_REQUEST(&correction.requests, S("ASKING"));
+        WRITE_REQUEST(&correction.requests, S("DEL"), key.name);
+        correction.request_count = placement == PLACED_BY_SLOT ? 2 : 1;
+    }
+    shipment_send(&correction);
+    shipment->accepted[index] = !correction.failure && !correction.refusal.length;
+    if (!shipment->failure) shipment->failure = correction.failure;
+    if (!shipment->refusal.length)
+        buffer_append(&shipment->refusal, buffer_slice(&correction.refusal));
+    buffer_free(&correction.refusal);
+    mem_free(correction.accepted);
+}
+
+static void end_flights(Migration *migration, Scope *scope, bool corrects) {
+    for (size_t i = 0; i < migration->key_count; i++) {
+        Flight *flight = flight_find(migration->db, migration->keys[i]);
+        if (!flight) continue; /* it was named twice */
+        if (corrects && flight->has_changed && migration->shipment.accepted[i])
+            correct_target(migration, scope, i);
+        flight_end(flight);
+    }
+    pause_retry_postponed();
+}
+
+static void answer(const Migration *migration) {
+    Client *client = client_of_this_worker(migration->client.id);
+    if (!client) return;
+    client->wrote_to_stream = journal_offset(FOR_REPLICAS);
+    client->wrote_to_file = journal_offset(FOR_FILE);
+    Reply reply = {.protocol = client->reply.protocol};
+    Buffer spill = {0};
+    if (!reply_outcome(&reply, &migration->shipment)) stats_of(client->parking->command)->failed++;
+    parking_answer(client->parking, reply_flatten(&reply, &spill));
+    reply_clear(&reply);
+    buffer_free(&spill);
+}
+
+static void land(Timer *timer) {
+    Migration *migration = CONTAINER_OF(timer, Migration, timer);
+    executor_enter_exclusive();
+    if (pause_concerns()) {
+        timer_start(timer, PAUSE_REVIEW_MS, land);
+        return;
+    }
+    Scope *scope = this_executor->scope;
+    scope_set_time(scope, clock_now());
+    bool is_demoted = role_is_replica() && !migration->began_on_replica;
+    end_flights(migration, scope, !is_demoted);
+    if (is_demoted) {
+        migration->shipment.refusal.length = 0;
+        buffer_append(&migration->shipment.refusal,
+                      S("READONLY You can't write against a read only replica."));
+    } else {
+        remove_accepted(migration, scope);
+    }
+    dispatch_finish(scope);
+    answer(migration);
+    free_migration(migration);
+}
+
+static void come_back(uint64_t unused, Slice content) {
+    Migration *migration;
+    memcpy(&migration, content.data, sizeof(Migration *));
+    executor_enter();
+    land(&migration->timer);
+    executor_leave();
+}
+
+/* Taking off. */
+
+static void *carry(void *argument) {
+    Migration *migration = argument;
+    pthread_setname_np(pthread_self(), "brisk-migrate");
+    counters_join();
+    shipment_send(&migration->shipment);
+    executor_post_chore(migration->client.executor, come_back, 0,
+                        (Slice){(const char *)&migration, sizeof(Migration *)});
+    counters_leave();
+    mem_publish();
+    return NULL;
+}
+
+/* The keys land whatever becomes of the client. */
+static bool never_withdraw(Parking *parking) {
+    return false;
+}
+
+static void free_parking(Parking *parking) {
+    mem_free(parking);
+}
+
+static bool take_off(Call *call, Migration *migration) {
+    static const ParkingKind kind = {.withdraw = never_withdraw, .free = free_parking};
+    migration->client = call->client->address;
+    if (!call_may_block(call) || thread_try(carry, migration) != 0) return false;
+    for (size_t i = 0; i < migration->key_count; i++) {
+        if (!flight_find(migration->db, migration->keys[i]))
+            flight_start(migration->db, migration->keys[i]);
+    }
+    Parking *parking = NEW(Parking);
+    parking_start(call, parking, &kind, 0);
+    for (size_t i = 0; i < call->argc; i++) {
+        if (call_shown(call, i).data != call->argv[i].data) parking->argv[i] = call_shown(call, i);
     }
     return true;
 }
 
-/* These steps return NULL, or what the connection failed at. */
-
-/* No key is sent until these have succeeded, so none can land in the wrong database. */
-static const char *introduce(Migration *migration) {
-    size_t count = migration->credential_count;
-    Slice auth[3] = {S("AUTH")};
-    for (size_t i = 0; i < count; i++) auth[1 + i] = migration->credentials[i];
-    if (count) request_write(&migration->requests, auth, 1 + count);
-    request_write(&migration->requests, (Slice[]){S("SELECT"), INTEGER_TEXT(migration->db)}, 2);
-    if (!send_queued(migration)) return "writing";
-    bool accepted;
-    return (!count || receive(migration, &accepted)) && receive(migration, &accepted) ? NULL
-                                                                                      : "reading";
-}
-
-static void queue_restore(Migration *migration, Slice name) {
-    Key key;
-    call_open_any(migration->call, &key, name, KEY_QUIET);
-    int64_t left = object_deadline(key.object) - migration->call->scope->now;
-    Buffer payload = payload_of(key.object);
-    Slice request[] = {S("RESTORE"), name,
-                       INTEGER_TEXT(key.object->has_deadline ? MAX(left, 1) : 0),
-                       buffer_slice(&payload), S("REPLACE")};
-    request_write(&migration->requests, request, COUNT_OF(request) - !migration->replace);
-    buffer_free(&payload);
-}
-
-static void remove_migrated(Migration *migration, Slice name) {
-    Key key;
-    call_open_any(migration->call, &key, name, KEY_WRITABLE);
-    if (!key.object) return; /* it was named twice */
-    key_delete(&key);
-    key_changed(&key, EVENT_GENERIC, "del");
-    if (!migration->deletion.count) slice_list_append(&migration->deletion, S("DEL"));
-    slice_list_append(&migration->deletion, name);
-}
-
-static const char *transfer_keys(Migration *migration) {
-    const SliceList *keys = &migration->keys;
-    for (size_t i = 0; i < keys->count; i++) {
-        queue_restore(migration, keys->items[i]);
-        bool enough = migration->requests.length >= SEND_BYTES || i + 1 == keys->count;
-        if (enough && !send_queued(migration)) return "writing";
-    }
-    for (size_t i = 0; i < keys->count; i++) {
-        bool accepted;
-        if (!receive(migration, &accepted)) return "reading";
-        if (accepted && !migration->copy) remove_migrated(migration, keys->items[i]);
-    }
-    return NULL;
-}
-
-static const char *converse(Migration *migration) {
-    const Slice *argv = migration->call->argv;
-    for (;;) {
-        bool kept;
-        migration->link = migration_connect(argv[1], argv[2], (int)migration->timeout_ms, &kept);
-        if (!migration->link) return "writing";
-        const char *failure = introduce(migration);
-        if (!failure && !migration->refusal.length) failure = transfer_keys(migration);
-        if (!failure) return NULL;
-        /* The target may have closed a kept connection since it was last used. */
-        bool was_stale = kept && !migration->replies && !migration->link->stream.timed_out;
-        migration_close(migration->link);
-        if (!was_stale) return failure;
-    }
-}
-
 static void migrate(Call *call) {
-    Migration migration = {call, .first_key = KEY_ARGUMENT, .end_key = KEY_ARGUMENT + 1};
-    if (!parse_options(call, &migration) ||
-        !arg_integer(call, call->argv[5], &migration.timeout_ms) ||
-        !arg_integer(call, call->argv[4], &migration.db)) {
+    Options options = {.first_key = KEY_ARGUMENT, .end_key = KEY_ARGUMENT + 1};
+    if (!parse_options(call, &options) || !arg_integer(call, call->argv[5], &options.timeout_ms) ||
+        !arg_integer(call, call->argv[4], &options.db)) {
         return;
     }
-    migration.timeout_ms =
-        migration.timeout_ms > 0 ? MIN(migration.timeout_ms, INT32_MAX) : DEFAULT_TIMEOUT_MS;
-    for (size_t i = migration.first_key; i < migration.end_key; i++) {
-        Key key;
-        call_open_any(call, &key, call->argv[i], KEY_READ);
-        if (key.object) slice_list_append(&migration.keys, key.name);
+    Migration *migration = pack(call, &options);
+    if (!migration) {
+        reply_status(call->reply, "NOKEY");
+    } else if (!take_off(call, migration)) {
+        shipment_send(&migration->shipment);
+        remove_accepted(migration, call->scope);
+        reply_outcome(call->reply, &migration->shipment);
+        free_migration(migration);
     }
-    const char *failure = migration.keys.count ? converse(&migration) : NULL;
-    if (migration.refusal.length) {
-        reply_error_slice(call->reply, buffer_slice(&migration.refusal));
-    } else if (failure) {
-        reply_errorf(call->reply, "IOERR error or timeout %s to target instance", failure);
-    } else {
-        reply_status(call->reply, migration.keys.count ? "OK" : "NOKEY");
-    }
-    if (migration.deletion.count && call_replicates()) {
-        call_replicate_as(call, migration.deletion.items, migration.deletion.count);
-    }
-    slice_list_free(&migration.keys);
-    slice_list_free(&migration.deletion);
-    buffer_free(&migration.requests);
-    buffer_free(&migration.refusal);
 }
 
 /* clang-format off */

@@ -6,7 +6,7 @@
 
 void report_clients(Report *report) {
     static const char *const reasons[] = {"client_pause", "shutdown_in_progress",
-                                          "failover_in_progress"};
+                                          "failover_in_progress", "slot_migration_in_progress"};
     static const char *const reaches[] = {"none", "write", "all"};
     const ClientCensus *census = survey_clients(&report->survey);
     Pause pause = pause_current();
