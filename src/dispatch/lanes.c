@@ -1,5 +1,7 @@
 #include "dispatch/lanes.h"
 
+#include <stdatomic.h>
+
 #include "base/lock.h"
 #include "client/share.h"
 #include "config/memory.h"
@@ -87,7 +89,8 @@ static uint32_t run_free_lanes(void) {
 static void help(uint64_t unused, Slice content) {
     shared.invited[this_executor->index] = false;
     uint32_t count = run_free_lanes();
-    if (count && (shared.unfinished -= count) == 0) futex_wake(&shared.unfinished, 1);
+    if (count && atomic_fetch_sub(&shared.unfinished, count) == count)
+        futex_wake(&shared.unfinished, 1);
 }
 
 bool lanes_note_error(const Call *call, Slice message) {
