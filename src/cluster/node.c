@@ -4,21 +4,32 @@
 
 #include "base/memory.h"
 
+/* Eight bytes at a time: in a large cluster each message has hundreds of ids. */
 bool node_id_parse(Slice text, NodeId *id) {
+    typedef uint8_t Bytes __attribute__((vector_size(8)));
     if (text.length != NODE_ID_LENGTH) return false;
-    bool good = true;
-    for (size_t i = 0; i < NODE_ID_LENGTH; i++) {
-        char c = id->text[i] = ascii_lower(text.data[i]);
-        good &= ((uint8_t)(c - '0') <= 9) | ((uint8_t)(c - 'a') <= 'z' - 'a');
+    uint64_t bad = 0;
+    for (size_t i = 0; i < NODE_ID_LENGTH; i += sizeof(Bytes)) {
+        Bytes given = (Bytes)load64(text.data + i), lower = given | ('a' - 'A');
+        bad |= (uint64_t)((given - '0' > 9) & (lower - 'a' > 'z' - 'a'));
+        memcpy(id->text + i, &lower, sizeof lower);
     }
     id->text[NODE_ID_LENGTH] = '\0';
-    return good;
+    return !bad;
 }
 
 void node_slots(const Node *node, SlotSet *slots) {
     *slots = (SlotSet){0};
     if (!node->word_count) return;
     memcpy(slots->words + node->first_word, node->slot_words, node->word_count * sizeof(uint64_t));
+}
+
+bool node_has_exactly(const Node *node, const char *slots) {
+    static const SlotSet none;
+    size_t start = node->first_word * sizeof(uint64_t), size = node->word_count * sizeof(uint64_t);
+    return (!size || memcmp(slots + start, node->slot_words, size) == 0) &&
+           memcmp(slots, &none, start) == 0 &&
+           memcmp(slots + start + size, &none, sizeof none - start - size) == 0;
 }
 
 static void cover_word(Node *node, unsigned word) {

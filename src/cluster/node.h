@@ -134,6 +134,9 @@ static inline BusLink *node_any_link(const Node *node) {
 
 void node_slots(const Node *node, SlotSet *slots);
 
+/* Whether these bytes of a SlotSet are just its slots, as they are in nearly every message. */
+bool node_has_exactly(const Node *node, const char *slots);
+
 /* For the view, which keeps its table of owners in step. */
 void node_add_slot(Node *node, unsigned slot);
 void node_remove_slot(Node *node, unsigned slot);

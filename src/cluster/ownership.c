@@ -137,6 +137,7 @@ static bool should_follow(const Membership *self, const Node *winner) {
 }
 
 static void hear_claim(Membership *self, Node *claimant, uint64_t epoch, const char *claimed) {
+    if (node_has_exactly(claimant, claimed)) return;
     const Node *leader = node_leader(self->view.myself);
     bool leader_has_lost = false;
     SlotSet news;
@@ -177,9 +178,10 @@ static void finish_abandoned_imports(Membership *self, const Node *source) {
 
 const Node *ownership_find_rival(const Membership *self, const Node *claimant,
                                  const Message *message) {
+    bool is_current = claimant && claimant->config_epoch <= message->config_epoch;
+    if (is_current && node_has_exactly(claimant, message->slots)) return NULL;
     SlotSet disputed = {0};
-    if (claimant && claimant->config_epoch <= message->config_epoch)
-        node_slots(claimant, &disputed);
+    if (is_current) node_slots(claimant, &disputed);
     for (size_t i = 0; i < SLOT_WORDS; i++) {
         disputed.words[i] = load64(message->slots + i * sizeof(uint64_t)) & ~disputed.words[i] &
                             ~self->disclaimed.words[i];

@@ -23,9 +23,10 @@ static inline void slot_set_remove(SlotSet *set, unsigned slot) {
 
 /* The first from `slot` on, or SLOT_COUNT. */
 static inline unsigned slot_set_next(const SlotSet *set, unsigned slot) {
-    for (; slot < SLOT_COUNT; slot = (slot | 63) + 1) {
-        uint64_t rest = set->words[slot / 64] >> (slot % 64);
-        if (rest) return slot + (unsigned)__builtin_ctzll(rest);
+    uint64_t wanted = UINT64_MAX << (slot % 64);
+    for (unsigned word = slot / 64; word < SLOT_WORDS; word++, wanted = UINT64_MAX) {
+        uint64_t found = set->words[word] & wanted;
+        if (found) return word * 64 + (unsigned)__builtin_ctzll(found);
     }
     return SLOT_COUNT;
 }

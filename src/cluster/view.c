@@ -126,9 +126,14 @@ void view_clear_transits(View *view) {
 }
 
 unsigned view_run_end(const View *view, unsigned first) {
-    unsigned last = first;
-    while (last + 1 < SLOT_COUNT && view->owners[last + 1] == view->owners[first]) last++;
-    return last;
+    const Node *owner = view->owners[first];
+    unsigned next = first + 1;
+    while (next < SLOT_COUNT && view->owners[next] == owner) {
+        bool has_word = owner && next % 64 == 0 &&
+                        owner->slot_words[next / 64 - owner->first_word] == UINT64_MAX;
+        next += has_word ? 64 : 1;
+    }
+    return next - 1;
 }
 
 uint64_t view_highest_epoch(const View *view) {
