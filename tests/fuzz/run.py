@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.differential.generator import all_families, groups
+from tests.fuzz.bus import bus_inputs
 from tests.fuzz.conversations import conversations, dictionary
 from tests.support.resp import encode
 from tests.support.servers import ROOT, Server
@@ -79,6 +80,12 @@ def seeds(payloads, counters, docs):
         "handshake": [
             full + b"$200\r\n" + dump[:200], full + b"$EOF:%s\r\n%s%s" % (mark, dump[:200], mark),
             greeting + b"+CONTINUE %s\r\n" % (b"b" * 40), b"-NOAUTH no\r\n"
+        ],
+        "bus": bus_inputs(),
+        "nodes": [path.read_bytes() for path in sorted((FIXTURES / "nodes-0.1").iterdir())] + [
+            b"%s :1@2,h,nodename=n,tcp-port=3 myself,master - 0 0 1 connected 0-5 [7-<-%s]\n"
+            b"%s ::1:4 slave,fail? %s 0 0 1 disconnected\nvars currentEpoch 2 lastVoteEpoch 1\n"
+            % (b"a" * 40, b"b" * 40, b"b" * 40, b"a" * 40)
         ],
     }
 

@@ -7,6 +7,7 @@
 
 #include "acl/file.h"
 #include "base/log.h"
+#include "cluster.h"
 #include "config/access.h"
 #include "config/file.h"
 #include "config/renames.h"
@@ -247,6 +248,8 @@ static const struct {
     {"codecs", fuzz_codecs},
     {"metrics", fuzz_metrics},
     {"handshake", fuzz_handshake},
+    {"bus", fuzz_bus},
+    {"nodes", fuzz_nodes_file},
 };
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
