@@ -81,7 +81,8 @@ target_link_libraries(brisk-server brisk)
 add_executable(brisk-reference EXCLUDE_FROM_ALL tools/reference.c)
 target_link_libraries(brisk-reference brisk)
 
-add_executable(brisk-fuzz EXCLUDE_FROM_ALL tests/fuzz/targets.c tests/fuzz/conversation.c)
+file(GLOB FUZZ_TARGETS CONFIGURE_DEPENDS tests/fuzz/*.c)
+add_executable(brisk-fuzz EXCLUDE_FROM_ALL ${FUZZ_TARGETS})
 target_link_libraries(brisk-fuzz brisk -fsanitize=fuzzer)
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
@@ -95,4 +96,5 @@ if(CMOCKA_FOUND)
 endif()
 
 add_subdirectory(bench EXCLUDE_FROM_ALL)
+add_subdirectory(tests/simulation EXCLUDE_FROM_ALL)
 add_subdirectory(packaging)

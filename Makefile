@@ -23,6 +23,7 @@ unit: all
 	$(BUILD)/brisk-unit-tests
 
 test: unit
+	@cmake --build $(BUILD) --target brisk-simulator
 	@$(if $(filter release,$(FLAVOUR)),$(MAKE) --no-print-directory FLAVOUR=check)
 	BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest -n 3 $(ARGS)
 
@@ -48,10 +49,14 @@ fuzz:
 soak: all
 	@tools/packages.sh test
 	SOAK_SECONDS=$(or $(ARGS),1200) BRISK_SERVER=$(BUILD)/brisk-server $(PYTHON) -m pytest -s tests/serial/test_soak.py
+	@cmake --build $(BUILD) --target brisk-simulator
+	$(BUILD)/brisk-simulator --seeds 2000
+	$(BUILD)/brisk-simulator --seeds 20 --nodes 100
+	$(BUILD)/brisk-simulator --nodes 1000
 
 bench: all
 	@tools/packages.sh bench
-	@cmake --build $(BUILD) --target brisk-load brisk-null-server brisk-engine
+	@cmake --build $(BUILD) --target brisk-load brisk-null-server brisk-engine brisk-simulator
 	$(PYTHON) -m bench $(ARGS)
 
 # Leaves the generated pages in build/check/, whatever the flavour.

@@ -8,14 +8,14 @@ import sys
 from types import ModuleType
 
 from bench import (eviction, instructions, jobs, latency, memory, persistence, pressure, report,
-                   scale, stock, throughput, workers)
+                   scale, simulation, stock, throughput, workers)
 from bench.results import Results, conditions
 from bench.servers import BUILD, CORES, LOAD_CORE
 from tools.peers import PeerUnavailable
 
 # A part has a HEADER, a measure(plan) that yields lines under it, and a section in page.md.
 PARTS = (throughput, latency, stock, jobs, workers, memory, eviction, persistence, scale,
-         pressure, instructions)
+         pressure, simulation, instructions)
 
 
 def parse_arguments() -> argparse.Namespace:
