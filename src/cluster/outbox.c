@@ -81,7 +81,8 @@ static void add_extensions(Membership *self, const Node *recipient) {
     /* Redis would take it for the cluster's secret. */
     if (!node_is(recipient, NODE_READS_LIGHT)) profile.labels[LABEL_CLIENT_IPV4] = S("");
     wire_add_profile(&self->draft, &myself->shard, &profile);
-    for (const Ban *ban = self->bans; ban != self->bans + self->ban_count; ban++) {
+    for (size_t i = 0; i < self->ban_count; i++) {
+        const Ban *ban = &self->bans[i];
         int64_t seconds = (ban->until - self->now) / MS_PER_SECOND;
         if (seconds > 0) wire_add_forgotten(&self->draft, &(Forgotten){ban->id, (uint64_t)seconds});
     }
