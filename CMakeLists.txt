@@ -21,6 +21,10 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
 endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_compile_options(-mprfchw) # prefetching to write, which processors without it ignore
+  # Given a profile, GCC would copy short runs with `rep movs`, which is slow to start.
+  if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND BRISK_FLAVOUR STREQUAL "release")
+    add_compile_options(-mstringop-strategy=libcall)
+  endif()
 endif()
 include_directories(src)
 

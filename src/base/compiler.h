@@ -40,8 +40,14 @@ enum { CACHE_LINE = 64 };
 #define PEEK(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define POKE(field, value) __atomic_store_n(&(field), (value), __ATOMIC_RELAXED)
 
-/* Adds to a counter that only this thread writes: no locked instruction, yet others may PEEK. */
+/* Adds to a counter that only this thread writes: no locked instruction, yet others may PEEK. GCC
+ * makes three instructions of that, where one does. */
+#if defined(NDEBUG) && defined(__x86_64__) && !defined(__clang__)
+#define BUMP(field, amount)                                                                        \
+    __asm__("add%z0 %1, %0" : "+m"(field) : "er"((__typeof__(field))(amount)))
+#else
 #define BUMP(field, amount) POKE(field, (field) + (amount))
+#endif
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
                "Brisk needs a 64-bit little-endian machine");

@@ -178,7 +178,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     size_t reply_start = steps & ROUTED ? reply_position(&client->reply) : 0;
     audit_begin(scope);
     if (steps & COUNTS) {
-        timed = invoke(call, command, client, executor->stats);
+        timed = invoke(call, command, executor->stats);
     } else {
         command->run(call);
     }

@@ -11,11 +11,9 @@ void invoke_timed(Call *call, size_t reply_start);
 void invoke_review(const Call *call, size_t reply_start);
 
 /* Returns whether the clock may have been advanced. `all_stats` are this worker's. */
-static ALWAYS_INLINE bool invoke(Call *call, const Command *command, Client *client,
-                                 CommandStats *all_stats) {
+static ALWAYS_INLINE bool invoke(Call *call, const Command *command, CommandStats *all_stats) {
     CommandStats *stats = &all_stats[command->id];
-    Reply *reply = call->reply;
-    size_t reply_start = reply_position(reply);
+    size_t reply_start = reply_position(call->reply);
     if (UNLIKELY(stats->calls >= stats->next_timed || call->raw.length >= heavy_sizes.request)) {
         invoke_timed(call, reply_start);
         return true;
@@ -23,10 +21,9 @@ static ALWAYS_INLINE bool invoke(Call *call, const Command *command, Client *cli
     strained_since_ns = 0;
     command->run(call);
     BUMP(stats->calls, 1);
-    client->command_count++;
-    if (LIKELY(!strained_since_ns && reply_position(reply) - reply_start < heavy_sizes.reply)) {
-        return false;
-    }
+    call->client->command_count++;
+    size_t reply_size = reply_position(call->reply) - reply_start;
+    if (LIKELY(!strained_since_ns && reply_size < heavy_sizes.reply)) return false;
     invoke_review(call, reply_start);
     return true;
 }

@@ -35,6 +35,10 @@ static void run_lane(size_t lane, Client *client, Window *window) {
     const char *end = stretch->requests.data + stretch->requests.length;
     for (size_t i = stretch->lane_starts[lane]; i < stretch->lane_starts[lane + 1];) {
         const char *request = stretch->requests.data + stretch->offsets[i];
+        /* A lane's requests lie far apart, and most likely in another core's cache. */
+        const char *coming = stretch->requests.data + stretch->offsets[i + LANE_LOOKAHEAD];
+        PREFETCH(coming);
+        PREFETCH(coming + CACHE_LINE - 1);
         Slice *argv = window->arguments + window->arguments_used;
         size_t argc, room = WINDOW_ARGUMENTS - window->arguments_used;
         const char *next = request_parse_quick(request, end, argv, room, &argc);

@@ -27,8 +27,10 @@ typedef struct Estimate {
 static Estimate estimates[MOST_COMMANDS];
 static uint64_t stretch_number;
 
-/* Partitions that some command uses together are a group, as in a union-find. Each has one more
- * than the number of another in its group, or of itself; zero if it is not in the stretch. */
+static uint64_t included[MOST_PARTITIONS / 64];
+
+/* Partitions that some command uses together are a group, as in a union-find. Each has the XOR of
+ * its number and that of another in its group, so zeroed, all are alone. */
 static uint16_t links[MOST_PARTITIONS];
 
 static uint32_t cost_of(const Command *command) {
@@ -46,37 +48,46 @@ static uint32_t cost_of(const Command *command) {
 }
 
 static unsigned group_of(unsigned partition) {
-    while (links[partition] != partition + 1) {
-        links[partition] = links[links[partition] - 1];
-        partition = links[partition] - 1U;
+    while (links[partition]) {
+        links[partition] ^= links[partition ^ links[partition]];
+        partition ^= links[partition];
     }
     return partition;
 }
 
-static unsigned include(Stretch *stretch, unsigned partition) {
-    if (!links[partition]) {
-        links[partition] = (uint16_t)(partition + 1);
-        lockplan_add_partition(&stretch->plan, partition);
-    }
+static unsigned include(unsigned partition) {
+    included[partition / 64] |= (uint64_t)1 << partition % 64;
     return partition;
 }
 
 /* Includes the partitions of its keys, as one group. False if it needs more than those. */
-static bool include_keys(Stretch *stretch, const Call *call, unsigned *first) {
+static bool include_keys(const Call *call, unsigned *first) {
     const Command *command = call->command;
     if (LIKELY(command->lock_mode == LOCK_ONE_KEY)) {
-        *first = include(stretch, partition_of(key_hash(call->argv[command->first_key])));
+        *first = include(partition_of(key_hash(call->argv[command->first_key])));
         return true;
     }
     LockPlan *plan = &this_executor->plan;
     lockplan_reset(plan);
     lockplan_add(plan, command, call->argv, call->argc);
     if (plan->exclusive || !lockplan_count(plan)) return false;
-    *first = group_of(include(stretch, lockplan_claims(plan)[0]));
+    *first = group_of(include(lockplan_claims(plan)[0]));
     for (size_t i = 1; i < lockplan_count(plan); i++) {
-        links[group_of(include(stretch, lockplan_claims(plan)[i]))] = (uint16_t)(*first + 1);
+        unsigned group = group_of(include(lockplan_claims(plan)[i]));
+        links[group] = (uint16_t)(group ^ *first);
     }
     return true;
+}
+
+/* Leaves none included, and all alone. */
+static void move_included_to(LockPlan *plan) {
+    for (unsigned word = 0; word < partition_count / 64; word++) {
+        for (; included[word]; included[word] &= included[word] - 1) {
+            unsigned partition = word * 64 + (unsigned)__builtin_ctzll(included[word]);
+            lockplan_add_partition(plan, partition);
+            links[partition] = 0;
+        }
+    }
 }
 
 static bool is_plain_write(const Command *command) {
@@ -97,10 +108,12 @@ static void scan(Stretch *stretch, Client *primary, Slice *argv, Buffer *writes)
         call_prepare(&call, NULL, primary, argv, argc, (Slice){0}, 0);
         const Command *command = call.command;
         if (LIKELY(is_plain_write(command))) {
-            Write write = {(uint32_t)(at - input.data), cost_of(command)};
-            if (!write.cost_ns || !include_keys(stretch, &call, &write.partition)) break;
-            buffer_append(writes, (Slice){(const char *)&write, sizeof write});
-            budget_ns -= write.cost_ns;
+            Write *write = (Write *)buffer_reserve(writes, sizeof(Write));
+            write->offset = (uint32_t)(at - input.data);
+            write->cost_ns = cost_of(command);
+            if (!write->cost_ns || !include_keys(&call, &write->partition)) break;
+            writes->length += sizeof(Write);
+            budget_ns -= write->cost_ns;
         } else if (command->flags &
                    (in_transaction ? CMD_RUNS_TRANSACTION : CMD_OPENS_TRANSACTION)) {
             *(in_transaction ? &stretch->closing : &stretch->opening) = command;
@@ -132,7 +145,8 @@ static bool sort_into_lanes(Stretch *stretch, Write *writes, size_t count) {
         longest_ns = MAX(longest_ns, lane_ns[lane]);
     }
     if (all_ns - longest_ns < MAX(LEAST_SHARED_NS, all_ns / 4)) return false;
-    stretch->offsets = mem_alloc(count * sizeof *stretch->offsets);
+    stretch->offsets = mem_alloc((count + LANE_LOOKAHEAD) * sizeof *stretch->offsets);
+    memset(stretch->offsets + count, 0, LANE_LOOKAHEAD * sizeof *stretch->offsets);
     for (const Write *write = writes; write < writes + count; write++) {
         stretch->offsets[next[write->partition % LANES]++] = write->offset;
     }
@@ -146,8 +160,7 @@ bool stretch_measure(Stretch *stretch, Client *primary, Slice *argv) {
     bool worthwhile = writes.length &&
                       sort_into_lanes(stretch, (Write *)writes.data, writes.length / sizeof(Write));
     buffer_free(&writes);
-    for (size_t i = 0; i < lockplan_count(&stretch->plan); i++)
-        links[lockplan_claims(&stretch->plan)[i]] = 0;
+    move_included_to(&stretch->plan);
     if (!worthwhile) stretch_free(stretch);
     return worthwhile;
 }

@@ -5,13 +5,13 @@
 
 #include "dispatch/window.h"
 
-enum { LANES = 32 };
+enum { LANES = 32, LANE_LOOKAHEAD = 16 };
 
 /* Zeroed, it is empty. */
 typedef struct Stretch {
     Slice requests; /* whole transactions, and nothing else but writes to named keys */
     LockPlan plan;
-    uint32_t *offsets;               /* of the writes in `requests`, lane by lane */
+    uint32_t *offsets;               /* of the writes, lane by lane; then LANE_LOOKAHEAD zeros */
     uint32_t lane_starts[LANES + 1]; /* indexes of `offsets` */
     size_t transactions;
     const Command *opening, *closing; /* their MULTI and EXEC, which no lane runs */

@@ -56,6 +56,13 @@ static inline uint64_t bucket_match(const Bucket *bucket, uint64_t tag) {
     return ~(((difference & low_bits) + low_bits) | difference | low_bits);
 }
 
+/* Cheaper, for when only the first match is wanted: a borrow may mark false ones after it. */
+static inline uint64_t bucket_match_roughly(const Bucket *bucket, uint64_t tag) {
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t difference = load64(bucket->tags) ^ (tag * ones);
+    return (difference - ones) & ~difference & ones << 7;
+}
+
 static inline unsigned bucket_first_match(uint64_t matches) {
     return (unsigned)__builtin_ctzll(matches) / 8;
 }
@@ -94,7 +101,7 @@ static inline void table_prefetch_bucket(const Table *table, uint64_t hash) {
  * reads the bucket, so the table must not be changing. */
 static ALWAYS_INLINE void *bucket_prefetch_item(const Bucket **bucket, uint64_t hash) {
     if (!*bucket) return NULL;
-    uint64_t matches = bucket_match(*bucket, table_tag(hash));
+    uint64_t matches = bucket_match_roughly(*bucket, table_tag(hash));
     if (!matches) {
         *bucket = bucket_address(*bucket, BUCKET_OVERFLOW);
         PREFETCH(*bucket);

@@ -2,33 +2,42 @@
 
 #include "base/memory.h"
 
-static NOINLINE void admit(Tally *tally, int db, Slice name, uint64_t id, uint64_t weight) {
+#define NAMELESS ((uint64_t)1 << 63) /* in an id */
+
+static void take_name(Tally *tally, uint64_t id, size_t way, int db, Slice name) {
     TallySet *set = &tally->sets[id % TALLY_SETS];
-    size_t lightest = 0;
-    for (size_t way = 1; way < TALLY_WAYS; way++) {
-        if (set->weights[way] < set->weights[lightest]) lightest = way;
-    }
-    TalliedKey *key = &tally->keys[id % TALLY_SETS][lightest];
+    TalliedKey *key = &tally->keys[id % TALLY_SETS][way];
     lock_acquire(&tally->lock);
-    key->inherited = set->weights[lightest];
+    key->inherited = set->weights[way];
     key->db = db;
-    set->ids[lightest] = id;
-    set->weights[lightest] += weight;
+    set->ids[way] = id;
     excerpt_take(&key->name, name);
     lock_release(&tally->lock);
 }
 
-/* The lock guards which keys are there, so adding to one that is needs none. */
-void tally_add(Tally *tally, int db, Slice name, uint64_t hash, uint64_t weight) {
-    uint64_t id = hash + (uint64_t)db;
-    TallySet *set = &tally->sets[id % TALLY_SETS];
-#pragma GCC unroll 4
-    for (size_t way = 0; way < TALLY_WAYS; way++) {
-        if (set->ids[way] != id) continue;
-        BUMP(set->weights[way], weight);
-        return;
+static size_t lightest_way(const TallySet *set) {
+    size_t lightest = 0;
+    for (size_t way = 1; way < TALLY_WAYS; way++) {
+        if (set->weights[way] < set->weights[lightest]) lightest = way;
     }
-    admit(tally, db, name, id, weight);
+    return lightest;
+}
+
+/* The lock guards the names, so adding to a key that has one needs none. Under an even load nearly
+ * every key is a light newcomer that soon goes again, and its name is left until it comes back. */
+void tally_add(Tally *tally, int db, Slice name, uint64_t hash, uint64_t weight) {
+    uint64_t id = (hash + (uint64_t)db) & ~NAMELESS;
+    TallySet *set = &tally->sets[id % TALLY_SETS];
+    size_t way = 0;
+    while (way < TALLY_WAYS && (set->ids[way] & ~NAMELESS) != id) way++;
+    bool is_new = way == TALLY_WAYS;
+    if (is_new) way = lightest_way(set);
+    if (is_new && weight < set->weights[way] / TALLY_WAYS) {
+        POKE(set->ids[way], id | NAMELESS);
+    } else if (set->ids[way] != id) {
+        take_name(tally, id, way, db, name);
+    }
+    __atomic_store_n(&set->weights[way], set->weights[way] + weight, __ATOMIC_RELEASE);
 }
 
 void tally_clear(Tally *tally) {
@@ -48,12 +57,13 @@ typedef struct Sum {
 static size_t sum_up_set(const Tally *tally, size_t index, Sum *sums, size_t count) {
     const TallySet *set = &tally->sets[index];
     for (size_t way = 0; way < TALLY_WAYS; way++) {
-        uint64_t weight = PEEK(set->weights[way]);
-        if (!weight) continue;
+        uint64_t weight = __atomic_load_n(&set->weights[way], __ATOMIC_ACQUIRE);
+        uint64_t id = PEEK(set->ids[way]);
+        if (!weight || (id & NAMELESS)) continue;
         const TalliedKey *key = &tally->keys[index][way];
         size_t at = 0;
-        while (at < count && sums[at].id != set->ids[way]) at++;
-        if (at == count) sums[count++] = (Sum){set->ids[way], 0, key};
+        while (at < count && sums[at].id != id) at++;
+        if (at == count) sums[count++] = (Sum){id, 0, key};
         sums[at].weight += weight - key->inherited;
     }
     return count;

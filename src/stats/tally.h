@@ -1,8 +1,8 @@
 /* Finds the heaviest keys of a stream in fixed memory, by Metwally's Space-Saving in sets of four.
  *
  * A newcomer takes the place of its set's lightest key and inherits that weight, so a key with more
- * than a quarter of its set's weight is never missing. What is reported is only the weight seen
- * since the key came in, which is never too much.
+ * than a quarter of its set's weight is never missing, if it came twice. What is reported is
+ * only the weight seen since its name was taken, which is never too much.
  *
  * One thread adds to a tally, and any may read it. Zeroed, it is empty. */
 #pragma once

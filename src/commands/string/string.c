@@ -74,6 +74,10 @@ static bool resolve_deadline(Call *call, SetOptions *options) {
            arg_deadline(call, options->time, options->form, 1, &options->deadline);
 }
 
+NOINLINE void reply_long_string(Reply *reply, const Object *object) {
+    reply_string_part(reply, object, string_value(object));
+}
+
 static NOINLINE void get_in_full(Call *call) {
     const Object *object = call_find(call, call->argv[1]);
     if (object && UNLIKELY(object->type != TYPE_STRING)) {

@@ -20,12 +20,15 @@ static ALWAYS_INLINE void reply_string_part(Reply *reply, const Object *object, 
     }
 }
 
+/* Out of line, so that a handler that ends with a short string saves no registers. */
+void reply_long_string(Reply *reply, const Object *object);
+
 /* The whole string, or null for a missing one. */
 static ALWAYS_INLINE void reply_string(Reply *reply, const Object *object) {
     if (UNLIKELY(!object)) {
         reply_null(reply);
     } else if (UNLIKELY(object->layout == STRING_BLOB)) {
-        reply_string_part(reply, object, string_value(object));
+        reply_long_string(reply, object);
     } else {
         reply_bulk(reply, string_value(object));
     }
