@@ -30,6 +30,13 @@ static int64_t a_while(World *world) {
     return world_draw(world, 0, longest);
 }
 
+/* Faults reach about as many nodes in a large cluster as in a small one. Split in halves, a
+ * thousand nodes would have over ten gigabytes of messages on their way. */
+static int64_t diluted(const World *world, int64_t amount) {
+    int64_t count = MAX((int64_t)world->count, LARGEST_SMALL_CLUSTER);
+    return (amount * LARGEST_SMALL_CLUSTER + count - 1) / count;
+}
+
 /* The faults. */
 
 static void crash(Story *story) {
@@ -57,7 +64,7 @@ static void partition(Story *story) {
     cut->until = world->now + a_while(world);
     cut->is_mutual = world_draw(world, 0, 1);
     const Member *one = anybody(world);
-    unsigned others = (unsigned)world_draw(world, 0, 2) * 250;
+    unsigned others = (unsigned)diluted(world, world_draw(world, 0, 2) * 250);
     unsigned bridges = (unsigned)world_draw(world, 0, 1) * 300;
     bool is_reversed = world_draw(world, 0, 1);
     FOR_EACH_MEMBER (member, world) {
@@ -83,9 +90,9 @@ static void jump_clock(Story *story) {
 
 static void change_weather(Story *story) {
     World *world = story->world;
-    world->weather.longest_delay = US_PER_MS + a_while(world) / 16;
-    world->weather.stalls = (unsigned)world_draw(world, 0, 2) * 20;
-    world->weather.breaks = (unsigned)world_draw(world, 0, 2) * 20;
+    world->weather.longest_delay = US_PER_MS + diluted(world, a_while(world) / 16);
+    world->weather.stalls = (unsigned)diluted(world, world_draw(world, 0, 2) * 20);
+    world->weather.breaks = (unsigned)diluted(world, world_draw(world, 0, 2) * 20);
     world->weather.deaths_after_vote = (unsigned)world_draw(world, 0, 2) * 400;
 }
 

@@ -245,6 +245,7 @@ void world_run(World *world, int64_t duration) {
     int64_t end = world->now + duration;
     while (!world->violation.length) {
         HeapNode *next_tick = heap_lowest(&world->ticks), *arrival = heap_lowest(&world->arrivals);
+        CHECK(next_tick); /* a member that has once started always has one */
         HeapNode *next = arrival && arrival->priority < next_tick->priority ? arrival : next_tick;
         if (next->priority > end) break;
         world->now = next->priority;
