@@ -178,7 +178,8 @@ static void count_shard(Subtotals *sum, const Shard *shard, bool steady) {
     sum->deadline_sum += (double)shard->deadline_sum;
 }
 
-/* The mark is set before the shards are read, so a writer that comes later clears it. */
+/* The mark is set before the shards are read, so a writer that comes later clears it. Behind the
+ * exclusive gate `scope` may be NULL. */
 static void count_group(const Scope *scope, Database *database, unsigned group, Subtotals *sum) {
     unsigned first = group * SHARDS_IN_GROUP;
     Claim claims[SHARDS_IN_GROUP];
@@ -188,14 +189,27 @@ static void count_group(const Scope *scope, Database *database, unsigned group, 
         steady[i] = true;
     }
     POKE(database->summary.counted[group], true);
-    if (!scope->exclusive) partitions_read_if_free(claims, SHARDS_IN_GROUP, steady);
+    if (scope && !scope->exclusive) partitions_read_if_free(claims, SHARDS_IN_GROUP, steady);
     *sum = (Subtotals){0};
     for (unsigned i = 0; i < SHARDS_IN_GROUP; i++) {
         if (!steady[i]) database_outdate_totals(database, first + i);
         if (!database_has_shard(database, first + i) || is_hidden(first + i)) continue;
         count_shard(sum, &database->shards[first + i], steady[i]);
     }
-    scope_unlock(scope);
+    if (scope) scope_unlock(scope);
+}
+
+static unsigned group_count(void) {
+    return partition_count / SHARDS_IN_GROUP;
+}
+
+static const Subtotals *subtotals_of(const Scope *scope, Database *database, unsigned group) {
+    _Static_assert(SHARDS_IN_GROUP == 64, "a group is one word of the bitmap");
+    static const Subtotals none;
+    if (!PEEK(database->summary.occupied[group])) return &none;
+    Subtotals *kept = (Subtotals *)(database_sweep_cursors(database) + partition_count) + group;
+    if (!PEEK(database->summary.counted[group])) count_group(scope, database, group, kept);
+    return kept;
 }
 
 static void add_subtotals(Subtotals *sum, const Subtotals *part) {
@@ -219,17 +233,9 @@ static DatabaseTotals totals_of(const Subtotals *sum) {
 }
 
 DatabaseTotals database_survey(const Scope *scope, int db) {
-    _Static_assert(SHARDS_IN_GROUP == 64, "a group is one word of the bitmap");
-    Database *database = databases[db];
-    Subtotals *groups = (Subtotals *)(database_sweep_cursors(database) + partition_count);
     Subtotals sum = {0};
-    for (unsigned group = 0; group < partition_count / SHARDS_IN_GROUP; group++) {
-        if (!PEEK(database->summary.occupied[group])) continue;
-        if (!PEEK(database->summary.counted[group])) {
-            count_group(scope, database, group, &groups[group]);
-        }
-        add_subtotals(&sum, &groups[group]);
-    }
+    for (unsigned group = 0; group < group_count(); group++)
+        add_subtotals(&sum, subtotals_of(scope, databases[db], group));
     return totals_of(&sum);
 }
 
@@ -245,18 +251,23 @@ DatabaseTotals database_totals(int db) {
 size_t database_size(int db) {
     size_t keys = 0;
     if (!database_is_used(db)) return 0;
-    FOR_EACH_VISIBLE_SHARD (partition, databases[db])
-        keys += databases[db]->shards[partition].table.count;
+    for (unsigned group = 0; group < group_count(); group++)
+        keys += subtotals_of(NULL, databases[db], group)->keys;
     return keys;
 }
 
+/* By way of the groups, since RANDOMKEY picks again for each expired key that it meets. */
 Object *database_random(int db) {
+    Database *database = databases[db];
     size_t size = database_size(db);
-    size_t rank = size ? random_below(size) : 0;
-    FOR_EACH_VISIBLE_SHARD (partition, databases[db]) {
-        const Table *table = &databases[db]->shards[partition].table;
+    if (!size) return NULL;
+    size_t rank = random_below(size), keys;
+    unsigned group = 0;
+    for (; rank >= (keys = subtotals_of(NULL, database, group)->keys); group++) rank -= keys;
+    for (unsigned partition = group * SHARDS_IN_GROUP;; partition++) {
+        const Table *table = &database->shards[partition].table;
+        if (is_hidden(partition)) continue;
         if (rank < table->count) return table_random(table);
         rank -= table->count;
     }
-    return NULL;
 }

@@ -261,3 +261,20 @@ def test_only_a_primary_may_leave_out_a_payloads_checksum(start):
     wait_until(lambda: client("GET", "copy") == b"value")
     link.close()
     primary.listener.close()
+
+
+def test_size_and_random_keys_follow_every_change(new_server, node):
+    client = serving(new_server(**node).start())
+    assert client("DEBUG", "SET-ACTIVE-EXPIRE", 0) == "OK"
+    kept = fill(client, "b", 2)
+    assert client("DBSIZE") == 2
+    lost = fill(client, "c", 2)
+    assert client("DBSIZE") == 4
+    assert set(client.pipeline([["RANDOMKEY"]] * 300)) == {*kept, *lost}
+    assert client("CLUSTER", "FLUSHSLOT", C) == "OK"
+    assert client("DBSIZE") == 2
+    client.pipeline(["SET", f"brief{number}", 1, "PX", 1] for number in range(2000))
+    wait_until(lambda: client("GET", "brief1999") is None)
+    assert set(client.pipeline([["RANDOMKEY"]] * 300)) == set(kept)
+    assert client("DEL", *kept) == 2
+    assert (client("RANDOMKEY"), client("DBSIZE")) == (None, 0)
