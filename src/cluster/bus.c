@@ -66,7 +66,8 @@ static void touch(Peer *peer) {
 /* Closes the socket if it fails. */
 static Peer *peer_open(int fd, TlsSession *tls, const char *ip) {
     Peer *peer = NEW(Peer);
-    if ((bus.membership->settings.tls && !tls) || !loop_attach(bus.loop, &peer->socket, fd)) {
+    if (socket_descriptors_above(fd) < DESCRIPTORS_FOR_FILES ||
+        (bus.membership->settings.tls && !tls) || !loop_attach(bus.loop, &peer->socket, fd)) {
         close(fd);
         tls_free(tls);
         mem_free(peer);

@@ -4,6 +4,9 @@
 
 #include "cluster/membership.h"
 
+/* The last descriptors go to no link, since a node that can't save its configuration stops. */
+enum { DESCRIPTORS_FOR_FILES = 16 };
+
 /* How the bus calls up. All but the last run under its lock. */
 typedef struct BusHooks {
     /* Brings the offset and the age of the data up to date. */

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -109,6 +110,12 @@ int socket_start_connecting(const char *host, int port) {
     }
     freeaddrinfo(found);
     return fd;
+}
+
+int64_t socket_descriptors_above(int fd) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (int64_t)MIN(limit.rlim_cur, INT32_MAX) - fd - 1;
 }
 
 bool socket_tune_tcp(int fd, int keepalive) {

@@ -24,6 +24,9 @@ void socket_bind_source(int fd, int family);
  * waits. */
 int socket_start_connecting(const char *host, int port);
 
+/* The most descriptors that were left to the process when it got this one, the lowest free. */
+int64_t socket_descriptors_above(int fd);
+
 /* Turns off Nagle's delay, and probes a silent peer after `keepalive` seconds unless zero.
  * Returns false for a socket that is not TCP. */
 bool socket_tune_tcp(int fd, int keepalive);

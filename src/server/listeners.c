@@ -11,6 +11,8 @@
 #include "base/check.h"
 #include "base/counters.h"
 #include "base/log.h"
+#include "cluster/bus.h"
+#include "config/cluster.h"
 #include "config/setting.h"
 #include "config/tls.h"
 #include "io/socket.h"
@@ -24,6 +26,9 @@ enum { MOST_ADDRESSES = 16, ACCEPTS_A_TURN = 64, FILES_FOR_SERVER = 32, FILES_PE
 
 /* Beyond maxclients, or an orchestrator would take a full server for dead, and restart it. */
 enum { PLACES_FOR_PROBES = 4 };
+
+/* In cluster mode clients leave these to the bus and to files, however many links there are. */
+enum { DESCRIPTORS_FOR_NODE = 2 * DESCRIPTORS_FOR_FILES };
 
 typedef enum ListenerKind {
     LISTENER_TCP,
@@ -97,7 +102,8 @@ static void accept_some(const Watch *listener) {
             if (errno == EMFILE || errno == ENFILE) turn_away_without_files(listener->fd);
             return;
         }
-        if (gauge_value(GAUGE_CLIENTS) >= limit) {
+        if (gauge_value(GAUGE_CLIENTS) >= limit ||
+            (cluster_settings.enabled && socket_descriptors_above(fd) < DESCRIPTORS_FOR_NODE)) {
             turn_away(fd);
             continue;
         }
@@ -203,9 +209,11 @@ static const char *open_unix(void) {
     return chown(path, (uid_t)-1, group->gr_gid) == 0 ? NULL : cannot_listen(path, 0);
 }
 
-/* Raises the limit on open files as far as maxclients needs. Returns how many clients fit. */
+/* Raises the limit on open files as far as maxclients needs, and a cluster's links may. Returns how
+ * many clients fit. */
 static int64_t make_room_for_clients(void) {
     int64_t reserved = FILES_FOR_SERVER + FILES_PER_WORKER * (int64_t)executor_count();
+    if (cluster_settings.enabled) reserved += DESCRIPTORS_FOR_NODE;
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     rlim_t wanted = (rlim_t)(network_settings.max_clients + reserved);
@@ -214,6 +222,10 @@ static int64_t make_room_for_clients(void) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     }
     getrlimit(RLIMIT_NOFILE, &limit);
+    if (cluster_settings.enabled) {
+        limit.rlim_cur = MAX(limit.rlim_cur, MIN(wanted + 2 * MOST_NODES, limit.rlim_max));
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
     return (int64_t)MIN(limit.rlim_cur, wanted) - reserved;
 }
 
