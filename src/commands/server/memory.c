@@ -1,5 +1,6 @@
 /* MEMORY: what a key takes, and where the server's memory goes. */
 #include "base/slab.h"
+#include "cluster/bus.h"
 #include "commands/common/arguments.h"
 #include "commands/common/fields.h"
 #include "report/census.h"
@@ -94,7 +95,7 @@ static void stats(Call *call) {
     add_integer(&figures, "replicas.repl.buffer", census.journal - backlog);
     add_integer(&figures, "clients.slaves", census.replica_clients);
     add_integer(&figures, "clients.normal", census.normal_clients);
-    add_integer(&figures, "cluster.links", 0);
+    add_integer(&figures, "cluster.links", bus_totals().bytes);
     add_integer(&figures, "cluster.slot_import", 0);
     add_integer(&figures, "cluster.slot_export", 0);
     add_integer(&figures, "aof.buffer", (size_t)gauge_value(GAUGE_AOF_BUFFER_BYTES));
