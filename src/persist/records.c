@@ -39,6 +39,7 @@ void record_opening(RdbWriter *writer, const SnapshotLabels *labels) {
         write_aux(writer, "repl-offset", INTEGER_TEXT((int64_t)point->offset));
     }
     write_aux(writer, "aof-base", INTEGER_TEXT(labels->aof_base));
+    if (labels->open_slots.length) write_aux(writer, "cluster-slot-states", labels->open_slots);
     if (labels->extent != SNAPSHOT_OF_NOTHING) rdb_write_libraries(writer);
     if (whole) slot_imports_write(writer);
 }

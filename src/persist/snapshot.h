@@ -25,6 +25,7 @@ typedef struct SnapshotLabels {
     ReplicationPoint replication;
     bool aof_base;
     SnapshotExtent extent; /* for writing; only a whole one is labelled with its point */
+    Slice open_slots;      /* for writing, to a replica: see cluster/open_slots.h */
 } SnapshotLabels;
 
 /* Writing is for behind the exclusive gate. See also persist/live_snapshot.h. */

@@ -23,6 +23,7 @@ struct StagedSnapshot {
     Staging staging;
     SliceList libraries;
     ListNode imports; /* of SlotMoves */
+    Buffer open_slots;
     SnapshotLoad load;
     KeyOutcome keys;
     unsigned version;
@@ -101,6 +102,8 @@ static void read_aux(Reading *reading) {
         reader->expired_before = 0;
     } else if (slice_is(name, "slot-info")) {
         read_slot_text(reading, value);
+    } else if (slice_is(name, "cluster-slot-states")) {
+        buffer_append(&reading->staged->open_slots, value);
     } else if (!parse_int64(value, &number) || number < 0) {
         return;
     } else if (slice_is(name, "repl-offset")) {
@@ -241,6 +244,7 @@ StagedSnapshot *snapshot_verify(Source source, void (*rewind)(void *context), si
 void snapshot_discard(StagedSnapshot *staged) {
     rdb_free_libraries(&staged->libraries);
     slot_moves_free(&staged->imports);
+    buffer_free(&staged->open_slots);
     staging_free(&staged->staging);
     buffer_free(&staged->keys.failure);
     mem_free(staged);
@@ -276,6 +280,10 @@ void snapshot_install_keys(StagedSnapshot *staged) {
     last_load = staged->load;
     last_load.name = NULL;
     last_load.surplus = NULL;
+}
+
+Slice snapshot_open_slots(const StagedSnapshot *staged) {
+    return buffer_slice(&staged->open_slots);
 }
 
 void snapshot_install_nothing(void) {

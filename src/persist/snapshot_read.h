@@ -25,3 +25,6 @@ void snapshot_install_nothing(void);
 
 /* On any thread. Frees what was not installed. */
 void snapshot_discard(StagedSnapshot *staged);
+
+/* What its primary said of the slots that are being moved key by key; empty if nothing. */
+Slice snapshot_open_slots(const StagedSnapshot *staged);

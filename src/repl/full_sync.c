@@ -13,6 +13,7 @@
 #include "persist/file.h"
 #include "persist/live_snapshot.h"
 #include "repl/history.h"
+#include "repl/hooks.h"
 #include "repl/upstream.h"
 
 /* The snapshot's outlet. It has taps, or else a file. */
@@ -133,7 +134,10 @@ static void enrol(Replica *replica, const ReplicationPoint *point, Delivery *del
 }
 
 static void start(size_t waiting, SnapshotExtent extent, bool diskless) {
-    SnapshotLabels labels = {history_locate(upstream_db()), .extent = extent};
+    Buffer open_slots = {0};
+    if (open_slot_hooks.describe) open_slot_hooks.describe(&open_slots);
+    SnapshotLabels labels = {history_locate(upstream_db()), .extent = extent,
+                             .open_slots = buffer_slice(&open_slots)};
     Delivery *delivery = mem_alloc(sizeof *delivery + waiting * sizeof(void *));
     *delivery = (Delivery){{deliver, is_congested, finish, NULL, free_delivery}, .file = -1};
     random_secure_hex(delivery->mark, REPLICATION_ID_LENGTH);
@@ -147,6 +151,7 @@ static void start(size_t waiting, SnapshotExtent extent, bool diskless) {
     if (!ready || !live_snapshot_start(&job, &labels, &delivery->outlet)) {
         conclude(&(SnapshotEnd){SNAPSHOT_FAILED});
     }
+    buffer_free(&open_slots);
 }
 
 void full_sync_review(void) {

@@ -16,6 +16,7 @@
 #include "persist/saving.h"
 #include "repl/failover.h"
 #include "repl/history.h"
+#include "repl/hooks.h"
 #include "repl/replicas.h"
 #include "session/transaction.h"
 
@@ -324,6 +325,7 @@ static bool install_snapshot(Handshake *handshake) {
     }
     let_go_of_data();
     snapshot_install_keys(handshake->staged);
+    if (open_slot_hooks.adopt) open_slot_hooks.adopt(snapshot_open_slots(handshake->staged));
     end_load();
     history_adopt(&handshake->point);
     const ReplicationPoint *label = &handshake->load.labels.replication;

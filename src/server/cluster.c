@@ -13,6 +13,7 @@
 #include "cluster/exports.h"
 #include "cluster/imports.h"
 #include "cluster/nodes_file.h"
+#include "cluster/open_slots.h"
 #include "cluster/ownership.h"
 #include "cluster/relay.h"
 #include "cluster/store.h"
@@ -183,6 +184,7 @@ static bool prepare(void) {
     Membership *self = bus_init(&hooks);
     if (!choose_bus_port() || !load_view(&self->view) || !listen_for_nodes()) return false;
     imports_init();
+    open_slots_init();
     uint64_t seed;
     random_secure_bytes(&seed, sizeof seed);
     membership_start(self, seed, bus_time());

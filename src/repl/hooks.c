@@ -1,0 +1,3 @@
+#include "repl/hooks.h"
+
+OpenSlotHooks open_slot_hooks;
