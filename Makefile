@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 BUILD := $(if $(filter release,$(FLAVOUR)),build,build/$(FLAVOUR))
 
-.PHONY: all run test test-apps test-arm64 unit fuzz soak bench reference lint format install package clean
+.PHONY: all run cluster test test-apps test-arm64 unit fuzz soak bench reference lint format install package clean
 
 all: $(BUILD)/build.ninja
 	@cmake --build $(BUILD) --target brisk-server
@@ -15,6 +15,9 @@ $(BUILD)/build.ninja:
 
 run: all
 	$(BUILD)/brisk-server $(ARGS)
+
+cluster: all
+	@$(PYTHON) -m tools.cluster --server $(BUILD)/brisk-server $(ARGS)
 
 unit: all
 	@tools/packages.sh test
