@@ -1,8 +1,12 @@
 // Puts jobs of every kind through BullMQ, and prints what became of them.
 import { FlowProducer, Queue, QueueEvents, Worker } from "bullmq";
+import { Cluster } from "ioredis";
 
-const connection = { host: "127.0.0.1", port: Number(process.argv[2]) };
-const queueName = (name) => (process.argv[3] === "tagged" ? `{${name}}` : name);
+const address = { host: "127.0.0.1", port: Number(process.argv[2]) };
+const manner = process.argv[3]; // plain, tagged or cluster
+const connection =
+  manner === "cluster" ? new Cluster([address], { redisOptions: { maxRetriesPerRequest: null } }) : address;
+const queueName = (name) => (manner === "plain" ? name : `{${name}}`);
 
 // `prepare` adds jobs before any worker runs; `report` is called once they have all ended.
 async function scenario(name, { prepare, handle, report, options }) {
@@ -66,3 +70,4 @@ const results = await Promise.all([
   }),
 ]);
 console.log(JSON.stringify(Object.fromEntries(results)));
+if (manner === "cluster") await connection.quit();

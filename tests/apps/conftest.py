@@ -1,4 +1,5 @@
 """Real client libraries and job queues, unchanged, against Brisk with four workers."""
+import functools
 import json
 import shutil
 import subprocess
@@ -22,11 +23,16 @@ def node_modules():
 
 
 @pytest.fixture
-def run_node(node_modules, server):
-    """Runs a program of this folder against the server, and returns the JSON that it prints."""
-    def run(program, *arguments):
-        done = subprocess.run(["node", APPS / program, str(server.port), *arguments],
+def run_node_at(node_modules):
+    """Runs a program of this folder against a port, and returns the JSON that it prints."""
+    def run(port, program, *arguments):
+        done = subprocess.run(["node", APPS / program, str(port), *arguments],
                               capture_output=True, text=True, timeout=120)
         assert done.returncode == 0 and not done.stderr, done.stderr
         return json.loads(done.stdout)
     return run
+
+
+@pytest.fixture
+def run_node(run_node_at, server):
+    return functools.partial(run_node_at, server.port)

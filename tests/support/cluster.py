@@ -124,3 +124,24 @@ def key_in(node, first, last=None):
     """A key of a slot in that range."""
     return next(key for key in map("key{}".format, range(10**6))
                 if first <= node("CLUSTER", "KEYSLOT", key) <= (first if last is None else last))
+
+
+def configure(node, **settings):
+    """Now, and for its next start."""
+    node.server.settings.update(settings)
+    for name, value in settings.items():
+        assert node("CONFIG", "SET", name.replace("_", "-"), value) == "OK"
+
+
+def hurry(nodes):
+    """Failures are found quickly. A stall may pass for one, so no replica acts until it is let."""
+    for node in nodes:
+        configure(node, cluster_replica_no_failover="yes", cluster_replica_validity_factor=0)
+    for node in nodes:
+        configure(node, cluster_node_timeout=1000)
+
+
+def is_following(replica, primary):
+    state = replica.client.info("replication")
+    port = primary.server.settings.get("cluster_announce_port", primary.port)
+    return (state.get("master_link_status"), state.get("master_port")) == ("up", port)
