@@ -111,14 +111,16 @@ static void serve_interlude(Executor *executor) {
     executor->call = call;
 }
 
+/* The gate may be this worker's own, left from an earlier script of the window. */
 void executor_stand_aside(void) {
     Executor *executor = this_executor;
     gate_note_aside(true);
-    gate_leave(executor->index, GATE_SHARED);
+    executor_leave();
     while (gate_enter(executor->index) == GATE_VISITING) {
         serve_interlude(executor);
         gate_leave(executor->index, GATE_VISITING);
     }
+    arrive(executor, GATE_SHARED);
     gate_note_aside(false);
 }
 

@@ -86,6 +86,10 @@ bool isolation_begin(ScriptRun *run, unsigned attempt) {
         if (scope->roams) push_yield_order(scope);
         return true;
     }
+    if (scope->exclusive) { /* the attempt before has seized the gate */
+        scope_set_time(scope, clock_now());
+        return true;
+    }
     if (attempt == 0) {
         run->isolation = first_isolation(run);
         plan_declared_keys(run, plan);
@@ -151,6 +155,9 @@ static bool seize(ScriptRun *run) {
     push_yield_order(scope);
     if (this_executor->gate == GATE_CLOSED) return true;
     if (!executor_seize()) return false;
+    /* It could no longer start again on meeting a key that has expired since its time. */
+    if (run->isolation == ISOLATION_TENTATIVE && expiry_has_been_seen_since(scope->now))
+        return false;
     push_send_postponed(scope);
     scope->roams = false;
     push_yield_order(scope);

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.integration.test_slots import HERE, as_node, line
 from tests.serial import test_linearizability as histories
 from tests.serial.model import COPY_SCRIPT, COUNT_SCRIPT, READ_SCRIPT, WRITE_SCRIPT
 from tests.serial.test_linearizability import ROUNDS, STRINGS, overwrite_all, verdicts
@@ -105,6 +106,12 @@ def glimpses(server, first_step):
 def test_nothing_expires_in_the_course_of_a_script(start_stumbling, first_step):
     seen = itertools.islice(glimpses(start_stumbling(io_threads=WORKERS), first_step), 4)
     assert all(early == late for early, late in seen)
+
+
+def test_nor_in_that_of_a_reader_that_becomes_busy(new_server):
+    """The threshold lies between the longer lifetime and the script's end."""
+    server = new_server(io_threads=2, busy_reply_threshold=100).start()
+    assert all(early == late for early, late in itertools.islice(glimpses(server, ""), 4))
 
 
 def test_a_server_that_lets_keys_expire_under_a_script_is_caught(start_stumbling):
@@ -292,6 +299,43 @@ def test_parallel_scripts_that_are_busy_at_once_all_finish(new_server):
         finished = [count + 2 * (not str(runner.read()).startswith("BUSY"))
                     for count, runner in zip(finished, runners)]
     assert [int(value or 0) for value in watcher("MGET", *keys)] == finished and any(finished)
+
+
+def test_a_worker_that_seized_the_gate_in_vain_can_wait_for_the_other_script(new_server, tmp_path):
+    """The first script is busy when the second asks for the whole server. The third follows that
+    one in its window, which the pause is for, and needs the first one's key."""
+    server = new_server(**as_node(tmp_path / "node", line(HERE, "myself,master", "0-16383"),
+                                  io_threads=2, busy_reply_threshold=400)).start()
+    pauser, first, second, _, third = [server.connect() for _ in range(5)]
+    wait_until(lambda: b"state:ok" in pauser("CLUSTER", "INFO"))
+    count = "redis.call('INCR', KEYS[1]) "
+    first.send("EVAL", "#!lua\n" + count + ANNOUNCE + SPIN % 0.6 + "return " + count, 1, "a", "a")
+    wait_until(lambda: "reached a" in server.log())
+    pauser.send("EVAL", ANNOUNCE + SPIN % 0.1, 0, "the pause")
+    wait_until(lambda: "reached the pause" in server.log() or has_reply(pauser))
+    second.send("EVAL", "#!lua\n" + count + "return redis.call(ARGV[1])", 1, "b", "DBSIZE")
+    third.send("EVAL", count + "return redis.call('GET', 'a')", 1, "c")
+    assert first.read() == 2
+    assert (seen := third.read()) == b"2" or seen.startswith("BUSY")
+
+
+@pytest.mark.parametrize("parallel", ["no", "yes"])
+def test_a_script_serves_a_chain_of_waiters_before_anybody_looks(start_stumbling, parallel):
+    server = start_stumbling(io_threads=WORKERS, parallel_scripts=parallel)
+    client, mover, taker, rival = [server.connect() for _ in range(WORKERS)]
+    push = script("return redis.call('RPUSH', ARGV[2], ARGV[1])", ["first"], "job",
+                  declares=parallel == "yes")
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(40):
+            mover.send("BLMOVE", "first", "second", "LEFT", "LEFT", 0)
+            taker.send("BLPOP", "other", "second", "another", 0)
+            wait_until(lambda: client.info("clients")["blocked_clients"] == 2)
+            looks = pool.submit(rival.pipeline, [("EXISTS", "first", "second"),
+                                                 ("LPOP", "second"), ("DEL", "other")] * 30)
+            assert client(*push) == 1
+            assert (mover.read(), taker.read()) == (b"job", [b"second", b"job"])
+            assert not any(looks.result())
+    assert "gatestat_eval" not in client.info("workers")
 
 
 def test_a_scripts_messages_arrive_together_and_reach_those_it_counted(start_stumbling):
