@@ -24,6 +24,9 @@ class Node(Server):
                                 "repl-diskless-sync-delay": "0"})
         self.ports = cluster.Ports(self.port, bus_port)
 
+    def __enter__(self) -> "Node":
+        return self
+
     def take_every_slot(self) -> None:
         """Its slots come when the cluster is formed."""
 
