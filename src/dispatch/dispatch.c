@@ -243,12 +243,13 @@ static void run_woken(Call *call) {
     scope->traits = traits;
 }
 
+/* Whoever has messages journals them under the order of pushes, so replicas get the same order. */
 void dispatch_finish(Scope *scope) {
-    batch_commit(&scope->batch, FOR_ALL);
     if (UNLIKELY(scope->roams)) {
         push_send_postponed(scope);
         scope->roams = false;
     }
+    batch_commit(&scope->batch, FOR_ALL);
     /* Other workers will hear of it before the streak ends. */
     if (scope->effects & (EFFECT_KEYS_READY | EFFECT_PUBLISHING)) journal_stop_gathering();
     if (scope->effects & EFFECT_KEYS_READY) {

@@ -364,6 +364,23 @@ def test_a_scripts_messages_arrive_together_and_reach_those_it_counted(start_stu
     assert messages.count(b"first second") == messages.count(b"first") > 0
 
 
+def test_a_replica_gets_messages_of_scripts_and_others_in_the_primarys_order(start_stumbling):
+    primary = start_stumbling(io_threads=WORKERS, repl_diskless_sync_delay=0)
+    replica = start_stumbling(io_threads=1)
+    client, rival = primary.connect(), primary.connect()
+    replica.connect()("REPLICAOF", "127.0.0.1", primary.port)
+    wait_until(lambda: "state=online" in str(client.info("replication")))
+    listeners = [primary.connect(), replica.connect()]
+    for listener in listeners:
+        listener("SUBSCRIBE", "news")
+    with streams([rival], [("PUBLISH", "news", "rival")] * 8):
+        for number in range(300):
+            client("EVAL", "redis.call('PUBLISH', 'news', ARGV[1])", 0, number)
+    client("PUBLISH", "news", "end")
+    here, there = [list(iter(lambda: listener.read()[2], b"end")) for listener in listeners]
+    assert here == there and len(here) > 300
+
+
 def test_all_workers_share_one_cache(new_server):
     server = new_server(io_threads=WORKERS).start()
     clients = [server.connect() for _ in range(WORKERS)]
