@@ -230,12 +230,16 @@ def test_busy_connections_that_landed_together_are_spread(new_server, tmp_path, 
     assert clients_of_each(admin) == [2, 2]
 
     def work(client, name):
-        """Its requests straddle reads, so part of one is usually waiting when it moves."""
+        """Its requests straddle reads, so part of one is usually waiting when it moves, and it
+        is usually watching a key or in a transaction."""
         counts = itertools.count(1)
 
         def load(turn):
-            step = [("LPOS", "long", "absent")] * 4 + [("INCR", name), ("EXISTS", "x" * 3000)]
-            expected = [reply for _ in range(30) for reply in [None] * 4 + [next(counts), 0]]
+            filler = ("EXISTS", "x" * 1500)
+            step = [("LPOS", "long", "absent")] * 4 + [
+                ("WATCH", name), filler, ("MULTI",), ("INCR", name), filler, ("EXEC",)]
+            expected = [reply for _ in range(30) for reply in [None] * 4 + [
+                "OK", 0, "OK", "QUEUED", "QUEUED", [next(counts), 0]]]
             assert client.pipeline(step * 30) == expected
         return load
 
