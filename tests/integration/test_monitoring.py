@@ -39,6 +39,16 @@ def test_key_names_need_a_setting_and_are_escaped_and_few(new_server):
         assert len(named) == 3 and max(named, key=named.get) == metric + labels
 
 
+def test_names_that_are_alike_once_cut_make_one_series(new_server):
+    server = start(new_server, metrics_key_names=16)
+    client = server.connect()
+    for last, size in ("a", 1000), ("b", 5000):
+        client("SET", "n" * 200 + last, "v" * size)
+    assert len(series(server, "redis_hot_key_qps")) == 1
+    biggest = client("MEMORY", "USAGE", "n" * 200 + "b")
+    assert list(series(server, "redis_big_key_bytes").values()) == [biggest]
+
+
 def test_looking_closes_no_gate(new_server):
     server = start(new_server, metrics_key_names=16)
     client = server.connect()

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "ds/map.h"
 #include "keyspace/big_keys.h"
 #include "report/sections/tables.h"
 #include "stats/hot_keys.h"
@@ -20,8 +21,18 @@ static void report_stalls(Report *report) {
     }
 }
 
+/* Long names may be alike once they are cut, and no series may appear twice. */
+static bool is_first_sight(Map *seen, int db, Slice label) {
+    Buffer series = {0};
+    buffer_printf(&series, "%d %.*s", db, SLICE_PRINT(label));
+    size_t count = map_count(seen);
+    map_obtain(seen, buffer_slice(&series), sizeof(MapEntry));
+    buffer_free(&series);
+    return map_count(seen) > count;
+}
+
 /* A label must be UTF-8, so other bytes than printable ASCII are spelt out, as in "\xff". */
-static void report_key(Report *report, const char *metric, int db, const Excerpt *name,
+static void report_key(Report *report, Map *seen, const char *metric, int db, const Excerpt *name,
                        uint64_t value) {
     Buffer text = {0}, label = {0};
     excerpt_print(name, &text);
@@ -37,7 +48,7 @@ static void report_key(Report *report, const char *metric, int db, const Excerpt
         {NULL, SLICE(buffer_slice(&label)), AS_LABEL("key")},
         {NULL, NUMBER(value), AS_GAUGE(metric)},
     };
-    REPORT(report, figures);
+    if (is_first_sight(seen, db, buffer_slice(&label))) REPORT(report, figures);
     buffer_free(&text);
     buffer_free(&label);
 }
@@ -49,15 +60,18 @@ static void report_hot_keys(Report *report, size_t named) {
         {NULL, NUMBER(count ? top[0].weight : 0), AS_GAUGE("hottest_key_qps")},
     };
     REPORT(report, figures);
+    Map seen = {0};
     for (size_t i = 0; i < MIN(count, named); i++) {
-        report_key(report, "hot_key_qps", top[i].db, &top[i].name, top[i].weight);
+        report_key(report, &seen, "hot_key_qps", top[i].db, &top[i].name, top[i].weight);
     }
+    map_free(&seen, NULL);
 }
 
 typedef struct BigKeys {
     Report *report;
     bool named;
     size_t most_bytes;
+    Map seen;
 } BigKeys;
 
 static void report_big_key(int db, const Object *object, size_t bytes, void *context) {
@@ -66,13 +80,14 @@ static void report_big_key(int db, const Object *object, size_t bytes, void *con
     if (!keys->named) return;
     Excerpt name;
     excerpt_take(&name, object_key(object));
-    report_key(keys->report, "big_key_bytes", db, &name, bytes);
+    report_key(keys->report, &keys->seen, "big_key_bytes", db, &name, bytes);
 }
 
 static void report_big_keys(Report *report, size_t named) {
     if (server_is_busy()) return; /* the data is in the middle of a command */
     BigKeys keys = {report, named > 0};
     big_keys_visit(this_executor->scope, MAX(named, 1), report_big_key, &keys);
+    map_free(&keys.seen, NULL);
     const Figure figures[] = {{NULL, NUMBER(keys.most_bytes), AS_GAUGE("biggest_key_bytes")}};
     REPORT(report, figures);
 }
