@@ -30,7 +30,7 @@ def start_replica(new_server, primary):
 
 
 def in_lanes(client):
-    return client.info("replication")["slave_commands_in_lanes"]
+    return client.info("workers")["commands_in_lanes"]
 
 
 def fall_behind(primary, replica, commands):

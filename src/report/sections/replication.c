@@ -36,7 +36,6 @@ static void report_link(Report *report) {
         {"master_sync_in_progress", NUMBER(syncing), AS_GAUGE(SAME_NAME)},
         {"slave_read_repl_offset", NUMBER(history_offset() + unapplied)},
         {"slave_repl_offset", NUMBER(history_offset()), AS_GAUGE(SAME_NAME)},
-        {"slave_commands_in_lanes", COUNTED(COUNT_REPLICATED_IN_LANES)},
         /* These two are of dual-channel syncs. */
         {"replicas_repl_buffer_size", NUMBER(0)},
         {"replicas_repl_buffer_peak", NUMBER(0)},

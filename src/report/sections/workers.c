@@ -14,6 +14,8 @@ static void report_totals(Report *report) {
         {"script_restarts", COUNTED(COUNT_SCRIPT_RESTARTS), AS_COUNTER("script_restarts_total")},
         {"moved_connections", COUNTED(COUNT_MOVED_CONNECTIONS),
          AS_COUNTER("moved_connections_total")},
+        {"commands_in_lanes", COUNTED(COUNT_REPLICATED_IN_LANES),
+         AS_COUNTER("commands_in_lanes_total")},
     };
     REPORT(report, figures);
 }
