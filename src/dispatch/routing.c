@@ -125,7 +125,7 @@ static NOINLINE Redirect judge(const Call *call, int slot, unsigned flags, bool 
         .scope = looks ? scope : NULL,
         .db = call->flags & CALL_NESTED ? scope->db : client->db,
     };
-    if (looks && admitting) scope_set_time(scope, clock_now());
+    if (looks && admitting) scope_catch_up(scope);
     if (transaction_run_by(call)) {
         transaction_visit(client->transaction, ask_about_command, &inquiry);
     } else {

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.integration.test_slots import HERE, as_node, line
+from tests.integration.test_slots import B, HERE, THERE, as_node, line
 from tests.serial import test_linearizability as histories
 from tests.serial.model import COPY_SCRIPT, COUNT_SCRIPT, READ_SCRIPT, WRITE_SCRIPT
 from tests.serial.test_linearizability import ROUNDS, STRINGS, overwrite_all, verdicts
@@ -112,6 +112,29 @@ def test_nor_in_that_of_a_reader_that_becomes_busy(new_server):
     """The threshold lies between the longer lifetime and the script's end."""
     server = new_server(io_threads=2, busy_reply_threshold=100).start()
     assert all(early == late for early, late in itertools.islice(glimpses(server, ""), 4))
+
+
+@pytest.mark.parametrize("look, found", [(("SCAN", 0), [b"0", [b"b"]]), (("GET", "b"), b"1")],
+                         ids=["scan", "routing"])
+def test_nobody_misses_a_key_that_a_script_saves_from_expiry(new_server, tmp_path, look, found):
+    """Its slot is migrating, so a client that finds it gone is sent elsewhere."""
+    server = new_server(**as_node(
+        tmp_path / "node", line(HERE, "myself,master", "0-16383"),
+        line(THERE, "master"), io_threads=2)).start()
+    runner, other = server.connect(), server.connect()
+    wait_until(lambda: b"state:ok" in runner("CLUSTER", "INFO"))
+
+    def is_saved():
+        assert runner.pipeline([("CLUSTER", "SETSLOT", B, "STABLE"), ("SET", "b", 1, "PX", 100),
+                                ("CLUSTER", "SETSLOT", B, "MIGRATING", THERE)]) == ["OK"] * 3
+        runner.send("EVAL", ANNOUNCE + SPIN % 0.3 + "return redis.call('PERSIST', 'b')", 0, "it")
+        seen = []
+        while not has_reply(runner):
+            seen.append(other(*look))
+        saved = runner.read() == 1
+        assert not saved or all(each == found for each in seen)
+        return saved
+    wait_until(is_saved)
 
 
 def test_a_server_that_lets_keys_expire_under_a_script_is_caught(start_stumbling):

@@ -92,7 +92,9 @@ static void add_key(void *item, void *context) {
 }
 
 bool scan_keys(Scan *scan, Call *call, unsigned end) {
-    const Scope *scope = call->scope;
+    Scope *scope = call->scope;
+    /* A running script may yet save any key that is alive at its time. */
+    if (!scope->exclusive) scope_catch_up(scope);
     KeyScan keys = {scan, scope};
     scan->cursor = database_scan(scope, scan->cursor, end, scan->wanted, add_key, &keys);
     if (LIKELY(scope->exclusive || !locks_are_interrupted())) return true;
