@@ -72,6 +72,8 @@ def seconds_to_move(name: str, moved_keys: int) -> float:
         for thread in os.listdir(f"/proc/{target.process.pid}/task"):
             os.sched_setaffinity(int(thread), {CORES[1]})
         target.run("CLUSTER FLUSHSLOTS")
+        source.run("CLUSTER SET-CONFIG-EPOCH 1")
+        target.run("CLUSTER SET-CONFIG-EPOCH 2")
         target.run(f"CLUSTER MEET 127.0.0.1 {source.port} {bus_port}")
         source.fill("SET key:{key} {r:100000000}{r:100000000}", KEYS)
         node = target.run("CLUSTER MYID").split()[1]

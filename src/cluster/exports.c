@@ -81,7 +81,9 @@ static void await_claim(Move *move, const Membership *self) {
     const View *view = &self->view;
     const Node *target = view_find(view, node_id_slice(&move->target));
     int64_t patience = MAX(MOVE_PAUSE_MS, self->settings.node_timeout);
-    if (target && move_is_owned_by(move, view, node_leader(target))) {
+    if (target && node_leader(target) == view->myself) {
+        end(move, MOVE_FAILED, "The target's claim lost to this node's epoch");
+    } else if (target && move_is_owned_by(move, view, node_leader(target))) {
         end(move, MOVE_SUCCEEDED, "");
     } else if (node_is(view->myself, NODE_REPLICA)) {
         end(move, MOVE_FAILED, "Slots are no longer owned by this node");

@@ -145,6 +145,11 @@ static bool check_server(Call *call, unsigned flags) {
         return call_reject(call, "%s", executor_busy_refusal());
     }
     if (!client_is_obeyed(call->client) && !ask_guards(call, flags)) return false;
+    /* Or it could give the orders that are a primary's to give. */
+    if ((call->client->traits & CLIENT_BRINGS_SLOTS) && (flags & CMD_ADMIN) &&
+        !(flags & CMD_WRITE) && !slice_is(call->command->word, "syncslots")) {
+        return call_reject(call, "ERR This command has no place in a slot migration");
+    }
     if (client_is(call->client, CLIENT_REPLICA | CLIENT_MONITOR) &&
         (flags & (CMD_WRITE | CMD_READONLY | CMD_MAY_REPLICATE))) {
         return call_reject(call, "ERR Replica can't interact with the keyspace");

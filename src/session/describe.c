@@ -18,7 +18,8 @@ void client_describe_flags(const Client *client, Buffer *out) {
     } flags[] = {
         {'O', client_is(client, CLIENT_MONITOR)},
         {'S', client_is(client, CLIENT_REPLICA)},
-        {'M', client_is(client, CLIENT_PRIMARY)},
+        {'M', client_is_obeyed(client)},
+        {'i', client->traits & CLIENT_BRINGS_SLOTS},
         {'P', client_is(client, CLIENT_SUBSCRIBED)},
         {'x', client_is(client, CLIENT_IN_MULTI)},
         {'b', client_is(client, CLIENT_PARKED | CLIENT_POSTPONED)},

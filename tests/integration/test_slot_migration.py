@@ -61,10 +61,13 @@ def test_slots_go_there_and_back_under_writes(new_server, kinds, replicas, ways)
                 way(nodes[source], nodes[target], databases)
                 agree(nodes)
                 writer.see_a_round()
+                for primary, own_key in zip(nodes, (STAYING, "{a}")[:len(replicas)]):
+                    assert primary.client.pipeline([("SET", own_key, 1), ("WAIT", 1, 0)])[1] == 1
                 for node in nodes[target::2]:
-                    wait_until(lambda: held(node, databases) == original)
+                    assert held(node, databases) == original
                 for node in nodes[source::2]:
-                    wait_until(lambda: stored(node) == 0 and not held(node, databases))
+                    wait_until(lambda: stored(node) == 0)
+                    assert not held(node, databases)
     for primary, replica in zip(nodes, nodes[2:]):
         caught_up(primary.server, replica.server)
         assert replica("DBSIZE") == primary("DBSIZE")
@@ -156,6 +159,7 @@ def test_a_failed_import_leaves_nothing(new_server):
     for harm, reason in ((lambda link: link.close(), "Connection lost"),
                          (lambda link: link.send("LPUSH", KEY, 1), "WRONGTYPE"),
                          (lambda link: link.send(*SYNC, "FAILOVER-GRANTED"), "Unexpected"),
+                         (lambda link: link.send("CLUSTER", "SETSLOT", 1, "STABLE"), "no place"),
                          (lambda link: target("FLUSHALL"), "flushed"),
                          (run_out_of_memory, "OOM"),
                          (lambda link: target("CONFIG", "SET", "repl-timeout", 1), "Timed out")):
@@ -276,6 +280,20 @@ def test_a_failed_export_loses_nothing(new_server, listener):
     source("FLUSHALL")
     assert outcome(source) == ("failed", "Data was flushed")
     link.close()
+
+
+@pytest.mark.parametrize("failing", ["source", "target"])
+def test_a_failover_or_a_kill_ends_an_export(new_server, failing):
+    source, target, replica = start_cluster(new_server, ("brisk", "brisk"), ("brisk",))
+    assert target("CLIENT", "PAUSE", 600000, "WRITE") == "OK"
+    with Writer([source, replica]):
+        start_export(source, target)
+        wait_until(lambda: target.client.info("clients")["blocked_clients"] == 1)
+        if failing == "source":
+            assert replica("CLUSTER", "FAILOVER") == "OK"
+        else:
+            target.server.kill()
+        assert outcome(source)[0] == "failed"
 
 
 def test_exports_wait_for_a_save_and_for_each_other(new_server):

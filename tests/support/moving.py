@@ -27,7 +27,7 @@ STAYING = tag_in(MOVING[1] + 1)
 def fill(node, databases, field_deadlines=True):
     """Every type, small and large, with and without deadlines."""
     client, noise = node.server.connect(), random.Random(1)
-    for db, (tag, size) in itertools.product(databases, zip(TAGS, (1, 64, 129, 6000))):
+    for db, (tag, size) in itertools.product(databases, zip(TAGS, (1, 64, 129, 4500))):
         names = [f"element-{db}-{n:020}" for n in range(size)]
         pairs = [word for n, name in enumerate(names) for word in (n / 3, name)]
         commands = [
