@@ -194,6 +194,15 @@ def test_a_replica_that_syncs_midway_follows_and_cleans_up_when_promoted(new_ser
     link.close()
 
 
+def test_the_writes_after_the_snapshot_start_in_database_0(new_server):
+    source, target = start_cluster(new_server, ("brisk", "brisk"), cluster_databases=2)
+    link = begin_import(target, source)
+    for command in (("SELECT", 1), (*SYNC, "SNAPSHOT-EOF"), ("APPEND", KEY, "!"),
+                    (*SYNC, "PAUSED"), (*SYNC, "FAILOVER-GRANTED")):
+        link.send(*command)
+    assert (outcome(target)[0], target("GET", KEY)) == ("success", b"value!")
+
+
 def test_an_append_only_file_with_imports_loads(new_server):
     source, target = form([start_node(new_server), start_node(new_server, appendonly="yes")])
 

@@ -72,7 +72,8 @@ class Writer:
         try:
             while not self.stopping:
                 for (db, key), count in self.counts.items():
-                    assert self.call(db, "INCR", key) == count + 1, (db, key)
+                    reply = self.call(db, "INCR", key)
+                    assert reply == count + 1, (db, key, reply, count)
                     self.counts[db, key] += 1
                 self.rounds += 1
         except Exception as failure:

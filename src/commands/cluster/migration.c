@@ -265,6 +265,8 @@ static void hear_source(Call *call, Membership *self) {
     Move *move = import_sent_by(call->client);
     Slice step = call->argv[2];
     if (slice_is(step, "snapshot-eof")) {
+        /* Valkey's later writes start in database 0 unsaid, wherever its snapshot ended. */
+        call->client->db = 0;
         import_advance(move, IMPORT_RECEIVING, IMPORT_AWAITING_PAUSE, "REQUEST-PAUSE");
     } else if (slice_is(step, "paused")) {
         import_advance(move, IMPORT_AWAITING_PAUSE, IMPORT_AWAITING_GRANT, "REQUEST-FAILOVER");
