@@ -7,14 +7,14 @@ import signal
 import sys
 from types import ModuleType
 
-from bench import (eviction, failover, instructions, jobs, latency, memory, persistence, pressure,
-                   report, scale, simulation, stock, throughput, workers)
+from bench import (eviction, failover, instructions, jobs, latency, memory, migration, persistence,
+                   pressure, report, scale, simulation, stock, throughput, workers)
 from bench.results import Results, conditions
 from bench.servers import BUILD, CORES, LOAD_CORE
 from tools.peers import PeerUnavailable
 
 # A part has a HEADER, a measure(plan) that yields lines under it, and a section in page.md.
-PARTS = (throughput, latency, stock, jobs, workers, memory, eviction, persistence, scale,
+PARTS = (throughput, latency, stock, jobs, workers, memory, eviction, persistence, migration, scale,
          pressure, failover, simulation, instructions)
 
 
