@@ -54,18 +54,6 @@ static NOINLINE bool widen_for_waiters(const Call *call, LockPlan *plan) {
 
 _Thread_local bool script_streak_is_open;
 
-static bool lock_with_token(const LockPlan *plan) {
-    if (!script_streak_is_open)
-        return partitions_lock_with_token(lockplan_claims(plan), lockplan_count(plan));
-    script_streak_is_open = false;
-    for (size_t i = 0; i < lockplan_count(plan); i++) {
-        if (partition_lock((Claim)claim_partition(lockplan_claims(plan)[i]))) continue;
-        partitions_unlock();
-        return false;
-    }
-    return true;
-}
-
 static bool widen_for_any_key(const LockPlan *plan, bool (*take)(Claim)) {
     Widening widening = {take};
     for (size_t i = 0; UNLIKELY(keyspace_has_listeners()) && i < lockplan_count(plan); i++) {
@@ -88,7 +76,9 @@ bool lock_for_script(Scope *scope, LockPlan *plan, bool roams) {
             partitions_unlock();
         }
     }
-    if (!lock_with_token(plan) || !widen_for_any_key(plan, partition_lock)) {
+    script_streak_is_open = false;
+    if (!partitions_lock_with_token(lockplan_claims(plan), lockplan_count(plan)) ||
+        !widen_for_any_key(plan, partition_lock)) {
         return false;
     }
     scope->roams = roams;

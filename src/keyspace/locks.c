@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/lock.h"
+#include "base/own_line.h"
 #include "base/pages.h"
 
 enum {
@@ -49,7 +50,7 @@ static struct {
     _Atomic bool interrupted;
     _Atomic unsigned long_holders;
 } CACHE_ALIGNED scripts;
-CACHE_ALIGNED _Atomic int64_t token_time = INT64_MAX;
+OWN_LINE _Atomic int64_t token_time = INT64_MAX;
 static ReadList *read_lists, *read_lists_end;
 static Holder *holders;
 static _Thread_local Holder *self;
@@ -359,9 +360,12 @@ size_t partitions_lock_leading(const Claim *claims, size_t count) {
 }
 
 bool partitions_lock_with_token(const Claim *claims, size_t count) {
-    bool held = token_take();
-    for (size_t i = 0; held && i < count; i++)
-        held = partition_lock((Claim)claim_partition(claims[i]));
+    const Holder *holder = self;
+    bool held = holder->has_token || token_take();
+    for (size_t i = 0; held && i < count; i++) {
+        unsigned partition = claim_partition(claims[i]);
+        held = writes(holder, partition) || partition_lock((Claim)partition);
+    }
     if (UNLIKELY(!held)) partitions_unlock();
     return held;
 }

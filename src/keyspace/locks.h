@@ -44,7 +44,7 @@ MUST_CHECK bool partition_lock_or_skip(Claim claim);
 /* Holding nothing: takes them all. One that keeps losing takes the token, so it can't starve. */
 MUST_CHECK bool partitions_lock_all(const Claim *claims, size_t count);
 
-/* Holding nothing: takes the token, and then all of them to write. */
+/* Holding nothing, or the token: takes that if need be, and then all of them to write. */
 MUST_CHECK bool partitions_lock_with_token(const Claim *claims, size_t count);
 
 /* Holding nothing: waits for the first, and takes as many of those after it as it can have at once.

@@ -21,16 +21,19 @@ void isolation_conclude(ScriptRun *run);
  * refusal in the call's reply. */
 bool isolation_extend(ScriptRun *run, Call *call);
 
-/* True if that would have nothing to do, as for most commands after the first on a key. The hash is
- * left for the handler. */
+/* True if that would have nothing to do, as for most commands on a key that was declared or met
+ * before. The hash is left for the handler. */
 static ALWAYS_INLINE bool isolation_covers(const ScriptRun *run, Call *call) {
     const Command *command = call->command;
     if (command->lock_mode != LOCK_ONE_KEY) return false;
     call->probe.name = call->argv[command->first_key];
     call->probe.ref.hash = key_hash(call->probe.name);
-    if (partition_of(call->probe.ref.hash) + 1 != run->recent_partition) return false;
-    if (run->isolation != ISOLATION_TENTATIVE) return !keyspace_has_listeners();
-    return command->access == TO_READ && !scope_is_ahead(call->scope);
+    unsigned partition = partition_of(call->probe.ref.hash);
+    bool is_recent = partition + 1 == run->recent_partition;
+    if (run->isolation != ISOLATION_TENTATIVE) {
+        return !keyspace_has_listeners() && (is_recent || partition_is_held((Claim)partition));
+    }
+    return is_recent && command->access == TO_READ && !scope_is_ahead(call->scope);
 }
 
 /* For a tentative run that is about to leave a trace: has it start again as one that may. */
