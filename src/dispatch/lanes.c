@@ -188,8 +188,10 @@ void lanes_apply(Client *primary) {
     turns_to_rest = latest_rest = any ? 0 : MIN(2 * latest_rest + 1, LONGEST_REST);
 }
 
+/* Not for the source of an import: nothing would pass its writes on to this node's replicas. */
 bool lanes_are_due(const Client *primary) {
-    if (executor_count() == 1 || !replication_hooks.consumed) return false;
+    if (executor_count() == 1 || !replication_hooks.consumed || !client_is_obeyed(primary))
+        return false;
     if (!turns_to_rest || input_pending(&primary->input).length / 4 > input_tried_in_vain)
         return true;
     turns_to_rest--;

@@ -1,9 +1,12 @@
-"""A node whose connections use up its file descriptors."""
+"""A node under strain: short of file descriptors, or behind with an import."""
 import resource
 import socket
 from contextlib import ExitStack
 
-from tests.support.cluster import start_node
+from tests.support.cluster import SLOTS, start_cluster, start_node
+from tests.support.moving import tag_in
+from tests.support.replication import caught_up
+from tests.support.resp import encode
 from tests.support.servers import wait_until
 
 DESCRIPTORS = 100
@@ -38,3 +41,20 @@ def test_links_do_not_take_the_places_of_clients(new_server):
         last = crowd(stack, node.port, DESCRIPTORS - 1)[-1]
         last.sendall(b"PING\r\n")
         assert last.recv(100) == b"+PONG\r\n"
+
+
+def test_an_import_that_backs_up_reaches_the_replicas(new_server):
+    """A primary's stream would be applied in lanes, which pass nothing on by themselves."""
+    target, source, replica = start_cluster(new_server, ("brisk",) * 2, ("brisk",))
+    tags = [tag_in(slot) for slot in range(SLOTS - 8, SLOTS)]
+    link = target.server.connect()
+    assert link("CLUSTER", "SYNCSLOTS", "ESTABLISH", "SOURCE", source.id, "NAME", "a" * 40,
+                "SLOTSRANGE", SLOTS - 8, SLOTS - 1) == "OK"
+    writes = [("SADD", f"{tag}{n}", *range(20)) for n in range(1000) for tag in tags]
+    link.socket.sendall(b"".join(encode(*write) for write in writes))
+
+    def stored(node):
+        return sum(node("CLUSTER", "COUNTKEYSINSLOT", slot) for slot in range(SLOTS - 8, SLOTS))
+    wait_until(lambda: stored(target) == len(writes))
+    caught_up(target.server, replica.server)
+    assert stored(replica) == len(writes)
