@@ -130,6 +130,15 @@ static ALWAYS_INLINE void dispatch_with_care(Call *call, ScriptRun *run) {
     }
 }
 
+/* The usual answer fits one block, which is kept for the run's next command. */
+static void drop_answer(Reply *answer) {
+    if (UNLIKELY(answer->parts)) {
+        reply_clear(answer);
+    } else {
+        answer->cursor = answer->open;
+    }
+}
+
 /* Pushes the command's reply, and returns false if that is an error. */
 static bool call_command(lua_State *lua) {
     Vm *vm = vm_of(lua);
@@ -140,7 +149,7 @@ static bool call_command(lua_State *lua) {
                  .client = run->call->client,
                  .flags = CALL_IN_SCRIPT};
     /* Lua may have run out of memory in the middle of the last one. */
-    if (UNLIKELY(answer->block || answer->parts)) reply_clear(answer);
+    if (UNLIKELY(reply_unsent(answer))) reply_clear(answer);
     answer->protocol = run->protocol;
     answer->limit = (size_t)scripting_settings.memory_limit;
 
@@ -172,7 +181,7 @@ static bool call_command(lua_State *lua) {
         }
     }
     convert_from_reply(lua, reply);
-    reply_clear(answer);
+    drop_answer(answer);
     return succeeded;
 }
 

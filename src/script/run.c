@@ -219,6 +219,7 @@ static void clean_up(lua_State *lua, ScriptRun *run, size_t bytes_before) {
     lua_settop(lua, FIXED_SLOTS);
     if (UNLIKELY(run->abort_reason)) lua_sethook(lua, watch, LUA_MASKCOUNT, WATCH_INTERVAL);
     vm_trim_scratch(vm);
+    if (vm->answer.block) reply_clear(&vm->answer);
     if (UNLIKELY(run->configured_json)) json_forget_settings(lua);
     if (UNLIKELY(run->live_bytes)) note_live_bytes(run, 0);
     if (UNLIKELY(has_left_much(vm, bytes_before) || (run->abort_reason && !run->restarts))) {
