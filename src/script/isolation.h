@@ -7,7 +7,7 @@
 
 #include "script/context.h"
 
-/* For a scope that is not exclusive. Takes the locks that a run starts with, and sets its time.
+/* For a scope that did not begin exclusive. Takes the locks that a run starts with, and its time.
  * False if its command is to be abandoned. `attempt` counts from zero. */
 bool isolation_begin(ScriptRun *run, unsigned attempt);
 
