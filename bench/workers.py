@@ -1,6 +1,7 @@
 """How workers scale. The yardstick is as many separate one-worker servers, each with all the data,
 run at the same moment: the most that the machine allows. All take turns, as for throughput."""
 import contextlib
+import itertools
 import os
 import signal
 import subprocess
@@ -89,8 +90,11 @@ def socketless(commands: str, mode: str, workers: int, plan: Plan) -> list[Round
             return sum(float(answer.readline()) for _, answer in pipes)
 
         together, separate = engine(CORES[:workers]), [engine([core]) for core in CORES[:workers]]
+        alone = itertools.cycle(separate)  # cores differ in speed
         turn([together, *separate])  # they have filled once this is over
-        return [[turn([together]), turn(separate), turn(separate[:1])] for _ in range(plan.rounds)]
+        rounds: list[Round] = [[turn([together]), turn(separate), turn([next(alone)])]
+                               for _ in range(plan.rounds)]
+    return rounds
 
 
 def start_heavy(server: Server, row: Heavy) -> Path:
@@ -125,11 +129,14 @@ def heavy(row: Heavy, workers: int, plan: Plan) -> list[Round]:
         pool = stack.enter_context(loads_beside(workers))
 
         def turn(servers: Sequence[Server]) -> float:
-            return sum(pool.map(lambda server: server.load(
-                scripts[server], plan.seconds, connections=HEAVY_CONNECTIONS).per_second, servers))
+            loads = [pool.submit(server.load, scripts[server], plan.seconds,
+                                 connections=HEAVY_CONNECTIONS) for server in servers]
+            return sum(load.result().per_second for load in loads)
 
-        return [[turn([together] * workers), turn(separate), turn(separate[:1])]
-                for _ in range(plan.rounds)]
+        alone = itertools.cycle(separate)
+        rounds: list[Round] = [[turn([together] * workers), turn(separate), turn([next(alone)])]
+                               for _ in range(plan.rounds)]
+    return rounds
 
 
 def catch_up(replica: Server, offset: float) -> float:

@@ -98,6 +98,7 @@ static bool fail_on_stream(ExportLink *link) {
 }
 
 static bool send_bytes(ExportLink *link, Slice bytes) {
+    counter_add(COUNT_SLOT_EXPORT_BYTES, bytes.length);
     return stream_write(&link->stream, bytes) || fail_on_stream(link);
 }
 

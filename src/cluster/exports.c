@@ -67,7 +67,7 @@ static void end(Move *move, MoveState state, const char *message) {
 
 bool exports_cancel(void) {
     bool had_any = moves_find_unfinished(MOVE_EXPORT);
-    FOR_EACH_UNFINISHED_MOVE(move, MOVE_EXPORT) {
+    FOR_EACH_UNFINISHED_MOVE (move, MOVE_EXPORT) {
         if (move->state != EXPORT_GRANTED) end(move, MOVE_CANCELLED, "");
     }
     return had_any;
@@ -137,6 +137,7 @@ static void review(Move *move, const Membership *self) {
     }
     LinkStatus status = move == running.move ? export_link_status(running.link) : (LinkStatus){0};
     if (status.acknowledged_at) move->acknowledged_at = status.acknowledged_at;
+    move->buffered_bytes = status.unsent_bytes;
     const char *failure = find_failure(move, &self->view, &status);
     if (failure) {
         end(move, MOVE_FAILED, failure);
@@ -151,7 +152,7 @@ static void review(Move *move, const Membership *self) {
 }
 
 void exports_review(const Membership *self) {
-    FOR_EACH_UNFINISHED_MOVE(move, MOVE_EXPORT) review(move, self);
+    FOR_EACH_UNFINISHED_MOVE (move, MOVE_EXPORT) review(move, self);
 }
 
 void export_start(Move *move) {

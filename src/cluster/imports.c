@@ -15,14 +15,14 @@ enum {
 };
 
 Move *import_named(Slice name) {
-    FOR_EACH_UNFINISHED_MOVE(move, MOVE_IMPORT) {
+    FOR_EACH_UNFINISHED_MOVE (move, MOVE_IMPORT) {
         if (slice_equal(slot_move_name(&move->plan), name)) return move;
     }
     return NULL;
 }
 
 Move *import_sent_by(const Client *client) {
-    FOR_EACH_UNFINISHED_MOVE(move, MOVE_IMPORT) {
+    FOR_EACH_UNFINISHED_MOVE (move, MOVE_IMPORT) {
         if (move->client_id && move->client_id == client->address.id) return move;
     }
     return NULL;
@@ -85,7 +85,7 @@ void import_follow_to_end(Move *move, MoveState state, Slice message) {
 
 /* The data has been replaced, and so have the imports that are followed. */
 static void follow_snapshot(const ListNode *loaded) {
-    FOR_EACH_UNFINISHED_MOVE(move, MOVE_IMPORT) {
+    FOR_EACH_UNFINISHED_MOVE (move, MOVE_IMPORT) {
         end_silently(move, MOVE_FAILED, S("The data was replaced by a snapshot"));
     }
     LIST_FOR_EACH (node, loaded) {
@@ -178,7 +178,7 @@ static void review(Move *move, const View *view) {
 }
 
 void imports_review(const View *view) {
-    FOR_EACH_UNFINISHED_MOVE(move, MOVE_IMPORT) review(move, view);
+    FOR_EACH_UNFINISHED_MOVE (move, MOVE_IMPORT) review(move, view);
 }
 
 static void review_all(void) {
@@ -203,6 +203,7 @@ static void keep_alive(Move *move, const Client *source, int64_t now) {
     uint64_t bytes = PEEK(source->total_input);
     if (bytes != move->heard_bytes || client_is(source, CLIENT_POSTPONED)) move->heard_at = now;
     move->heard_bytes = bytes;
+    move->buffered_bytes = PEEK(source->input_capacity);
     if (now - move->heard_at > replication_settings.timeout * MS_PER_SECOND)
         note_failure(move, MESSAGE_TIMED_OUT);
     if (now - move->spoke_at < MOVE_ACKNOWLEDGING_MS) return;
@@ -216,7 +217,7 @@ void imports_tick(void) {
     if (list_is_empty(&slot_imports) || role_is_replica() || now < due_at) return;
     due_at = now + TICK_MS;
     executor_enter_exclusive();
-    FOR_EACH_UNFINISHED_MOVE(move, MOVE_IMPORT) {
+    FOR_EACH_UNFINISHED_MOVE (move, MOVE_IMPORT) {
         const Client *source = move->client_id ? client_find(move->client_id) : NULL;
         if (source) keep_alive(move, source, now);
     }

@@ -100,6 +100,7 @@ static void tie_inbound_link(Membership *self, BusLink *link, Node *sender) {
     if (!sender) return;
     machine_close_link(self, sender->inbound_link);
     sender->inbound_link = link;
+    if (sender->is_unacquainted && sender->link) sender->link->answers = 0;
     sender->is_unacquainted = false;
     link->node = sender;
 }
@@ -162,7 +163,7 @@ static void hear_ping(Membership *self, BusLink *link, Node *sender, const Messa
     if (sender) {
         ownership_hear_ping(self, sender, message);
         if (!link->inbound && message->type == MESSAGE_PONG) {
-            link->is_answered = true;
+            link->answers = MIN(link->answers + 1, ANSWERS_BEFORE_LIGHT);
             sender->flags &= ~(unsigned)NODE_NEEDS_MEET;
             failure_hear_answer(self, sender);
         }
@@ -226,8 +227,8 @@ static bool link_seems_dead(const Membership *self, const Node *node) {
 
 /* It answers, but has never dialled back, so it may not know this node. */
 static bool needs_meeting_again(const Membership *self, const Node *node) {
-    return node->is_unacquainted && node_is(node, NODE_TAKES_MEET_AGAIN) &&
-           node->link->is_answered && self->now - node->met_at > handshake_timeout(self);
+    return node->is_unacquainted && node_is(node, NODE_TAKES_MEET_AGAIN) && node->link->answers &&
+           self->now - node->met_at > handshake_timeout(self);
 }
 
 static bool is_due_for_ping(const Membership *self, const Node *node) {

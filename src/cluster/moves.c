@@ -32,11 +32,17 @@ Move *moves_next_unfinished(const Move *move) {
 
 unsigned moves_first_overlap(MoveDirection direction, const SlotSet *slots) {
     SlotSet shared = {0};
-    FOR_EACH_UNFINISHED_MOVE(move, direction) {
+    FOR_EACH_UNFINISHED_MOVE (move, direction) {
         for (size_t i = 0; i < SLOT_WORDS; i++)
             shared.words[i] |= move->slots.words[i] & slots->words[i];
     }
     return slot_set_next(&shared, 0);
+}
+
+size_t moves_buffered_bytes(MoveDirection direction) {
+    size_t bytes = 0;
+    FOR_EACH_UNFINISHED_MOVE (move, direction) bytes += move->buffered_bytes;
+    return bytes;
 }
 
 Move *move_new(MoveDirection direction) {

@@ -46,9 +46,10 @@ typedef struct Move {
     NodeId source, target;          /* empty if unknown */
     int64_t created_at, updated_at; /* Unix seconds */
     _Atomic int64_t acknowledged_at;
-    int64_t state_since;  /* monotonic milliseconds */
-    uint64_t flush_count; /* database_flush_count, when its keys began to move */
-    Buffer message;       /* why it has failed; see imports_note_error() too */
+    int64_t state_since;   /* monotonic milliseconds */
+    uint64_t flush_count;  /* database_flush_count, when its keys began to move */
+    size_t buffered_bytes; /* of its link, at the last tick */
+    Buffer message;        /* why it has failed; see imports_note_error() too */
 
     /* Of an import that a source is sending: */
     uint64_t client_id; /* zero once that has gone */
@@ -69,6 +70,9 @@ Move *moves_next_unfinished(const Move *move);
 
 /* The first of these slots that an unfinished one has, or SLOT_COUNT. */
 unsigned moves_first_overlap(MoveDirection direction, const SlotSet *slots);
+
+/* Of those that are unfinished. */
+size_t moves_buffered_bytes(MoveDirection direction);
 
 /* It is nobody's until move_begin(). */
 Move *move_new(MoveDirection direction);

@@ -55,11 +55,17 @@ typedef struct NodeProfile {
 
 typedef struct Node Node;
 
+/* A light message names no sender, so a node takes it only on a link where it has heard a sender
+ * whom it knew. It answers strangers too, and the first answer may be to a ping from before that.
+ */
+enum { ANSWERS_BEFORE_LIGHT = 2 };
+
 /* A connection of the bus, embedded in whatever carries it. */
 typedef struct BusLink {
     Node *node; /* NULL until a known node has spoken on one that came in */
     bool inbound;
-    bool is_answered; /* a PONG has come on it */
+    unsigned
+        answers; /* PONGs on it, up to ANSWERS_BEFORE_LIGHT, since the node became acquainted */
     int64_t created_at;
 } BusLink;
 

@@ -134,11 +134,9 @@ void outbox_update(Membership *self, BusLink *link, const Node *owner) {
     send_draft(self, link, MESSAGE_UPDATE, NULL);
 }
 
-/* A light message names no sender, so the node must have tied the link to this one: it has answered
- * a ping on it. */
 static bool takes_light(const Node *node) {
-    return node_is(node, NODE_READS_LIGHT) && node->link && node->link->is_answered &&
-           !node->is_unacquainted;
+    return node_is(node, NODE_READS_LIGHT) && node->link &&
+           node->link->answers == ANSWERS_BEFORE_LIGHT && !node->is_unacquainted;
 }
 
 static void publish_in_one_form(Membership *self, Message message) {

@@ -120,7 +120,9 @@ static void take_input(Client *client, char *data, size_t length, size_t headroo
     if (UNLIKELY(client_is(client, CLIENT_CLOSING))) return;
     client_renew_limit(client);
     input_add(&client->input, data, length, headroom);
-    if (UNLIKELY(from_primary)) exempt_buffers(client);
+    if (LIKELY(!from_primary)) return;
+    exempt_buffers(client);
+    if (client->traits & CLIENT_BRINGS_SLOTS) counter_add(COUNT_SLOT_IMPORT_BYTES, length);
 }
 
 static void note_end(Connection *connection) {

@@ -91,7 +91,8 @@ def test_soft_output_limit_and_idle_timeout(start_brisk):
     idle, laggard, listener, client = (server.connect() for _ in range(4))
     laggard("SUBSCRIBE", "flood")
     listener("SUBSCRIBE", "quiet")
-    assert client.pipeline([("PUBLISH", "flood", "x" * 1_000_000)] * 20) == [1] * 20
+    flood = [("PUBLISH", "flood", "x" * 1_000_000)] * 20
+    assert client.pipeline([("MULTI",), *flood, ("EXEC",)])[-1] == [1] * 20
     wait_until(lambda: client.info("clients")["connected_clients"] == 2)
     assert idle.is_closed()
     assert client.info("stats")["client_output_buffer_limit_disconnections"] == 1

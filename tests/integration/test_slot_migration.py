@@ -1,16 +1,17 @@
 """Moving keys and slots between Brisk and its peers, under writes and through failures."""
+import shutil
 import socket
 
 import pytest
 
 from tests.support.certificates import Certificates
-from tests.support.cluster import agree, form, start_cluster, start_node
+from tests.support.cluster import agree, form, new_node, start_cluster, start_node
 from tests.support.data import READERS, About
 from tests.support.moving import (MOVING, STAYING, TAGS, Writer, fill, migrations,
                                   move_atomically, move_key_by_key, outcome, start_export)
 from tests.support.replication import caught_up
-from tests.support.resp import Client, Error
-from tests.support.servers import free_port, wait_until
+from tests.support.resp import Client, Error, encode
+from tests.support.servers import ROOT, free_port, wait_until
 
 SYNC = ("CLUSTER", "SYNCSLOTS")
 NAME = "a" * 40
@@ -194,6 +195,23 @@ def test_a_replica_that_syncs_midway_follows_and_cleans_up_when_promoted(new_ser
     link.close()
 
 
+def test_a_released_dump_with_an_import_under_way_loads(new_server):
+    node = new_node(new_server)
+    for file in (ROOT / "tests/fixtures/importing-0.1").iterdir():
+        shutil.copy(file, node.server.folder)
+    assert outcome(node.start())[0] == "failed"
+    assert (stored(node), node("KEYS", "*")) == (0, [b"{a}kept"])
+
+
+def test_an_import_reports_what_it_has_buffered(new_server):
+    source, target = start_cluster(new_server, ("brisk", "brisk"))
+    link = begin_import(target, source)
+    link.socket.sendall(encode("SET", KEY, "x" * 100_000)[:-10])
+    wait_until(lambda: target.client.info("memory")["mem_cluster_slot_import"] > 90_000)
+    link.close()
+    wait_until(lambda: target.client.info("memory")["mem_cluster_slot_import"] == 0)
+
+
 def test_the_writes_after_the_snapshot_start_in_database_0(new_server):
     source, target = start_cluster(new_server, ("brisk", "brisk"), cluster_databases=2)
     link = begin_import(target, source)
@@ -313,9 +331,15 @@ def test_exports_wait_for_a_save_and_for_each_other(new_server):
     assert first.client.pipeline([
         ("BGSAVE",), ("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", 1, 1, "NODE", second.id,
                       "SLOTSRANGE\0", *MOVING, "NODE", second.id)])[1] == "OK"
+    wait_until(lambda: [each["state"] for each in migrations(first)] == ["success"] * 2)
+    agree([first, second])
     start_export(second, first, (slot, slot))
     for node in (first, second):
         wait_until(lambda: [each["state"] for each in migrations(node)] == ["success"] * 3)
+        stats = node.client.info("stats")
+        assert stats["total_net_cluster_slot_export_bytes"] > 100
+        assert stats["total_net_cluster_slot_import_bytes"] > 100
+        assert stats["total_net_repl_input_bytes"] == 0
     assert (second("GET", KEY), first("GET", "{a}")) == (b"1", b"2")
     assert first.client.info("persistence")["rdb_last_bgsave_status"] == "ok"
 

@@ -1,6 +1,7 @@
 /* MEMORY: what a key takes, and where the server's memory goes. */
 #include "base/slab.h"
 #include "cluster/bus.h"
+#include "cluster/moves.h"
 #include "commands/common/arguments.h"
 #include "commands/common/fields.h"
 #include "report/census.h"
@@ -96,8 +97,8 @@ static void stats(Call *call) {
     add_integer(&figures, "clients.slaves", census.replica_clients);
     add_integer(&figures, "clients.normal", census.normal_clients);
     add_integer(&figures, "cluster.links", bus_totals().bytes);
-    add_integer(&figures, "cluster.slot_import", 0);
-    add_integer(&figures, "cluster.slot_export", 0);
+    add_integer(&figures, "cluster.slot_import", moves_buffered_bytes(MOVE_IMPORT));
+    add_integer(&figures, "cluster.slot_export", moves_buffered_bytes(MOVE_EXPORT));
     add_integer(&figures, "aof.buffer", (size_t)gauge_value(GAUGE_AOF_BUFFER_BYTES));
     add_integer(&figures, "lua.caches", census.scripts);
     add_integer(&figures, "functions.caches", census.functions);

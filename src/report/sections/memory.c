@@ -1,6 +1,7 @@
 /* The Memory and Keyspace sections. */
 #include "base/integer.h"
 #include "cluster/bus.h"
+#include "cluster/moves.h"
 #include "keyspace/evict.h"
 #include "report/instance.h"
 #include "report/sections/tables.h"
@@ -81,8 +82,8 @@ static void report_overheads(Report *report, const MemoryCensus *census) {
         {"mem_clients_slaves", NUMBER(census->replica_clients), AS_GAUGE(SAME_NAME)},
         {"mem_clients_normal", NUMBER(census->normal_clients), AS_GAUGE(SAME_NAME)},
         {"mem_cluster_links", NUMBER(bus_totals().bytes)},
-        {"mem_cluster_slot_import", NUMBER(0)},
-        {"mem_cluster_slot_export", NUMBER(0)},
+        {"mem_cluster_slot_import", NUMBER(moves_buffered_bytes(MOVE_IMPORT))},
+        {"mem_cluster_slot_export", NUMBER(moves_buffered_bytes(MOVE_EXPORT))},
         {"mem_aof_buffer", GAUGED(GAUGE_AOF_BUFFER_BYTES)},
         {"mem_allocator", STRING(mem_allocator_name())},
         {"active_defrag_running", NUMBER(gauge_value(GAUGE_DEFRAG_SINCE_MS) != 0),

@@ -13,6 +13,8 @@ static Value kbps(uint64_t bytes_a_second) {
 }
 
 static void report_traffic(Report *report) {
+    uint64_t imported = counter_total(COUNT_SLOT_IMPORT_BYTES);
+    uint64_t exported = counter_total(COUNT_SLOT_EXPORT_BYTES);
     uint64_t repl_input = counter_total(COUNT_REPL_INPUT_BYTES);
     uint64_t repl_output = counter_total(COUNT_REPL_OUTPUT_BYTES);
     const Figure figures[] = {
@@ -23,12 +25,13 @@ static void report_traffic(Report *report) {
         {"instantaneous_ops_per_sec", NUMBER(rate_of(RATE_COMMANDS))},
         {"total_net_input_bytes", NUMBER(counter_total(COUNT_INPUT_BYTES) + repl_input),
          AS_COUNTER("net_input_bytes_total")},
-        {"total_net_output_bytes", NUMBER(counter_total(COUNT_OUTPUT_BYTES) + repl_output),
+        {"total_net_output_bytes",
+         NUMBER(counter_total(COUNT_OUTPUT_BYTES) + repl_output + exported),
          AS_COUNTER("net_output_bytes_total")},
-        {"total_net_repl_input_bytes", NUMBER(repl_input)},
+        {"total_net_repl_input_bytes", NUMBER(repl_input - MIN(imported, repl_input))},
         {"total_net_repl_output_bytes", NUMBER(repl_output)},
-        {"total_net_cluster_slot_import_bytes", NUMBER(0)},
-        {"total_net_cluster_slot_export_bytes", NUMBER(0)},
+        {"total_net_cluster_slot_import_bytes", NUMBER(imported)},
+        {"total_net_cluster_slot_export_bytes", NUMBER(exported)},
         {"instantaneous_input_kbps", kbps(rate_of(RATE_INPUT) + rate_of(RATE_REPL_INPUT))},
         {"instantaneous_output_kbps", kbps(rate_of(RATE_OUTPUT) + rate_of(RATE_REPL_OUTPUT))},
         {"instantaneous_input_repl_kbps", kbps(rate_of(RATE_REPL_INPUT))},

@@ -1,6 +1,7 @@
 #include "cluster/membership.h"
 
 #include "cluster/nodes_file.h"
+#include "cluster/outbox.h"
 #include "unit/unit.h"
 
 #define TEN_TIMES(text) text text text text text text text text text text
@@ -22,7 +23,7 @@ typedef struct Host {
     Membership membership;
     Buffer disk;
     bool disk_fails;
-    size_t votes, updates;
+    size_t votes, updates, light_messages;
     BusLink links[2];
 } Host;
 
@@ -35,6 +36,7 @@ static void count_sent(Membership *self, BusLink *link, Slice bytes, Blob *holde
     assert_null(wire_read(bytes, &message));
     ((Host *)self)->votes += message.type == MESSAGE_VOTE;
     ((Host *)self)->updates += message.type == MESSAGE_UPDATE;
+    ((Host *)self)->light_messages += message.light;
 }
 
 static const char *ip_of(Membership *self, const BusLink *link, bool local) {
@@ -121,6 +123,35 @@ static void only_time_spent_listening_makes_a_suspect(void **state) {
     stop(host);
 }
 
-UNIT_TESTS(cmocka_unit_test(an_epoch_gets_one_vote_even_across_a_restart),
+static void hear_first(Host *host, BusLink *link, MessageType type) {
+    Buffer bytes = {0};
+    SlotSet slots = {0};
+    wire_write(&bytes,
+               &(Message){type, .sender = {FIRST}, .primary = {FAILED},
+                          .node_flags = NODE_REPLICA | NODE_READS_LIGHT, .slots = (char *)&slots});
+    membership_receive(&host->membership, link, buffer_slice(&bytes));
+    buffer_free(&bytes);
+}
+
+static void answers_to_a_stranger_allow_no_light_message(void **state) {
+    Host *host = start(slice_of(cluster));
+    Node *node = view_find(&host->membership.view, S(FIRST));
+    BusLink *dialled = &host->links[1];
+    *dialled = (BusLink){.node = node};
+    node->link = dialled;
+    node->is_unacquainted = true;
+    node->address.bus_port = node->address.port = 0; /* as it says below, so it has not moved */
+    for (int i = 0; i < ANSWERS_BEFORE_LIGHT; i++) hear_first(host, dialled, MESSAGE_PONG);
+    hear_first(host, &host->links[0], MESSAGE_VOTE);
+    for (int answers = 0; answers <= ANSWERS_BEFORE_LIGHT; answers++) {
+        outbox_publish(&host->membership, MESSAGE_PUBLISH, S("channel"), S("text"));
+        assert_int_equal(host->light_messages, answers == ANSWERS_BEFORE_LIGHT);
+        hear_first(host, dialled, MESSAGE_PONG);
+    }
+    stop(host);
+}
+
+UNIT_TESTS(cmocka_unit_test(answers_to_a_stranger_allow_no_light_message),
+           cmocka_unit_test(an_epoch_gets_one_vote_even_across_a_restart),
            cmocka_unit_test(no_vote_is_cast_unsaved_or_for_a_stale_claim),
            cmocka_unit_test(only_time_spent_listening_makes_a_suspect));
