@@ -92,16 +92,6 @@ void acl_log_add(const Call *call, Denial denial, Slice object, Slice user, Slic
     lock_release(&lock);
 }
 
-static void reply_text_field(Reply *reply, const char *name, Slice value) {
-    reply_text(reply, name);
-    reply_bulk(reply, value);
-}
-
-static void reply_number_field(Reply *reply, const char *name, int64_t value) {
-    reply_text(reply, name);
-    reply_integer(reply, value);
-}
-
 static void reply_entry(Reply *reply, const Entry *entry) {
     reply_map(reply, ENTRY_FIELDS);
     reply_number_field(reply, "count", entry->count);

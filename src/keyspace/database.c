@@ -271,3 +271,10 @@ Object *database_random(int db) {
         rank -= table->count;
     }
 }
+
+bool databases_have_keys(void) {
+    for (int db = database_next_used(0); db < database_count(); db = database_next_used(db + 1)) {
+        if (database_size(db)) return true;
+    }
+    return false;
+}

@@ -153,6 +153,7 @@ DatabaseTotals database_survey(const Scope *scope, int db);
 
 DatabaseTotals database_totals(int db);
 size_t database_size(int db);
+bool databases_have_keys(void);
 
 /* NULL if it is empty. The key may have expired. */
 Object *database_random(int db);

@@ -327,16 +327,9 @@ static void write_requests(Handshake *handshake, bool take_over) {
     request_write(&handshake->psync, psync, COUNT_OF(psync) - !take_over);
 }
 
-static bool has_keys(void) {
-    for (int db = 0; db < database_count(); db++) {
-        if (database_size(db)) return true;
-    }
-    return false;
-}
-
 static void plan_load(Handshake *handshake) {
     DisklessLoad way = (DisklessLoad)replication_settings.diskless_load;
-    bool drops = way == LOAD_DISKLESS_FLUSHING || has_keys();
+    bool drops = way == LOAD_DISKLESS_FLUSHING || databases_have_keys();
     handshake->old_data = way == LOAD_DISKLESS_ASIDE ? OLD_DATA_SERVED
                           : drops                    ? OLD_DATA_DROPPED
                                                      : OLD_DATA_NONE;

@@ -153,3 +153,13 @@ void reply_errorf(Reply *reply, const char *format, ...) {
     reply_error_slice(reply, buffer_slice(&message));
     buffer_free(&message);
 }
+
+void reply_text_field(Reply *reply, const char *name, Slice text) {
+    reply_text(reply, name);
+    reply_bulk(reply, text);
+}
+
+void reply_number_field(Reply *reply, const char *name, int64_t number) {
+    reply_text(reply, name);
+    reply_integer(reply, number);
+}

@@ -60,6 +60,10 @@ void reply_map(Reply *reply, size_t pairs);
 void reply_set(Reply *reply, size_t count);
 void reply_push(Reply *reply, size_t count);
 
+/* A pair of a map. */
+void reply_text_field(Reply *reply, const char *name, Slice text);
+void reply_number_field(Reply *reply, const char *name, int64_t number);
+
 /* For a count that is known only afterwards; see reply_leave_gap(). */
 void reply_fill_array(Reply *reply, ReplyGap gap, size_t count);
 void reply_fill_map(Reply *reply, ReplyGap gap, size_t pairs);

@@ -73,7 +73,7 @@ static void delete_ranges(Call *call, Membership *self) {
 }
 
 static void flush_slots(Call *call, Membership *self) {
-    if (server_has_keys()) {
+    if (databases_have_keys()) {
         reply_error(call->reply, "ERR DB must be empty to perform CLUSTER FLUSHSLOTS.");
         return;
     }

@@ -137,16 +137,6 @@ static void cancel_migrations(Call *call) {
     }
 }
 
-static void reply_text_field(Reply *reply, const char *name, Slice text) {
-    reply_text(reply, name);
-    reply_bulk(reply, text);
-}
-
-static void reply_number_field(Reply *reply, const char *name, int64_t number) {
-    reply_text(reply, name);
-    reply_integer(reply, number);
-}
-
 static void reply_move(Reply *reply, const Move *move) {
     Buffer ranges = {0};
     for (size_t i = 0; i < move->plan.range_count; i++) {

@@ -33,13 +33,6 @@ Node *arg_node(Call *call, const Membership *self, Slice id) {
     return node;
 }
 
-bool server_has_keys(void) {
-    for (int db = database_next_used(0); db < database_count(); db = database_next_used(db + 1)) {
-        if (database_size(db)) return true;
-    }
-    return false;
-}
-
 /* Gives an IP address its usual spelling. */
 static bool normalise_ip(Slice text, char ip[NODE_IP_SIZE]) {
     if (!node_ip_is_fit(text)) return false;
@@ -118,7 +111,7 @@ static void reset(Call *call, Membership *self) {
         call_fail_subcommand(call);
     } else if (call->argc == 3 && !hard && !slice_is(call->argv[2], "soft")) {
         reply_error(call->reply, ERROR_SYNTAX);
-    } else if (node_is(self->view.myself, NODE_PRIMARY) && server_has_keys()) {
+    } else if (node_is(self->view.myself, NODE_PRIMARY) && databases_have_keys()) {
         reply_error(call->reply,
                     "ERR CLUSTER RESET can't be called with master nodes containing keys");
     } else {
@@ -137,7 +130,7 @@ static void follow(Call *call, Membership *self, Node *primary) {
         reply_error(call->reply, "ERR Can't replicate myself");
     } else if (node_is(primary, NODE_REPLICA | NODE_HANDSHAKE)) {
         reply_error(call->reply, "ERR I can only replicate a master, not a replica.");
-    } else if (node_is(myself, NODE_PRIMARY) && (myself->slot_count || server_has_keys())) {
+    } else if (node_is(myself, NODE_PRIMARY) && (myself->slot_count || databases_have_keys())) {
         reply_error(call->reply,
                     "ERR To set a master the node must be empty and without assigned slots.");
     } else {

@@ -26,6 +26,3 @@ bool call_changing_membership(Call *call, NodeHandler handler);
 
 /* NULL after replying. */
 Node *arg_node(Call *call, const Membership *self, Slice id);
-
-/* Behind the exclusive gate. */
-bool server_has_keys(void);

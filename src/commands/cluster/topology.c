@@ -69,16 +69,6 @@ static void replicas_of(Call *call, Membership *self) {
     reply_fill_array(call->reply, gap, count);
 }
 
-static void reply_text_field(Reply *reply, const char *name, const char *text) {
-    reply_text(reply, name);
-    reply_text(reply, text);
-}
-
-static void reply_number_field(Reply *reply, const char *name, int64_t number) {
-    reply_text(reply, name);
-    reply_integer(reply, number);
-}
-
 static int64_t offset_of(const Membership *self, const Node *node) {
     return node == self->view.myself ? self->offset : node->offset;
 }
@@ -101,9 +91,9 @@ static void reply_server(Call *call, const Node *node) {
     const char *zone = node_profile(node)->labels[LABEL_ZONE].data;
     bool adds_ip = type != ENDPOINT_IP, adds_name = type != ENDPOINT_HOSTNAME && *endpoint.hostname;
     reply_map(reply, (size_t)adds_ip + adds_name + (*zone != 0));
-    if (adds_ip) reply_text_field(reply, "ip", endpoint_ip(&endpoint, call->client));
-    if (adds_name) reply_text_field(reply, "hostname", endpoint.hostname);
-    if (*zone) reply_text_field(reply, "availability-zone", zone);
+    if (adds_ip) reply_text_field(reply, "ip", slice_of(endpoint_ip(&endpoint, call->client)));
+    if (adds_name) reply_text_field(reply, "hostname", slice_of(endpoint.hostname));
+    if (*zone) reply_text_field(reply, "availability-zone", slice_of(zone));
 }
 
 static bool serves_reads(const Membership *self, const Node *replica) {
@@ -145,16 +135,16 @@ static void reply_member(Call *call, const Membership *self, const Node *node) {
     const char *zone = node_profile(node)->labels[LABEL_ZONE].data;
     reply_map(reply, (size_t)ALWAYS_GIVEN + (endpoint.port != 0) + (endpoint.tls_port != 0) +
                          (*endpoint.hostname != 0) + (*zone != 0));
-    reply_text_field(reply, "id", node->id.text);
+    reply_text_field(reply, "id", slice_of(node->id.text));
     if (endpoint.port) reply_number_field(reply, "port", endpoint.port);
     if (endpoint.tls_port) reply_number_field(reply, "tls-port", endpoint.tls_port);
-    reply_text_field(reply, "ip", endpoint_ip(&endpoint, call->client));
-    reply_text_field(reply, "endpoint", endpoint_host(&endpoint, call->client));
-    if (*endpoint.hostname) reply_text_field(reply, "hostname", endpoint.hostname);
-    reply_text_field(reply, "role", node_is(node, NODE_REPLICA) ? "replica" : "master");
+    reply_text_field(reply, "ip", slice_of(endpoint_ip(&endpoint, call->client)));
+    reply_text_field(reply, "endpoint", slice_of(endpoint_host(&endpoint, call->client)));
+    if (*endpoint.hostname) reply_text_field(reply, "hostname", slice_of(endpoint.hostname));
+    reply_text_field(reply, "role", slice_of(node_is(node, NODE_REPLICA) ? "replica" : "master"));
     reply_number_field(reply, "replication-offset", offset_of(self, node));
-    reply_text_field(reply, "health", health_of(self, node));
-    if (*zone) reply_text_field(reply, "availability-zone", zone);
+    reply_text_field(reply, "health", slice_of(health_of(self, node)));
+    if (*zone) reply_text_field(reply, "availability-zone", slice_of(zone));
 }
 
 static void reply_shard(Call *call, const Membership *self, Node *const *members, size_t count) {
@@ -177,7 +167,7 @@ static void reply_shard(Call *call, const Membership *self, Node *const *members
     reply_text(reply, "nodes");
     reply_array(reply, count);
     for (size_t i = 0; i < count; i++) reply_member(call, self, members[i]);
-    reply_text_field(reply, "id", members[0]->shard.text);
+    reply_text_field(reply, "id", slice_of(members[0]->shard.text));
 }
 
 /* In each shard, whoever has its slots comes first. */
@@ -209,10 +199,10 @@ static void shards(Call *call, Membership *self) {
 static void reply_link(Reply *reply, const Membership *self, const BusLink *link) {
     size_t unsent = bus_unsent_bytes(link);
     reply_map(reply, 6);
-    reply_text_field(reply, "direction", link->inbound ? "from" : "to");
-    reply_text_field(reply, "node", link->node->id.text);
+    reply_text_field(reply, "direction", slice_of(link->inbound ? "from" : "to"));
+    reply_text_field(reply, "node", slice_of(link->node->id.text));
     reply_number_field(reply, "create-time", link->created_at + self->unix_lead);
-    reply_text_field(reply, "events", unsent ? "rw" : "r");
+    reply_text_field(reply, "events", slice_of(unsent ? "rw" : "r"));
     reply_number_field(reply, "send-buffer-allocated", (int64_t)bus_queue_bytes(link));
     reply_number_field(reply, "send-buffer-used", (int64_t)unsent);
 }
