@@ -7,7 +7,8 @@ TlsSettings tls_settings;
 static const Setting rows[] = {
     {"tls-port", "0", INTEGER(tls_settings.port, 0, 65535), "The TCP port for TLS; 0 for none."},
     {"tls-replication", "no", FLAG(tls_settings.replication), "Reach the primary over TLS."},
-    {"tls-cluster", "no", FLAG(tls_settings.cluster), "Reach the target of MIGRATE over TLS."},
+    {"tls-cluster", "no", FLAG(tls_settings.cluster),
+     "Use TLS on the cluster bus and for MIGRATE."},
     {"tls-cert-file", "", TEXT(tls_settings.certificate), "The server's certificate chain, in PEM.",
      SETTING_REREAD},
     {"tls-key-file", "", TEXT(tls_settings.key), "Its private key.", SETTING_REREAD},

@@ -51,7 +51,8 @@ def assert_turned_away(waiters, primary):
         elif mode == "plain" or "WAIT" in name:
             assert client.read().startswith("UNBLOCKED") and client.is_closed(), (mode, name)
         else:
-            assert [client.read(), client.read()] == [f"REDIRECT 127.0.0.1:{primary.port}", "PONG"]
+            assert client.read() == f"REDIRECT 127.0.0.1:{primary.port}"
+            assert client.read().split()[0] in ("PONG", "LOADING")  # the sync may have begun
 
 
 @BOTH
