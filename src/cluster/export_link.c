@@ -327,8 +327,7 @@ static void *run(void *argument) {
     tap_close_writing(link->writes);
     tap_close_reading(link->writes);
     give_up(link);
-    counters_leave();
-    mem_publish();
+    stream_end_thread();
     return NULL;
 }
 

@@ -129,9 +129,9 @@ static NOINLINE void record_for_slot(Call *call) {
 /* A streak's call has no more to it than this; see routing_count(). */
 static ALWAYS_INLINE void count_for_slot(const Call *call, const Executor *executor, unsigned slot,
                                          size_t reply_bytes) {
-    SlotUsage *usage = &slot_usages[executor->index][slot];
-    usage->bytes_in += (int64_t)call->raw.length;
-    usage->bytes_out += (int64_t)reply_bytes;
+    SlotUsage *usage = &executor->slot_usages[slot];
+    BUMP(usage->bytes_in, (int64_t)call->raw.length);
+    BUMP(usage->bytes_out, (int64_t)reply_bytes);
 }
 
 /* For WAIT and WAITAOF. Other workers' writes may be counted too, which only makes them stricter.
@@ -175,10 +175,10 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     }
 
     bool timed = false;
-    size_t reply_start = steps & ROUTED ? reply_position(&client->reply) : 0;
+    size_t reply_bytes = 0;
     audit_begin(scope);
     if (steps & COUNTS) {
-        timed = invoke(call, command, executor->stats);
+        timed = invoke(call, command, executor->stats, &reply_bytes);
     } else {
         command->run(call);
     }
@@ -187,7 +187,7 @@ static ALWAYS_INLINE bool run(Call *call, const Executor *executor, Scope *scope
     bool has_roamed = locks && scope->roams && command->lock_mode == LOCK_SCRIPT;
 
     if ((steps & ROUTED) && cluster_settings.slot_stats) {
-        size_t reply_bytes = reply_position(&client->reply) - reply_start;
+        if (UNLIKELY(call->reply != &client->reply)) reply_bytes = 0; /* it is never sent */
         if (steps & LOCKS) routing_count(call, reply_bytes);
         if (!(steps & LOCKS)) count_for_slot(call, executor, (unsigned)client->slot, reply_bytes);
     }

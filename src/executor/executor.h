@@ -15,6 +15,7 @@ typedef struct Executor {
     Scope *scope;
     struct Call *call; /* the innermost one that is running, or NULL */
     struct CommandStats *stats;
+    struct SlotUsage *slot_usages; /* in cluster mode; see stats/slots.h */
     size_t index;
     GateState gate;
     bool alone;    /* it needs no gate: it is the only worker, or is in an interlude */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/counters.h"
 #include "io/socket.h"
 
 enum { GLANCE_MS = 50, READ_BYTES = 64 * 1024, LONGEST_LINE = 64 * 1024 };
@@ -141,4 +142,10 @@ void stream_close(Stream *stream) {
     }
     buffer_free(&stream->input);
     *stream = (Stream){stream->timeout_ms, stream->cancelled, .error = stream->error};
+}
+
+void stream_end_thread(void) {
+    reply_free_spare_blocks(); /* those of TLS */
+    counters_leave();
+    mem_publish();
 }

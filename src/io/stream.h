@@ -39,3 +39,6 @@ bool stream_read_line(Stream *stream, Slice *line);
 
 /* To hand the socket and session to another owner instead, clear `open` first. */
 void stream_close(Stream *stream);
+
+/* For a thread that has called counters_join() and used streams, last of all. */
+void stream_end_thread(void);

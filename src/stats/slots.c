@@ -2,31 +2,34 @@
 
 #include "base/pages.h"
 
-SlotUsage (*slot_usages)[SLOT_COUNT];
 _Atomic size_t slot_stats_replicas;
 
 /* The counts cost no memory until they are written. */
 void slot_stats_init(void) {
-    slot_usages = pages_map_sparse(executor_count() * sizeof *slot_usages);
+    for (size_t i = 0; i < executor_count(); i++) {
+        executor_at(i)->slot_usages = pages_map_sparse(SLOT_COUNT * sizeof(SlotUsage));
+    }
 }
 
 SlotUsage slot_stats_total(unsigned slot) {
     SlotUsage total = {0};
     for (size_t i = 0; i < executor_count(); i++) {
-        total.bytes_in += slot_usages[i][slot].bytes_in;
-        total.bytes_out += slot_usages[i][slot].bytes_out;
-        total.nanoseconds += slot_usages[i][slot].nanoseconds;
+        const SlotUsage *usage = &executor_at(i)->slot_usages[slot];
+        total.bytes_in += usage->bytes_in;
+        total.bytes_out += usage->bytes_out;
+        total.nanoseconds += usage->nanoseconds;
     }
     return total;
 }
 
 void slot_stats_reset(unsigned slot) {
     for (size_t i = 0; i < executor_count(); i++) {
-        SlotUsage *usage = &slot_usages[i][slot];
+        SlotUsage *usage = &executor_at(i)->slot_usages[slot];
         if (usage->bytes_in | usage->bytes_out | usage->nanoseconds) *usage = (SlotUsage){0};
     }
 }
 
 void slot_stats_reset_all(void) {
-    for (unsigned slot = 0; slot_usages && slot < SLOT_COUNT; slot++) slot_stats_reset(slot);
+    if (!executor_at(0)->slot_usages) return;
+    for (unsigned slot = 0; slot < SLOT_COUNT; slot++) slot_stats_reset(slot);
 }

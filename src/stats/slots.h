@@ -10,9 +10,6 @@ typedef struct SlotUsage {
     int64_t bytes_in, bytes_out, nanoseconds;
 } SlotUsage;
 
-/* A row for each worker in cluster mode, and otherwise NULL. */
-extern SlotUsage (*slot_usages)[SLOT_COUNT];
-
 /* How many replicas are sent each write. */
 extern _Atomic size_t slot_stats_replicas;
 
@@ -21,8 +18,8 @@ void slot_stats_init(void);
 
 /* Inside the gate: this worker's counts, or NULL if none are kept. `slot` may be NO_SLOT. */
 static inline SlotUsage *slot_usage(int slot) {
-    bool counts = slot_usages && cluster_settings.slot_stats && slot >= 0;
-    return counts ? &slot_usages[this_executor->index][slot] : NULL;
+    SlotUsage *usages = this_executor->slot_usages;
+    return usages && cluster_settings.slot_stats && slot >= 0 ? &usages[slot] : NULL;
 }
 
 static inline void slot_stats_add(int slot, size_t bytes_in, size_t bytes_out, int64_t ns) {

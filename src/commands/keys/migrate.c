@@ -11,6 +11,7 @@
 #include "config/tls.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/flights.h"
+#include "io/stream.h"
 #include "persist/migration.h"
 #include "persist/payload.h"
 #include "repl/role.h"
@@ -266,8 +267,7 @@ static void *carry(void *argument) {
     shipment_send(&migration->shipment);
     executor_post_chore(migration->client.executor, come_back, 0,
                         (Slice){(const char *)&migration, sizeof(Migration *)});
-    counters_leave();
-    mem_publish();
+    stream_end_thread();
     return NULL;
 }
 
