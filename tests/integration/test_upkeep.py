@@ -10,7 +10,10 @@ MIB = 1 << 20
 
 
 def for_each(client, last, statement, *arguments):
-    assert client("EVAL", f"for n = 1, {last} do {statement} end", 0, *arguments) is None
+    """In several scripts, since one would outlast the client's patience under a sanitizer."""
+    for first in range(1, last + 1, 20_000):
+        loop = f"for n = {first}, {min(first + 19_999, last)} do {statement} end"
+        assert client("EVAL", loop, 0, *arguments) is None
 
 
 def keys_in(client, db):

@@ -28,7 +28,7 @@ HUNG_UP = (EOFError, ConnectionError)
 def work(server, deadline, seed):
     """Sequences of the differential families, each on a new connection, and keys to evict."""
     rng, families, done = random.Random(seed), list(all_families().values()), 0
-    while time.monotonic() < deadline:
+    while not done or time.monotonic() < deadline:
         client = server.connect(track=False)
         try:
             assert client("CLIENT", "SETNAME", "worker") == "OK"
