@@ -1,6 +1,5 @@
 #include "dispatch/deferral.h"
 
-#include "base/integer.h"
 #include "config/memory.h"
 #include "session/transaction.h"
 
@@ -28,9 +27,8 @@ static bool reaches_further(unsigned flags) {
 static void ask_about_command(const Command *command, const Slice *argv, size_t argc,
                               void *context) {
     Inquiry *inquiry = context;
-    int64_t db;
     if (command->flags & CMD_SELECTS_DATABASE) {
-        if (parse_int64(argv[1], &db) && db >= 0 && db < database_count()) inquiry->db = (int)db;
+        inquiry->db = transaction_db_after_select(argv, inquiry->db);
     } else if (!(command->flags & CMD_MAY_BE_DEFERRED) || (command->flags & CMD_READONLY)) {
         return;
     } else if (capture_is_running && reaches_further(command->flags) && capture_defers_all()) {

@@ -92,9 +92,8 @@ static bool spans_databases(const Command *command, const Slice *argv, size_t ar
 static void ask_about_command(const Command *command, const Slice *argv, size_t argc,
                               void *context) {
     Inquiry *inquiry = context;
-    int64_t db;
     if (command->flags & CMD_SELECTS_DATABASE) {
-        if (parse_int64(argv[1], &db) && db >= 0 && db < database_count()) inquiry->db = (int)db;
+        inquiry->db = transaction_db_after_select(argv, inquiry->db);
     } else if (!(command->flags & CMD_PUBSUB)) {
         inquiry->demand.spans_databases |= spans_databases(command, argv, argc, inquiry->db);
         visit_routed(command, argv, argc, ask_about_key, inquiry);

@@ -1,5 +1,6 @@
 #include "session/transaction.h"
 
+#include "base/integer.h"
 #include "notify/watch.h"
 
 enum { FIRST_QUEUE_BYTES = 480, USUAL_ARGUMENTS = 64 };
@@ -113,4 +114,9 @@ void transaction_commit(Call *call, QueuedRun run) {
         }
     }
     end(client);
+}
+
+int transaction_db_after_select(const Slice *argv, int db) {
+    int64_t named;
+    return parse_int64(argv[1], &named) && named >= 0 && named < database_count() ? (int)named : db;
 }

@@ -28,6 +28,9 @@ void transaction_commit(Call *call, QueuedRun run);
 typedef void (*QueuedVisit)(const Command *command, const Slice *argv, size_t argc, void *context);
 void transaction_visit(const Transaction *transaction, QueuedVisit visit, void *context);
 
+/* For a visit: the database after a queued SELECT, which is still `db` if that will fail. */
+int transaction_db_after_select(const Slice *argv, int db);
+
 /* EXEC's flags as the queued commands make them. */
 unsigned transaction_flags(const Client *client, unsigned own_flags);
 
